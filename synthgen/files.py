@@ -1,0 +1,76 @@
+"""Where synthgen keeps things, and how it writes them without ever leaving half a file."""
+
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def bundled_folder(name: str) -> Path:
+    """The project's fonts/ or corpora/: inside the package once installed, beside it in a checkout."""
+    package = Path(__file__).parent
+    installed = package / "bundled" / name
+    return installed if installed.is_dir() else package.parent / name
+
+
+def cache_folder(name: str) -> Path:
+    folder = Path(os.environ.get("SYNTHGEN_CACHE") or platformdirs.user_cache_dir("synthgen")) / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def stored_input(sha256: str) -> Path:
+    """The cache's copy of a font, text or paper picture. A manifest names its inputs by hash alone."""
+    return cache_folder("inputs") / sha256
+
+
+def store_input(content: bytes) -> str:
+    sha256 = hashlib.sha256(content).hexdigest()
+    if not (path := stored_input(sha256)).exists():
+        write_atomically(path, content)
+    return sha256
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that replaces `path` once the block has succeeded."""
+    temporary = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def files_below(path: Path) -> list[Path]:
+    """`path` itself, or the visible files under it in a fixed order, following linked folders once."""
+    if not path.is_dir():
+        return [path]
+    found: list[Path] = []
+    visited = set()
+    for folder, subfolders, names in os.walk(path, followlinks=True):
+        visited.add(Path(folder).resolve())
+        subfolders[:] = sorted(
+            name
+            for name in subfolders
+            if not name.startswith(".") and Path(folder, name).resolve() not in visited
+        )
+        found += (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+    return found
+
+
+def fingerprint(value: object) -> str:
+    """A hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

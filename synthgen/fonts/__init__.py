@@ -1,0 +1,1 @@
+"""Finding fonts, measuring them, and turning text into their glyphs."""

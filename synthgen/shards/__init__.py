@@ -1,0 +1,1 @@
+"""Data sets on disk: Parquet shards, their manifest and their data card."""

@@ -1,0 +1,88 @@
+"""Reading a finished data set, a row group at a time."""
+
+import bisect
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from synthgen.errors import UserError
+from synthgen.files import fingerprint
+from synthgen.shards.manifest import Manifest, ShardRecord
+from synthgen.shards.store import Store
+
+GROUP_ROWS = 100
+
+
+class Row(NamedTuple):
+    image: bytes
+    """A JPEG file."""
+    text: str
+    width: int
+
+
+class Shards:
+    """One split of a data set. Page checksums are verified, and memory use does not depend on its size.
+
+    >>> for row in Shards("shards"):
+    ...     print(row.text, len(row.image))
+    """
+
+    def __init__(self, folder: str | Path, split: str = "train") -> None:
+        self._store = Store(folder)
+        self.manifest = Manifest.read_finished(self._store)
+        if split not in self.manifest.lines:
+            raise UserError(f"{folder} has no {split} split. Choose from {', '.join(self.manifest.lines)}.")
+        self.records = [record for record in self.manifest.shards if record.split == split]
+        self.alphabet = self.manifest.alphabet
+        self.height: int = self.manifest.recipe["height"]
+        self.fingerprint = fingerprint([record.sha256 for record in self.records])
+        groups = (-(-record.rows // GROUP_ROWS) for record in self.records)
+        self._first_groups = list(itertools.accumulate(groups, initial=0))
+        self.group_count = self._first_groups[-1]
+        sizes = self._store.sizes()
+        for record in self.records:
+            if sizes.get(record.name) != record.bytes:
+                raise self._broken(record, "has the wrong size" if record.name in sizes else "is missing")
+
+    def __len__(self) -> int:
+        return sum(record.rows for record in self.records)
+
+    def __iter__(self) -> Iterator[Row]:
+        for record in self.records:
+            for table in self.tables(record, Row._fields):
+                yield from _rows(table)
+
+    def read_group(self, index: int) -> list[Row]:
+        """Up to `GROUP_ROWS` consecutive rows: the unit of random access."""
+        shard = bisect.bisect(self._first_groups, index) - 1
+        with self._open(self.records[shard]) as file:
+            group = index - self._first_groups[shard]
+            return _rows(file.read_row_group(group, list(Row._fields), use_threads=False))
+
+    def tables(self, record: ShardRecord, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """A shard's row groups, with the given columns or all of them."""
+        with self._open(record) as file:
+            for group in range(file.num_row_groups):
+                yield file.read_row_group(group, columns and list(columns), use_threads=False)
+
+    @contextmanager
+    def _open(self, record: ShardRecord) -> Iterator[pq.ParquetFile]:
+        local = self._store.local
+        try:
+            with pa.OSFile(str(local / record.name)) if local else self._store.open(record.name) as source:
+                yield pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
+        except (OSError, pa.ArrowException):
+            raise self._broken(record, "is damaged") from None
+
+    def _broken(self, record: ShardRecord, fault: str) -> UserError:
+        return UserError(f"Shard {record.name} {fault}. Run `synthgen verify {self._store} --repair`.")
+
+
+def _rows(table: pa.Table) -> list[Row]:
+    images = table["image"].combine_chunks().field("bytes").to_pylist()
+    return list(map(Row, images, table["text"].to_pylist(), table["width"].to_pylist()))

@@ -1,0 +1,1 @@
+"""From glyphs to ink: a writer's geometry, then one rasterisation."""
