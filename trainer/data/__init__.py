@@ -1,0 +1,1 @@
+"""Labelled lines: where they come from, and how they become batches."""

@@ -1,0 +1,51 @@
+"""Random changes that make one real line stand for many hands and pens."""
+
+import cv2
+import numpy as np
+
+from trainer.data.images import Pixels
+
+STRETCH = 0.2
+"""Largest change of log width. The batch planner draws it, because it must know every width."""
+
+# Lengths are in line heights.
+_SLANT = 0.35
+_LOG_ZOOM = 0.13
+_SHIFT = 0.04
+_WOBBLE = (0.045, 0.025)  # standard deviation of the elastic field, across and up
+_WOBBLE_CELL = 0.4
+_ERASED_STRIPS_PER_HEIGHT = 0.15
+_STRIP_WIDTH = (0.05, 0.22)
+
+
+def augment(ink: Pixels, random: np.random.Generator) -> Pixels:
+    """Return a varied copy of a preprocessed line, of the same size."""
+    ink = _change_pen(_warp(ink, random), random)
+    height, width = ink.shape
+    for _ in range(random.poisson(_ERASED_STRIPS_PER_HEIGHT * width / height)):
+        start = random.integers(width)
+        ink[:, start : start + round(random.uniform(*_STRIP_WIDTH) * height)] = 0
+    return ink
+
+
+def _warp(ink: Pixels, random: np.random.Generator) -> Pixels:
+    """Slant, zoom, shift and wobble in one resampling."""
+    height, width = ink.shape
+    cells = (round(1 / _WOBBLE_CELL) + 1, round(width / height / _WOBBLE_CELL) + 2)
+    wobble = random.standard_normal((2, *cells)) * np.reshape(_WOBBLE, (2, 1, 1)) * height * random.random()
+    across, up = (cv2.resize(field, (width, height)) for field in wobble.astype(np.float32))
+    slant, log_zoom, shift = (random.uniform(-limit, limit) for limit in (_SLANT, _LOG_ZOOM, _SHIFT))
+    from_middle = np.arange(height, dtype=np.float32)[:, None] - (height - 1) / 2
+    # Reading from beyond both ends keeps slanted first and last letters inside the picture.
+    margin = abs(slant) * height / 3
+    across += np.linspace(-margin, width - 1 + margin, width, dtype=np.float32) + slant * from_middle
+    up += from_middle * float(np.exp(log_zoom)) + (height - 1) / 2 + shift * height
+    return np.asarray(cv2.remap(ink, across, up, cv2.INTER_LINEAR), np.uint8)
+
+
+def _change_pen(ink: Pixels, random: np.random.Generator) -> Pixels:
+    """Thicken or thin the strokes: a tone curve moves their soft edges by fractions of a pixel."""
+    if random.random() < 0.3:
+        ink = np.asarray(cv2.GaussianBlur(ink, (3, 3), random.uniform(0.4, 0.9)), np.uint8)
+    curve = np.linspace(0, 1, 256) ** np.exp(random.uniform(-0.6, 0.6)) * random.uniform(200, 300)
+    return np.asarray(cv2.LUT(ink, np.minimum(curve, 255).astype(np.uint8)), np.uint8)

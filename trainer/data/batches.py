@@ -1,0 +1,173 @@
+"""Training batches: planned from widths alone in the main process, drawn by background workers.
+
+The sequence of batches is a pure function of the seed, so a run resumes from a `Position`.
+"""
+
+import itertools
+import signal
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from synthgen import UserError
+from trainer.alphabet import BLANK, Alphabet, swap_order
+from trainer.data.augment import STRETCH, augment
+from trainer.data.images import Pixels, Preprocessing, read_grey
+from trainer.data.lines import Line, LineSource
+
+_WINDOW_GROUPS = 16  # groups sorted by width together; this, not the data set, bounds memory
+# Kernels are compiled and tuned for each shape, so shapes are rounded up to keep them few.
+_WIDTH_STEP = 32
+_LABEL_STEP = 8
+
+
+class Position(NamedTuple):
+    """A place in the endless sequence of batches. Windows are counted across passes."""
+
+    window: int = 0
+    batch: int = 0
+
+
+START = Position(0, 0)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The lines of one batch and the width that each will have."""
+
+    position: Position
+    lines: Sequence[Line]
+    widths: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Batch:
+    images: Tensor
+    """(lines, height, width) uint8, zero beyond each line's width."""
+    widths: Tensor
+    labels: Tensor
+    """(lines, length) classes, followed by at least one `BLANK`."""
+    host_widths: tuple[int, ...]
+    """CTC wants its lengths on the host, and fetching them from the device would stall the step."""
+    label_lengths: tuple[int, ...]
+    following: Position = START
+
+    def pin_memory(self) -> "Batch":
+        """Called by the data loader."""
+        return replace(self, **{name: tensor.pin_memory() for name, tensor in self._tensors().items()})
+
+    def to(self, device: torch.device) -> "Batch":
+        overlap = device.type == "cuda"
+        moved = {name: tensor.to(device, non_blocking=overlap) for name, tensor in self._tensors().items()}
+        return replace(self, **moved)
+
+    def _tensors(self) -> dict[str, Any]:
+        return {"images": self.images, "widths": self.widths, "labels": self.labels}
+
+
+def round_up(value: int, step: int) -> int:
+    return -(-value // step) * step
+
+
+def fill_by_pixels(widths: Sequence[int], columns: int) -> list[list[int]]:
+    """Group indices by width so that no padded batch of several lines exceeds `columns`."""
+    batches: list[list[int]] = []
+    for index in sorted(range(len(widths)), key=lambda index: -widths[index]):
+        if batches and (len(batches[-1]) + 1) * round_up(widths[batches[-1][0]], _WIDTH_STEP) <= columns:
+            batches[-1].append(index)
+        else:
+            batches.append([index])
+    return batches
+
+
+def stack_images(images: Sequence[Pixels]) -> tuple[Tensor, Tensor]:
+    """Pad preprocessed lines with blank paper; return them and their widths."""
+    widths = [image.shape[1] for image in images]
+    stacked = np.zeros((len(images), images[0].shape[0], round_up(max(widths), _WIDTH_STEP)), np.uint8)
+    for slot, image in zip(stacked, images, strict=True):
+        slot[:, : image.shape[1]] = image
+    return torch.from_numpy(stacked), torch.tensor(widths)
+
+
+def collate(images: Sequence[Pixels], labels: Sequence[Sequence[int]]) -> Batch:
+    lengths = tuple(map(len, labels))
+    padded = np.full((len(labels), round_up(max(lengths) + 1, _LABEL_STEP)), BLANK, np.int64)
+    for slot, label in zip(padded, labels, strict=True):
+        slot[: len(label)] = label
+    stacked, widths = stack_images(images)
+    return Batch(stacked, widths, torch.from_numpy(padded), tuple(widths.tolist()), lengths)
+
+
+@dataclass(frozen=True)
+class BatchMaker(Dataset[Batch | UserError]):
+    """Plans batches, and turns a plan into tensors."""
+
+    alphabet: Alphabet
+    preprocessing: Preprocessing
+    stride: int
+    """Pixel columns per CTC frame."""
+    pixels: int
+    augmented: bool
+    seed: int
+
+    def plans(self, source: LineSource, start: Position) -> Iterator[Plan]:
+        """Pass over the source for ever, each time in another order."""
+        windows_per_pass = -(-source.group_count // _WINDOW_GROUPS)
+        for window in itertools.count(start.window):
+            pass_index, part = divmod(window, windows_per_pass)
+            order = np.random.default_rng([self.seed, 0, pass_index]).permutation(source.group_count)
+            lines = [
+                line for group in order[part::windows_per_pass] for line in source.read_group(int(group))
+            ]
+            random = np.random.default_rng([self.seed, 1, window])
+            stretches = np.exp(random.uniform(-STRETCH, STRETCH, len(lines)) * self.augmented)
+            widths = [self._width(line, stretch) for line, stretch in zip(lines, stretches, strict=True)]
+            batches = fill_by_pixels(widths, self.pixels // self.preprocessing.height)
+            random.shuffle(batches)
+            for number, members in enumerate(batches):
+                if (position := Position(window, number)) >= start:
+                    yield Plan(position, [lines[i] for i in members], [widths[i] for i in members])
+
+    def _width(self, line: Line, stretch: float) -> int:
+        # CTC needs a frame for each character, and a blank frame between two equal ones.
+        frames = len(line.text) + sum(a == b for a, b in itertools.pairwise(swap_order(line.text)))
+        return max(self.preprocessing.width_for(line.aspect * stretch), frames * self.stride)
+
+    def __getitem__(self, plan: Plan) -> Batch | UserError:
+        try:
+            greys = [read_grey(line.image, line.name) for line in plan.lines]
+        except UserError as error:
+            return error  # raised in a worker, its message would be buried in a traceback
+        images = [self.preprocessing(grey, width) for grey, width in zip(greys, plan.widths, strict=True)]
+        if self.augmented:
+            random = np.random.default_rng([self.seed, 2, *plan.position])
+            images = [augment(image, random) for image in images]
+        batch = collate(images, [self.alphabet.encode(line.text) for line in plan.lines])
+        return replace(batch, following=Position(plan.position.window, plan.position.batch + 1))
+
+    def batches(
+        self, source: LineSource, start: Position, workers: int, pinned: bool = False
+    ) -> Generator[Batch, None, None]:
+        loader = DataLoader(
+            self,
+            batch_size=None,
+            sampler=self.plans(source, start),
+            num_workers=workers,
+            pin_memory=pinned,
+            worker_init_fn=_start_worker,
+        )
+        for batch in loader:
+            if isinstance(batch, UserError):
+                raise batch
+            yield batch
+
+
+def _start_worker(_: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process saves its state, then stops us
+    cv2.setNumThreads(0)

@@ -1,0 +1,90 @@
+"""synthgen's shards as a source of lines, streamed a row group at a time."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import synthgen
+from synthgen import UserError
+from trainer.alphabet import clean_text
+from trainer.data.lines import Line, LineSet, LineSource, ListedLines, each_line, hold_out
+
+_SPLIT_NAMES = {"train": "train", "validation": "val", "test": "test"}
+_MOST_HELD_OUT_GROUPS = 5
+_GROUPS_PER_HELD_OUT = 20
+
+
+def holds_shards(folder: Path) -> bool:
+    return (folder / "manifest.json").is_file()
+
+
+class ShardLines:
+    """A `LineSource` over one split of a shard folder."""
+
+    def __init__(self, folder: Path, split: str = "train") -> None:
+        self._shards, self._name = synthgen.Shards(folder, split), f"{folder}:{split}"
+        self.characters = self._shards.alphabet
+        self.fingerprint = self._shards.fingerprint
+        self.group_count = self._shards.group_count
+
+    def __len__(self) -> int:
+        return len(self._shards)
+
+    def read_group(self, index: int) -> Sequence[Line]:
+        return [
+            Line(
+                f"{self._name}:{index}:{number}",
+                row.image,
+                clean_text(row.text),
+                row.width / self._shards.height,
+            )
+            for number, row in enumerate(self._shards.read_group(index))
+        ]
+
+
+class _Groups:
+    """A range of another source's groups."""
+
+    def __init__(self, source: LineSource, groups: range, length: int) -> None:
+        self._source, self._groups, self._length = source, groups, length
+        self.characters = source.characters
+        self.fingerprint = f"{source.fingerprint} {groups}"
+        self.group_count = len(groups)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def read_group(self, index: int) -> Sequence[Line]:
+        return self._source.read_group(self._groups[index])
+
+
+def split_off_validation(source: LineSource) -> tuple[LineSource, LineSource]:
+    """Training and validation lines from a source whose rows are in random order."""
+    if len(source) < 2:
+        raise UserError("One line is too few to train and validate on. Render more.")
+    if source.group_count <= 2:
+        train, val = hold_out(list(each_line(source)), owner=lambda line: line.name)
+        return ListedLines(train), ListedLines(val)
+    held = min(_MOST_HELD_OUT_GROUPS, max(1, source.group_count // _GROUPS_PER_HELD_OUT))
+    length = sum(len(source.read_group(index)) for index in range(held))
+    return _Groups(source, range(held, source.group_count), len(source) - length), _Groups(
+        source, range(held), length
+    )
+
+
+def open_shards(folder: Path) -> LineSet:
+    present = synthgen.Shards(folder).manifest.lines
+    splits: dict[str, Callable[[], LineSource]] = {
+        ours: partial(ShardLines, folder, theirs)
+        for theirs, ours in _SPLIT_NAMES.items()
+        if present.get(theirs)
+    }
+    if "val" in splits:
+        return LineSet(f"{folder} (shards, with their own splits)", splits)
+    whole = splits["train"]()
+    splits |= {
+        "train": lambda: split_off_validation(whole)[0],
+        "val": lambda: split_off_validation(whole)[1],
+        "all": lambda: whole,
+    }
+    return LineSet(f"{folder} (shards, validated on their first rows)", splits, default_split="all")

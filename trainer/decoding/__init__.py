@@ -1,0 +1,1 @@
+"""Ways from a network's scores to a sequence of classes."""

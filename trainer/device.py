@@ -1,0 +1,57 @@
+"""Where to compute, and in what precision."""
+
+import os
+from dataclasses import dataclass
+
+import torch
+
+from synthgen import UserError
+from trainer.settings import Training
+
+_ACCELERATOR_BATCH_FACTOR = 4
+_MOST_WORKERS = 12
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """`auto` is CUDA, else Apple's MPS, else the CPU."""
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    present = ["cuda"] * bool(gpus) + gpus + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    if name != "auto" and name not in present:
+        raise UserError(f"This machine has no device {name!r}. Choose from auto, {', '.join(present)}.")
+    return torch.device(present[0] if name == "auto" else name)
+
+
+def _bf16_is_fast(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """How a run uses its machine."""
+
+    device: torch.device
+    dtype: torch.dtype
+    workers: int
+    batch_factor: int
+    """An accelerator needs larger batches than a CPU to be kept busy."""
+
+    @classmethod
+    def choose(cls, settings: Training) -> "Hardware":
+        device = choose_device(settings.device)
+        bf16 = _bf16_is_fast(device) if settings.precision == "auto" else settings.precision == "bf16"
+        on_cpu = device.type == "cpu"
+        workers = 1 if on_cpu else min(_MOST_WORKERS, (os.cpu_count() or 1) - 1)
+        return cls(
+            device,
+            torch.bfloat16 if bf16 else torch.float32,
+            workers if settings.workers is None else settings.workers,
+            1 if on_cpu else _ACCELERATOR_BATCH_FACTOR,
+        )
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+
+    def __str__(self) -> str:
+        return f"{self.device} in {str(self.dtype).removeprefix('torch.')}"

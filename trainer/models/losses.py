@@ -1,0 +1,60 @@
+"""Losses, each per character of the batch."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from trainer.alphabet import BLANK
+from trainer.data.batches import Batch
+
+_IGNORED = -100
+
+
+def _characters(batch: Batch) -> int:
+    """Line ends count, as the attention decoder has to predict them."""
+    return sum(batch.label_lengths) + len(batch.label_lengths)
+
+
+def ctc_loss(log_probs: Tensor, frames: Sequence[int], batch: Batch) -> Tensor:
+    """CTC of (lines, frames, classes) log-probabilities."""
+    # Apple's MPS has no CTC kernel in some of the versions of torch that we support.
+    device = torch.device("cpu") if log_probs.device.type == "mps" else log_probs.device
+    total = functional.ctc_loss(
+        log_probs.transpose(0, 1).to(device),
+        batch.labels.to(device),
+        torch.tensor(frames),
+        torch.tensor(batch.label_lengths),
+        blank=BLANK,
+        reduction="sum",
+    )
+    return total.to(log_probs.device) / _characters(batch)
+
+
+def weighted_ctc_loss(log_probs: Tensor, frames: Sequence[int], batch: Batch, alpha: float) -> Tensor:
+    """CTC that weighs frames aligned to a character by `alpha`, and blank frames by 1 - `alpha`.
+
+    Weighing the classes within a frame instead shifts every alignment further from the blank than the
+    last, and ends in doubled letters. The value is plain CTC, so that all models' curves compare.
+    """
+    scores = log_probs.detach().requires_grad_()
+    plain = ctc_loss(scores.log_softmax(-1), frames, batch)
+    (gradient,) = torch.autograd.grad(plain, scores)
+    # CTC's gradient is probability minus alignment.
+    blank_share = scores.detach()[..., BLANK].exp() - gradient[..., BLANK] * _characters(batch)
+    weights = alpha + (1 - 2 * alpha) * blank_share
+    weighted = (weights[..., None] * gradient * log_probs).sum()
+    return plain.detach() + (weighted - weighted.detach())
+
+
+def previous_classes(batch: Batch) -> Tensor:
+    """A decoder's input under teacher forcing. Labels end in a blank, which becomes the start."""
+    return batch.labels.roll(1, dims=1)
+
+
+def next_class_loss(scores: Tensor, batch: Batch) -> Tensor:
+    """Cross-entropy of a decoder's (lines, length, classes) scores, up to and with each line's end."""
+    past_the_end = (batch.labels == BLANK).cumsum(1) > 1
+    targets = batch.labels.masked_fill(past_the_end, _IGNORED)
+    return functional.cross_entropy(scores.float().flatten(0, 1), targets.flatten(), ignore_index=_IGNORED)

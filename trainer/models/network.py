@@ -1,0 +1,61 @@
+"""What the training loop and the reader ask of a model."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from trainer.data.batches import Batch
+from trainer.decoding.ctc import best_paths
+from trainer.models.blocks import ChannelDropout
+
+
+class Network(nn.Module, ABC):
+    """A line recogniser. It supplies its own loss and decoding; class 0 is the blank."""
+
+    decoders: ClassVar[tuple[str, ...]] = ("ctc",)
+    """The ways it can decode, the most accurate first."""
+    stride: ClassVar[int]
+    """Pixel columns per CTC frame."""
+
+    head: nn.Linear
+    """From a frame's features to its CTC scores."""
+
+    @abstractmethod
+    def encode(self, ink: Tensor, inside: Tensor) -> Tensor:
+        """Map ink (lines, height, width) to (lines, frames, features), ignoring frames not `inside`."""
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> Tensor:
+        """The training loss per character."""
+
+    def forward(self, images: Tensor, widths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return each frame's features, its CTC log-probabilities, and whether it is inside its line."""
+        inside = torch.arange(0, images.shape[2], self.stride, device=images.device) < widths[:, None]
+        features = self.encode(images / 255, inside)
+        return features, self.head(features).float().log_softmax(-1), inside
+
+    def read(self, images: Tensor, widths: Tensor, decoder: str) -> list[list[int]]:
+        """Return the classes written on each line."""
+        _, log_probs, inside = self(images, widths)
+        return best_paths(log_probs, inside)
+
+    def frame_counts(self, batch: Batch) -> list[int]:
+        return [-(-width // self.stride) for width in batch.host_widths]
+
+    def set_dropout(self, rate: float) -> None:
+        for module in self.modules():
+            if isinstance(module, ChannelDropout):
+                module.rate = rate
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        """The weights between hidden layers: not norms, biases, one-channel filters or heads."""
+        return [
+            module.weight
+            for name, module in self.named_modules()
+            if isinstance(module, nn.Linear | nn.Conv2d)
+            and isinstance(module.weight, nn.Parameter)
+            and module.weight.shape[1] > 1
+            and not name.endswith("head")
+        ]

@@ -1,0 +1,98 @@
+"""A run's folder: its best model, its latest checkpoint and its metrics."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from torch import Tensor
+
+from synthgen import UserError
+from trainer.device import choose_device
+from trainer.model_file import ModelFile
+from trainer.recogniser import Recogniser
+from trainer.schedule import Progress
+
+_BEST, _LAST, _METRICS = _RUN_FILES = ("best.safetensors", "last.safetensors", "metrics.jsonl")
+_LOCK_WAIT_SECONDS = 10  # the workers of a killed run hold its lock for up to five seconds
+
+
+def find_model(model: str | Path) -> Path:
+    """The model file that a run folder, or a file's own path, stands for."""
+    for path in (Path(model), Path(model, _BEST), Path(model, _LAST)):
+        if path.is_file():
+            return path
+    raise UserError(f"There is no model at {model}. Name a run folder or a .safetensors file from one.")
+
+
+def load(model: str | Path, device: str = "auto") -> Recogniser:
+    """Load a model file, or the best model of a run folder."""
+    return ModelFile.read(find_model(model)).recogniser.to(choose_device(device))
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    recogniser: Recogniser
+    progress: Progress
+    optimiser: Mapping[str, Tensor]
+
+
+class RunFolder:
+    def __init__(self, path: Path, identity: Mapping[str, Any]) -> None:
+        """`identity` is what must be unchanged for a run to continue, under names fit for a message."""
+        self.path, self.best = path, path / _BEST
+        self._last, self._metrics = path / _LAST, path / _METRICS
+        self._identity = json.loads(json.dumps(identity))
+
+    @contextmanager
+    def claim(self, overwrite: bool) -> Iterator[Checkpoint | None]:
+        """Keep other processes out, and yield the checkpoint to continue from, if there is one."""
+        if self.path.is_file() or any(path.name not in _RUN_FILES for path in self.path.glob("[!.]*")):
+            raise UserError(f"{self.path} holds something other than a run. Choose another --out.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.path / ".lock").acquire(timeout=_LOCK_WAIT_SECONDS)
+        except Timeout:
+            raise UserError(f"Another process is training in {self.path}. Choose another --out.") from None
+        with lock:
+            if overwrite:
+                for name in _RUN_FILES:
+                    (self.path / name).unlink(missing_ok=True)
+            checkpoint = self._read_checkpoint()
+            # Records made after the checkpoint are about to be made again.
+            self._metrics.touch()
+            kept = checkpoint.progress.metrics_bytes if checkpoint else 0
+            os.truncate(self._metrics, min(kept, self._metrics.stat().st_size))
+            yield checkpoint
+
+    def _read_checkpoint(self) -> Checkpoint | None:
+        if not self._last.exists() and not self.best.exists():
+            return None
+        remedy = "Choose another --out, or replace it with --overwrite."
+        file = ModelFile.read(self._last) if self._last.exists() else None
+        if file is None or not file.optimiser:
+            raise UserError(f"{self.path} holds a finished run. {remedy}")
+        if changed := [
+            name for name, value in self._identity.items() if file.run["identity"].get(name) != value
+        ]:
+            raise UserError(
+                f"{self.path} holds an unfinished run that differs in {', '.join(changed)}. {remedy}"
+            )
+        return Checkpoint(file.recogniser, Progress(**file.run["progress"]), file.optimiser)
+
+    def record(self, values: Mapping[str, object]) -> None:
+        with self._metrics.open("a", encoding="utf-8") as file:
+            print(json.dumps(values), file=file)
+
+    def save_best(self, recogniser: Recogniser) -> None:
+        ModelFile(recogniser).write(self.best)
+
+    def save_last(self, checkpoint: Checkpoint) -> None:
+        """A checkpoint without optimiser state marks the run as finished."""
+        checkpoint.progress.metrics_bytes = self._metrics.stat().st_size
+        run = {"identity": self._identity, "progress": asdict(checkpoint.progress)}
+        ModelFile(checkpoint.recogniser, run, checkpoint.optimiser).write(self._last)

@@ -1,0 +1,42 @@
+"""How far a run has come, how far it goes, and the learning rate that follows from both."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+_WARM_UP = 0.05
+_DECAY = 0.7
+_FIRST_RATE = 0.02
+
+
+@dataclass
+class Progress:
+    """Everything but tensors that a run needs in order to continue."""
+
+    steps: int = 0
+    lines: int = 0
+    seconds: float = 0.0
+    window: int = 0
+    batch: int = 0
+    validations: int = 0
+    best_cer: float | None = None
+    metrics_bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The length of a run."""
+
+    amount: float
+    unit: Literal["steps", "lines", "seconds"]
+
+    def spent(self, progress: Progress) -> float:
+        """From 0 to 1."""
+        return min(1.0, float(getattr(progress, self.unit)) / self.amount)
+
+    def __str__(self) -> str:
+        return f"{self.amount / 60:g} minutes" if self.unit == "seconds" else f"{self.amount:,} {self.unit}"
+
+
+def rate_factor(spent: float) -> float:
+    """The share of the peak learning rate: a short rise, a plateau, and a long straight fall to zero."""
+    return min(_FIRST_RATE + spent / _WARM_UP, 1.0, (1 - spent) / _DECAY)

@@ -1,0 +1,63 @@
+"""What a user can choose, checked on construction. Importing this does not import torch."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from synthgen import UserError
+
+SHARDS = Path("shards")
+PRETRAIN_RUN = Path("runs/pretrain")
+FINETUNE_RUN = Path("runs/finetune")
+PRECISIONS = ("auto", "bf16", "fp32")
+SPACINGS = ("natural", "tokenised")
+
+
+@dataclass(frozen=True)
+class Training:
+    """How to run either stage. `None` leaves the choice to the stage, the model and the device."""
+
+    minutes: float | None = None
+    steps: int | None = None
+    seed: int = 0
+    learning_rate: float | None = None
+    batch_lines: int | None = None
+    """Lines of ordinary width in a batch; narrow lines come in greater numbers, wide ones in smaller."""
+    validations: int = 4
+    device: str = "auto"
+    precision: str = "auto"
+    workers: int | None = None
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.minutes is not None and self.steps is not None:
+            raise UserError("Both --minutes and --steps were given. Choose one.")
+        for name in ("minutes", "steps", "learning_rate", "batch_lines", "validations"):
+            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
+                raise UserError(f"--{name.replace('_', '-')} is {value}. Give a number above 0.")
+        for name in ("seed", "workers"):
+            if (value := getattr(self, name)) is not None and value < 0:
+                raise UserError(f"--{name} is {value}. Give 0 or more.")
+        _check_choice("precision", self.precision, PRECISIONS)
+
+
+@dataclass(frozen=True)
+class RealData:
+    """A set of labelled lines."""
+
+    name: str | Path
+    """`iam`, or a folder."""
+    root: Path | None = None
+    """Where IAM is, if not in $IAM_ROOT or ./data/iam."""
+    spacing: str = "natural"
+    """`tokenised` keeps the spaces that IAM's lines.txt puts around punctuation."""
+
+    def __post_init__(self) -> None:
+        _check_choice("spacing", self.spacing, SPACINGS)
+        if self.root is not None and self.name != "iam":
+            raise UserError(f"--root only goes with --real iam. Leave it out to read {self.name}.")
+
+
+def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise UserError(f"--{name} is {value!r}. Choose from {', '.join(choices)}.")
