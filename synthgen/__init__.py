@@ -7,11 +7,20 @@ from synthgen.errors import CommandGroup, UserError
 from synthgen.files import atomic_path, cache_folder
 
 if TYPE_CHECKING:
+    from synthgen.jobs.render import render
+    from synthgen.lines import Line, SyntheticLines, render_text
+    from synthgen.recipe import Recipe
     from synthgen.shards.reader import Row, Shards
     from synthgen.sheet import contact_sheet
 
 # Loaded on first use, so that reading shards or asking for --help does not wait for numba.
 _HOMES = {
+    "render": "jobs.render",
+    "Line": "lines",
+    "SyntheticLines": "lines",
+    "render_text": "lines",
+    "Recipe": "recipe",
+    "save_picture": "pictures",
     "Row": "shards.reader",
     "Shards": "shards.reader",
     "contact_sheet": "sheet",

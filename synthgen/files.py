@@ -1,5 +1,6 @@
 """Where synthgen keeps things, and how it writes them without ever leaving half a file."""
 
+import functools
 import hashlib
 import json
 import os
@@ -74,3 +75,10 @@ def files_below(path: Path) -> list[Path]:
 def fingerprint(value: object) -> str:
     """A hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+@functools.cache
+def source_hash(*patterns: str) -> str:
+    """A short hash of parts of this package, so that what older code made is never taken for current."""
+    paths = sorted(path for pattern in patterns for path in Path(__file__).parent.glob(pattern))
+    return fingerprint([path.read_text(encoding="utf-8") for path in paths])[:12]

@@ -13,6 +13,11 @@ MANIFEST = "manifest.json"
 SPLITS = ("train", "validation", "test")
 
 
+def json_form(value: Any) -> Any:
+    """`value` as it comes back from a manifest, with lists for tuples."""
+    return json.loads(json.dumps(value))
+
+
 @dataclass(frozen=True)
 class Shard:
     """A fixed range of one split's indices."""

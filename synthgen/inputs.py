@@ -1,0 +1,185 @@
+"""Resolving what the user asks for into exact fonts, texts and paper pictures, all named by hash."""
+
+import io
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from synthgen.errors import UserError
+from synthgen.files import bundled_folder, store_input, stored_input
+from synthgen.fonts.catalogue import Catalogue
+from synthgen.fonts.library import Font, font_files, read_fonts, stored_fonts, usable_fonts
+from synthgen.offline import is_offline
+from synthgen.pictures import open_picture, picture_files
+from synthgen.text.corpus import Corpus, prepare_corpus
+from synthgen.text.wikipedia import catalogue, fetch_wikipedia, has_wikipedia, wikipedia_folder
+
+Location = str | Path
+Locations = Location | Sequence[Location] | None
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What the user names. Whatever is left out is chosen by synthgen."""
+
+    fonts: Locations = None
+    """Font files or folders."""
+    corpus: Locations = None
+    """Files or folders, each optionally as "PATH:WEIGHT"; or "starter", or "wikipedia"."""
+    exclude: Locations = None
+    """Files of sentences to keep out of the labels."""
+    paper: Locations = None
+    """Pictures of blank paper, or folders of them."""
+    lang: str = "en"
+    offline: bool = False
+
+
+@dataclass(frozen=True)
+class Inputs:
+    fonts: tuple[Font, ...]
+    corpora: tuple[Corpus, ...]
+    papers: tuple[str, ...]
+
+    def describe(self) -> dict[str, Any]:
+        """For the manifest: no paths, only names and hashes."""
+        facts = ("file", "index", "family", "licence", "sha256")
+        return {
+            "fonts": [{fact: getattr(font, fact) for fact in facts} for font in self.fonts],
+            "corpora": [asdict(corpus) for corpus in self.corpora],
+            "papers": list(self.papers),
+        }
+
+    @classmethod
+    def from_cache(cls, described: dict[str, Any]) -> "Inputs":
+        for sha256, name in hashes_of(described).items():
+            if not stored_input(sha256).exists():
+                raise UserError(
+                    f"The set was made with {name}, which is not in this machine's cache. "
+                    "Name its original inputs with --fonts, --corpus and --paper."
+                )
+        fonts = (replace(stored_fonts(font["sha256"])[font["index"]], **font) for font in described["fonts"])
+        return cls(tuple(fonts), tuple(Corpus(**c) for c in described["corpora"]), tuple(described["papers"]))
+
+
+def hashes_of(described: dict[str, Any]) -> dict[str, str]:
+    """Each input's hash, and what to call it in a message."""
+    names = {font["sha256"]: f"the font {font['file']}" for font in described["fonts"]}
+    names |= {corpus["sha256"]: f"the text {corpus['name']}" for corpus in described["corpora"]}
+    names |= dict.fromkeys(described["papers"], "a paper picture")
+    if not all(re.fullmatch("[0-9a-f]{64}", sha256) for sha256 in names):
+        raise UserError("The manifest's list of inputs is damaged. Restore the manifest.")
+    return names
+
+
+def resolve(sources: Sources, alone: bool = True) -> Inputs:
+    """The inputs of a new set. One rank of a larger job is not `alone`, and may neither fetch nor fall back."""
+    corpus = _listed(sources.corpus) or [_default_text(sources, alone)]
+    corpora = _corpora(corpus, sources)
+    papers = resolve_papers(sources.paper)
+    return Inputs(resolve_fonts(sources.fonts, alone and not is_offline(sources.offline)), corpora, papers)
+
+
+def resolve_again(described: dict[str, Any], sources: Sources) -> Inputs:
+    """The inputs of a set that has been started: its own, except where `sources` names something."""
+    recorded = hashes_of(described)
+    missing = {sha256 for sha256 in recorded if not stored_input(sha256).exists()}
+    named: dict[str, Any] = {}
+    if sources.fonts or any(font["sha256"] in missing for font in described["fonts"]):
+        own, listed = _font_files(sources.fonts, fetch=False)
+        # Fonts that were fetched for the catalogue since then do not count as a change.
+        kept = {font.file for font in read_fonts(listed) if font.sha256 in recorded}
+        fonts = usable_fonts(own + [file for file in listed if file.name in kept] or listed, "--fonts")
+        named |= {"fonts": Inputs(tuple(fonts), (), ()).describe()["fonts"]} if sources.fonts else {}
+    if sources.corpus:
+        named["corpora"] = [asdict(corpus) for corpus in _corpora(_listed(sources.corpus), sources)]
+    elif built_in := [c["built_in"] for c in described["corpora"] if c["built_in"]]:
+        if sources.exclude or any(corpus["sha256"] in missing for corpus in described["corpora"]):
+            named["corpora"] = [asdict(corpus) for corpus in _corpora(built_in, sources)]
+    if sources.paper:
+        named["papers"] = list(resolve_papers(sources.paper))
+    return Inputs.from_cache(described | named)
+
+
+def resolve_fonts(places: Locations, fetch: bool) -> tuple[Font, ...]:
+    own, listed = _font_files(places, fetch)
+    return tuple(usable_fonts(own + listed, ", ".join(_listed(places)) or "the catalogue"))
+
+
+def resolve_papers(places: Locations) -> tuple[str, ...]:
+    hashes = set()
+    for path in (path for place in _listed(places) for path in picture_files(Path(place))):
+        content = path.read_bytes()
+        open_picture(io.BytesIO(content), str(path))
+        hashes.add(store_input(content))
+    return tuple(sorted(hashes))
+
+
+def _listed(places: Locations) -> list[str]:
+    return [str(place) for place in ([places] if isinstance(places, str | Path) else places or ())]
+
+
+def _font_files(places: Locations, fetch: bool) -> tuple[list[Path], list[Path]]:
+    """The files in the folders, and those that their catalogues list."""
+    folders = [Path(place) for place in _listed(places)] or [bundled_folder("fonts")]
+    own = [file for folder in folders for file in font_files(folder)]
+    listings = [Catalogue(folder) for folder in folders]
+    for listing in listings if not own else ():
+        if not any(entry.pen and not entry.file.exists() for entry in listing.downloads):
+            continue
+        try:
+            if fetch:
+                listing.fetch()
+            elif not listing.fetched:
+                log.warning("Using the built-in fonts only; `synthgen fonts fetch` gets more.")
+        except UserError as error:
+            log.warning("Going on with the fonts at hand. %s", error)
+    return own, [file for listing in listings for file in listing.files()]
+
+
+def _default_text(sources: Sources, alone: bool) -> str:
+    if has_wikipedia(sources.lang):
+        return "wikipedia"
+    if not alone:
+        raise UserError(
+            "A rank never downloads or falls back, and no Wikipedia text has been fetched. "
+            "Run `synthgen corpus fetch` first, or give --corpus (`--corpus starter` for the built-in text)."
+        )
+    if is_offline(sources.offline):
+        log.warning("Offline, with no Wikipedia text fetched: using the small English starter text.")
+        return "starter"
+    try:
+        fetch_wikipedia(sources.lang)
+    except UserError as error:
+        instead = "the part that arrived" if has_wikipedia(sources.lang) else "the small English starter text"
+        log.warning("Using %s. %s", instead, error)
+    return "wikipedia" if has_wikipedia(sources.lang) else "starter"
+
+
+def _corpora(names: Sequence[str], sources: Sources) -> tuple[Corpus, ...]:
+    exclude = [Path(place) for place in _listed(sources.exclude)]
+    corpora: dict[str, Corpus] = {}
+    for name in names:
+        weight = None
+        if (weighted := re.fullmatch(r"(.+):(-?[\d.]+)", name)) and not Path(name).exists():
+            name, weight = weighted[1], _weight(weighted[2])
+        path, built_in = Path(name), name if name in ("starter", "wikipedia") and not Path(name).exists() else ""
+        if built_in == "starter":
+            path = bundled_folder("corpora") / catalogue()["starter"]["folder"]
+        elif built_in == "wikipedia":
+            path = wikipedia_folder(sources.lang)
+            if not has_wikipedia(sources.lang):
+                raise UserError(f"No Wikipedia text is fetched. Run `synthgen corpus fetch --lang {sources.lang}`.")
+        corpus = replace(prepare_corpus(path, exclude), weight=weight, built_in=built_in)
+        corpus = replace(corpus, name=f"Wikipedia ({sources.lang})") if built_in == "wikipedia" else corpus
+        corpora.setdefault(corpus.sha256, corpus)
+    return tuple(corpora.values())
+
+
+def _weight(text: str) -> float:
+    if not re.fullmatch(r"\d*\.?\d+", text) or not float(text):
+        raise UserError(f"A corpus weight must be a number above zero, not {text}.")
+    return float(text)

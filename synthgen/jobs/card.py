@@ -1,0 +1,160 @@
+"""The data card: a README.md for people, whose header tells Hugging Face `datasets` the splits."""
+
+import io
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+
+from synthgen.jobs.task import Task
+from synthgen.preview import draw_samples
+from synthgen.shards.manifest import Manifest
+from synthgen.shards.store import Store
+from synthgen.text.corpus import Corpus
+
+CARD, SAMPLES, RECIPE = "README.md", "samples.png", "recipe.toml"
+_UNFINISHED = """---
+configs:
+- config_name: default
+  data_files: this-set-is-unfinished
+---
+
+# UNFINISHED
+
+Some shards are still missing. Run the same `synthgen render` command again to finish the set.
+"""
+_COLUMNS = """\
+| column | holds |
+|---|---|
+| `image` | The line, as a JPEG |
+| `text` | Its label, in reading order and Unicode NFC |
+| `width` | The picture's width in pixels |
+| `font`, `writer` | The font file, and the number from which the writer's habits were drawn |
+| `source` | The article that the text is from; `pattern` for invented names, dates and the like |
+"""
+_BOX_COLUMNS = """\
+| `character_boxes`, `word_boxes` | `[left, top, right, bottom]` for each character and word of `text` |
+| `baseline` | Points `[x, y]` from left to right |
+"""
+_MASK_COLUMN = "| `mask` | A PNG that is white on the line's ink |\n"
+
+
+def write_unfinished_card(store: Store) -> None:
+    store.write(CARD, _UNFINISHED.encode())
+
+
+def describe_text(task: Task) -> Iterator[str]:
+    """Which fonts and text each split uses, how often the text repeats, and what had to be left out."""
+    for split, lines in task.manifest.lines.items():
+        sampler, prefix = task.sampler(split), f"{split}: " if len(task.manifest.lines) > 1 else ""
+        pen = task.plan.recipe.writer.pen_alphabet if split == "train" else 0
+        also = f"; up to {pen:.0%} of lines use the built-in pen alphabet (writer.pen_alphabet)" if pen else ""
+        yield f"{prefix}Fonts: {len(sampler.fonts):,}{also}."
+        for spans, passes in sampler.supply.passes(lines):
+            use = f"it repeats {passes:,.1f} times" if passes > 1 else f"{passes:.1%} of it is used, with no repeats"
+            yield f"{prefix}Text: {spans.corpus.name}, enough for {spans.count:,} lines; {use}."
+            if spans.dropped_words:
+                lacking = f" (lacking {' '.join(spans.missing[:12])})" if spans.missing else ""
+                yield f"{prefix}Left out {spans.dropped_words:,} words that cannot be drawn{lacking}."
+
+
+def write_card(task: Task, manifest: Manifest) -> None:
+    recipe, picture = task.plan.recipe, io.BytesIO()
+    sampler = task.sampler("train")
+    draw_samples(map(sampler.sample, range(min(8, manifest.lines["train"])))).save(picture, "PNG", compress_level=1)
+    task.store.write(SAMPLES, picture.getvalue())
+    task.store.write(RECIPE, recipe.to_toml().encode())
+    total = sum(manifest.lines.values())
+    data_files = "".join(f"  - split: {split}\n    path: {split}-*.parquet\n" for split in manifest.lines)
+    counts = "".join(f"| {split} | {lines:,} |\n" for split, lines in manifest.lines.items())
+    separate = "The splits share no font family and no article.\n" if len(manifest.lines) > 1 else ""
+    card = f"""---
+task_categories:
+- image-to-text
+tags:
+- handwriting
+- synthetic
+configs:
+- config_name: default
+  data_files:
+{data_files}---
+
+# Synthetic handwriting
+
+{total:,} lines, {recipe.height} px high, with {manifest.characters / total:.1f} characters on average, \
+in {len(manifest.shards):,} Parquet shards. `manifest.json` has the SHA-256 of each.
+
+![Sample lines]({SAMPLES})
+
+| split | lines |
+|---|---|
+{counts}
+{separate}Open it with `datasets.load_dataset(FOLDER)`, or read `train-*.parquet` with any Parquet reader.
+
+{_COLUMNS}{_BOX_COLUMNS if recipe.labels.boxes else ""}{_MASK_COLUMN if recipe.labels.mask else ""}
+## Alphabet
+
+{_block(manifest.alphabet)}
+
+## Text
+
+{_block(chr(10).join(describe_text(task)))}
+
+{"".join(f"- {_plain(corpus.name)}: {_attribution(corpus)}{chr(10)}" for corpus in task.plan.inputs.corpora)}
+## Fonts
+
+| licence, as the font states it | families |
+|---|---|
+{_font_rows(task)}
+## Rebuilding
+
+With the fonts and text whose hashes are in `manifest.json`, and \
+{", ".join(f"{name} {number}" for name, number in manifest.versions.items())}:
+
+{_block(_command(task, manifest))}
+
+`{RECIPE}` is:
+
+{_block(recipe.to_toml())}
+"""
+    task.store.write(CARD, card.encode())
+
+
+def _attribution(corpus: Corpus) -> str:
+    if corpus.built_in == "starter":
+        return "synthgen's own starter text, MIT licence."
+    if corpus.from_wikipedia:
+        return (
+            "by Wikipedia contributors, under [CC BY-SA 4.0](https://creativecommons.org/licenses/by-sa/4.0/). "
+            "`source` links each line to its article. The labels must be shared on the same terms."
+        )
+    return "supplied by the maker of this set, under its own terms. `source` gives each line's place in it."
+
+
+def _font_rows(task: Task) -> str:
+    families = defaultdict(set)
+    for font in task.plan.inputs.fonts:
+        families[font.licence].add(_plain(font.family))
+    return "".join(f"| {licence} | {', '.join(sorted(names))} |\n" for licence, names in sorted(families.items()))
+
+
+def _command(task: Task, manifest: Manifest) -> str:
+    inputs = task.plan.inputs
+    words = ["synthgen", "render", "--recipe", RECIPE, "--seed", str(manifest.seed), "--out", "rebuilt"]
+    for split, lines in manifest.lines.items():
+        words += ["--lines" if split == "train" else f"--{split}", str(lines)]
+    words += ["--shard-lines", str(manifest.shard_lines), "--fonts", "FONTS"]
+    for corpus in inputs.corpora:
+        words += ["--corpus", (corpus.built_in or corpus.name) + (f":{corpus.weight}" if corpus.weight else "")]
+        words += ["--lang", corpus.name[len("Wikipedia (") : -1]] if corpus.built_in == "wikipedia" else []
+    words += [word for name in inputs.corpora[0].excluded for word in ("--exclude", name)]
+    return shlex.join(words + (["--paper", "PAPER"] if inputs.papers else []))
+
+
+def _plain(text: str) -> str:
+    """Text from a font or a file name, escaped so that Markdown shows it as it is."""
+    return re.sub(r"([\\`*_\[\]<>|&!#])", r"\\\1", " ".join(text.split()))
+
+
+def _block(text: str) -> str:
+    return "\n".join("    " + line for line in text.splitlines())

@@ -1,0 +1,71 @@
+"""Running a task's shards on a Dask cluster, whose workers need synthgen but none of the inputs."""
+
+import functools
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from distributed import Client, KilledWorker, WorkerPlugin, get_worker
+
+from synthgen.errors import UserError
+from synthgen.files import store_input, stored_input
+from synthgen.inputs import hashes_of
+from synthgen.jobs.task import Task, versions
+from synthgen.jobs.workers import as_finished
+from synthgen.shards.manifest import Shard
+from synthgen.shards.writer import Completion, save_shard
+
+CONNECT_SECONDS = 10
+
+
+class _Delivery(WorkerPlugin):
+    """Takes the task and its inputs to every worker, those that join later included."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.files = [stored_input(sha256).read_bytes() for sha256 in hashes_of(task.manifest.inputs)]
+
+    def setup(self, worker: Any) -> None:
+        while self.files:
+            store_input(self.files.pop())
+
+
+def run_on_cluster(task: Task, shards: Sequence[Shard], address: str) -> Iterator[Completion]:
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise UserError(f"No Dask scheduler answers at {address}. Check --scheduler.") from None
+    name = f"synthgen-{secrets.token_hex(4)}"
+
+    @functools.lru_cache(1)
+    def window(_period: int) -> int:
+        return 2 * max(sum(client.nthreads().values()), 1)
+
+    with client:
+        client.register_plugin(_Delivery(task), name)
+        try:
+            executor = client.get_executor(pure=False)
+            work = functools.partial(_render, name)
+            for content, completion in as_finished(executor, work, shards, lambda: window(int(client.loop.time()))):
+                if content:
+                    save_shard(task.store, content, completion)
+                yield completion
+        except KilledWorker:
+            raise UserError("Workers keep dying, perhaps for lack of memory. See their logs, then rerun.") from None
+        finally:
+            with suppress(OSError):
+                client.unregister_worker_plugin(name)
+
+
+def _render(plugin: str, shard: Shard) -> tuple[bytes, Completion]:
+    delivery = get_worker().plugins[plugin]
+    assert isinstance(delivery, _Delivery)
+    task = delivery.task
+    if others := [name for name, found in versions().items() if task.manifest.versions.get(name) != found]:
+        raise UserError(f"A worker has another version of {', '.join(others)}. Install the same on all machines.")
+    if not task.store.local:
+        return b"", task.write(shard)
+    # The client's folder may not exist on this machine, so the shard goes back to it.
+    content, completion = task.render(shard)
+    return bytes(content), completion

@@ -1,0 +1,184 @@
+"""Starting, resuming and extending a data set."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from synthgen.errors import UserError
+from synthgen.files import PARTIAL_SUFFIX
+from synthgen.inputs import Locations, Sources, resolve, resolve_again
+from synthgen.jobs.task import Task, versions
+from synthgen.jobs.workers import run_locally
+from synthgen.recipe import Recipe
+from synthgen.jobs.card import describe_text, write_card, write_unfinished_card
+from synthgen.shards.claim import PREFIX, claim
+from synthgen.shards.manifest import MANIFEST, Manifest, Shard, json_form
+from synthgen.shards.store import Store
+from synthgen.shards.writer import RECORDS, Completion
+
+SHARD_LINES, MOST_SHARD_LINES, MOST_SHARDS = 1000, 20_000, 1_000_000
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Rendered:
+    manifest: Manifest
+    """Not yet `complete` if other ranks still have shards to write."""
+    lines: int
+    """How many this call rendered."""
+    bytes: int
+    seconds: float
+
+
+def render(
+    out: str | Path = "shards",
+    *,
+    lines: int,
+    validation: int = 0,
+    test: int = 0,
+    recipe: Recipe | str | Path | None = None,
+    seed: int = 0,
+    fonts: Locations = None,
+    corpus: Locations = None,
+    exclude: Locations = None,
+    paper: Locations = None,
+    lang: str = "en",
+    offline: bool = False,
+    workers: int | None = None,
+    shard_lines: int | None = None,
+    rank: int = 0,
+    world_size: int = 1,
+    scheduler: str | None = None,
+) -> Rendered:
+    """Write `lines` training lines, and any validation and test lines, to a folder or an fsspec URL.
+
+    Calling it again finishes an interrupted set, and more `lines` extend it.
+
+    >>> render("shards", lines=100_000, fonts="fonts/", corpus=["letters.txt:3", "wikipedia:1"])
+    """
+    started = time.monotonic()
+    if lines < 1 or validation < 0 or test < 0:
+        raise UserError("--lines must be 1 or more, and --validation and --test cannot be negative.")
+    if not 0 <= rank < world_size:
+        raise UserError(f"--rank {rank} does not fit --world-size {world_size}. Ranks count from 0.")
+    counts = {name: n for name, n in {"train": lines, "validation": validation, "test": test}.items() if n}
+    sources, store = Sources(fonts, corpus, exclude, paper, lang, offline), Store(out)
+    recipe = Recipe.of(recipe)
+    started_set = _started_set(store)
+    shard_lines = shard_lines or (started_set.shard_lines if started_set else SHARD_LINES)
+    if not (1 <= shard_lines <= MOST_SHARD_LINES and sum(counts.values()) <= shard_lines * MOST_SHARDS):
+        raise UserError(f"--shard-lines must be from 1 to {MOST_SHARD_LINES}, and give at most {MOST_SHARDS} shards.")
+    inputs = resolve_again(started_set.inputs, sources) if started_set else resolve(sources, world_size == 1)
+    manifest = Manifest(seed, json_form(asdict(recipe)), inputs.describe(), versions(), shard_lines, counts)
+    if started_set:
+        check_same(store, started_set, manifest)
+    task = Task(manifest, store)
+    for line in describe_text(task):  # also finds inputs that do not fit, before anything is written
+        log.info(line)
+    with claim(store, rank, world_size):
+        own = manifest.planned_shards()[rank::world_size]
+        done = _completions(task, own)
+        needed = [shard for shard in own if shard.name not in done]
+        _open_set(task, needed)
+        written = list(run(task, needed, workers, scheduler))
+        manifest = _finish(task, done | {completion.record.name: completion for completion in written})
+    records = [completion.record for completion in written]
+    return Rendered(manifest, sum(r.rows for r in records), sum(r.bytes for r in records), time.monotonic() - started)
+
+
+def run(task: Task, shards: Sequence[Shard], workers: int | None, scheduler: str | None) -> Iterator[Completion]:
+    if not shards:
+        return
+    if scheduler:
+        try:
+            from synthgen.jobs.cluster import run_on_cluster
+        except ImportError:
+            raise UserError("--scheduler needs Dask. Install synthgen with its [dask] extra.") from None
+        completions = run_on_cluster(task, shards, scheduler)
+    else:
+        completions = run_locally(task, shards, workers)
+    total = sum(shard.rows for shard in shards)
+    with tqdm(None, "Rendering", total, unit=" lines", unit_scale=True, smoothing=0.02, delay=0.5) as progress:
+        for completion in completions:
+            progress.update(completion.record.rows)
+            yield completion
+
+
+def check_same(store: Store, started: Manifest, wanted: Manifest) -> None:
+    if differences := list(_differences(started.identity(), wanted.identity())):
+        raise UserError(
+            f"{store} was started with other settings ({'; '.join(differences[:3])}). "
+            "Use the original ones to continue it, or choose another --out."
+        )
+    for split, lines in started.lines.items():
+        if wanted.lines[split] < lines:
+            raise UserError(f"{store} is a set of {lines:,} {split} lines. Ask for at least that, or choose another --out.")
+
+
+def _differences(then: Any, now: Any, name: str = "") -> Iterator[str]:
+    if isinstance(then, dict) and isinstance(now, dict):
+        for key in then | now:
+            yield from _differences(then.get(key), now.get(key), f"{name}.{key}".lstrip("."))
+    elif then != now:
+        yield f"{name} differ" if name.startswith("inputs") else f"{name} was {then}, now {now}"
+
+
+def _started_set(store: Store) -> Manifest | None:
+    if store.local and store.local.is_file():
+        raise UserError(f"{store} is a file. Give --out a new or empty folder.")
+    names = [name for name in store.sizes() if not name.startswith((PREFIX, ".DS_Store", f".{MANIFEST}."))]
+    if names and MANIFEST not in names:
+        raise UserError(f"{store} holds something else ({min(names)}). Give --out a new or empty folder.")
+    return Manifest.read(store) if names else None
+
+
+def _open_set(task: Task, needed: Sequence[Shard]) -> None:
+    """Mark the set as unfinished, and clear away what a killed run left of the shards still needed."""
+    store, current = task.store, _started_set(task.store)
+    if current:  # another rank may have started it a moment ago
+        check_same(store, current, task.manifest)
+    if not current or current.lines != task.manifest.lines or (current.complete and needed):
+        task.manifest.write(store)
+        write_unfinished_card(store)
+    stems = {"." + shard.name.removesuffix(".parquet") for shard in needed}
+    for folder in ("", RECORDS):
+        for name in store.sizes(folder):
+            if name.endswith(PARTIAL_SUFFIX) and name[: name.find(".", 1)] in stems:
+                store.remove(f"{folder}/{name}".lstrip("/"))
+
+
+def _completions(task: Task, shards: Sequence[Shard]) -> dict[str, Completion]:
+    """Those of the shards that are there, whole, and of this very set."""
+    sizes, expected, found = task.store.sizes(), task.manifest.fingerprint, {}
+    for shard in shards:
+        if shard.name in sizes and (completion := Completion.read(task.store, shard)):
+            record = completion.record
+            if (completion.fingerprint, record.rows, record.bytes) == (expected, shard.rows, sizes[shard.name]):
+                found[shard.name] = completion
+    return found
+
+
+def _finish(task: Task, known: dict[str, Completion]) -> Manifest:
+    """Complete the manifest if every shard is there, whichever rank wrote it."""
+    planned = task.manifest.planned_shards()
+    others = [shard for shard in planned if shard.name not in known]
+    if others and task.store.sizes().keys() >= {shard.name for shard in others}:
+        known = known | _completions(task, others)
+    if len(known) < len(planned):
+        return task.manifest
+    completions = [known[shard.name] for shard in planned]
+    manifest = replace(
+        task.manifest,
+        complete=True,
+        alphabet="".join(sorted(set().union(*(completion.alphabet for completion in completions)))),
+        characters=sum(completion.characters for completion in completions),
+        shards=[completion.record for completion in completions],
+    )
+    write_card(task, manifest)
+    manifest.write(task.store)
+    return manifest

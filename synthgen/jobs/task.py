@@ -1,0 +1,67 @@
+"""What a worker does, in this process, in a child or on another machine."""
+
+import functools
+import platform
+import sys
+from dataclasses import dataclass
+from importlib.metadata import version
+
+from synthgen.files import source_hash
+from synthgen.inputs import Inputs
+from synthgen.recipe import Recipe
+from synthgen.samples import Plan, Sampler
+from synthgen.shards.manifest import Manifest, Shard
+from synthgen.shards.store import Store
+from synthgen.shards.writer import Completion, render_shard, save_shard
+
+_LIBRARIES = ("faker", "llvmlite", "numba", "numpy", "pillow", "pyarrow", "simplejpeg", "uharfbuzz")
+_DRAWING_CODE = ("fonts/*.py", "paper/*.py", "text/*.py", "writing/*.py", "writing/*.txt", "shards/writer.py")
+_DRAWING_CODE_AT_TOP = ("randomness.py", "samples.py", "scribe.py", "style.py")
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    """Everything outside the recipe and the inputs that can change a shard's bytes."""
+    import cv2
+
+    return {
+        "synthgen": f"{version('synthgen')}+{source_hash(*_DRAWING_CODE, *_DRAWING_CODE_AT_TOP)}",
+        "platform": f"{sys.platform}-{platform.machine()}",
+        "python": ".".join(platform.python_version_tuple()[:2]),
+        "opencv": cv2.__version__,
+        **{name: version(name) for name in _LIBRARIES},
+    }
+
+
+@dataclass
+class Task:
+    """Renders any shard of one data set."""
+
+    manifest: Manifest
+    store: Store
+
+    def __post_init__(self) -> None:
+        self._samplers: dict[str, Sampler] = {}
+        self._fingerprint = self.manifest.fingerprint
+
+    def __reduce__(self) -> tuple[type["Task"], tuple[Manifest, Store]]:
+        return Task, (self.manifest, self.store)
+
+    @functools.cached_property
+    def plan(self) -> Plan:
+        manifest = self.manifest
+        inputs = Inputs.from_cache(manifest.inputs)
+        return Plan(Recipe().updated(manifest.recipe), inputs, manifest.seed, tuple(manifest.lines))
+
+    def sampler(self, split: str) -> Sampler:
+        if split not in self._samplers:
+            self._samplers[split] = Sampler(self.plan, split)
+        return self._samplers[split]
+
+    def render(self, shard: Shard) -> tuple[memoryview, Completion]:
+        return render_shard(self.sampler(shard.split), shard, self._fingerprint)
+
+    def write(self, shard: Shard) -> Completion:
+        content, completion = self.render(shard)
+        save_shard(self.store, content, completion)
+        return completion

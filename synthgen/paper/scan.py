@@ -1,0 +1,169 @@
+"""Ink on paper, as a scanner or camera would see it."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import simplejpeg
+
+from synthgen.paper.textures import CLOUDS, FIBRES, GRAIN, TILE_HEIGHT, TILE_WIDTH, cut_paper, textures
+from synthgen.randomness import Floats, Pixels, compiled, subkey, uniform, wave
+from synthgen.style import Style
+from synthgen.writing.geometry import Frame
+
+F = np.float32
+_NO_PICTURE = np.empty((0, 0, 0), np.uint8)
+# How much of red, green and blue each of them absorbs, relative to its grey value.
+YELLOW, BLUE_INK, RULING = (0.03, 0.12, 0.34), (1.08, 1.03, 0.62), (1.25, 0.98, 0.55)
+LEAST_CONTRAST = 0.3
+
+
+def scan(ink: Floats, frame: Frame, style: Style, colour: bool, papers: Sequence[str], key: int) -> Pixels:
+    """The finished picture, grey (row, column) or RGB (row, column, channel). Draws on `ink` as it goes."""
+    settings, (height, width) = style[0], ink.shape
+    if settings["neighbours"]:
+        _add_neighbours(ink, frame.x_height, frame.baseline, subkey(key, 0))
+    if (sigma := settings["blur"] * height / 64) > 0.3:
+        size = 3 if sigma < 0.85 else 2 * round(2.2 * sigma) + 1
+        ink = np.asarray(cv2.GaussianBlur(ink, (size, size), float(sigma)))
+    picture = _NO_PICTURE
+    if papers and settings["own_pictures"]:
+        picture = cut_paper(papers[subkey(key, 1) % len(papers)], height, width, colour, subkey(key, 2))
+    planes = _compose(ink, picture, textures(height), frame.x_height, frame.baseline, 3 if colour else 1, style, key)
+    return np.asarray(cv2.merge(list(planes))) if colour else planes[0]
+
+
+def encode(pixels: Pixels, style: Style) -> bytes:
+    quality = round(float(style[0]["jpeg_quality"]))
+    if pixels.ndim == 2:
+        return bytes(simplejpeg.encode_jpeg(pixels[:, :, None], quality, "GRAY"))
+    return bytes(simplejpeg.encode_jpeg(pixels, quality, "RGB", "420"))
+
+
+@compiled
+def _add_neighbours(ink: Floats, x_height: float, baseline: Floats, key: int) -> None:
+    """Let the tips of the lines above and below into the crop, made of this line's own, shifted along."""
+    height, width = ink.shape
+    level, own = int(baseline[:, 1].mean()), ink.copy()
+    tails, heads = height - level - int(0.35 * x_height), level - int(1.35 * x_height)
+    reach_down = int(min(tails, heads) * uniform(key, 0))
+    reach_up = int(min(tails, heads) * uniform(key, 1))
+    for side, (rows, source, target) in enumerate(((reach_down, height - reach_down, 0), (reach_up, 0, height - reach_up))):
+        shift = int(width * (0.2 + 0.6 * uniform(key, 2 + side)))
+        for row in range(rows):
+            np.maximum(ink[target + row], np.roll(own[source + row], shift), ink[target + row])
+
+
+@compiled
+def _compose(
+    ink: Floats, picture: Pixels, tiles: Floats, x_height: float, baseline: Floats,
+    channels: int, style: Style, key: int,
+) -> Pixels:  # fmt: skip
+    settings, (height, width) = style[0], ink.shape
+    out = np.empty((channels, height, width), np.uint8)
+    light = _light(width, height, settings.shadow, subkey(key, 3))
+    ruled = not len(picture) and (settings.lined > 0 or settings.squared > 0)
+    ruling = _ruling(height, width, x_height, baseline, style, subkey(key, 4)) if ruled else ink
+    ghost = _show_through(ink, subkey(key, 5)) if settings.bleed_through > 0 else ink
+    paper, fibres, clouds, grain = np.empty((4, width), np.float32)
+    fibres_key, clouds_key, grain_key = subkey(key, 6), subkey(key, 7), subkey(key, 8)
+    texture, noise, stains = F(settings.texture), F(settings.noise), F(settings.stains)
+    for row in range(height):
+        _copy_row(tiles[FIBRES], fibres_key, row, fibres)
+        _copy_row(tiles[CLOUDS], clouds_key, row, clouds)
+        _copy_row(tiles[GRAIN], subkey(grain_key, row), 0, grain)
+        for channel in range(channels):
+            yellow = YELLOW[channel] if channels == 3 else 0.12
+            if len(picture):
+                for x in range(width):
+                    paper[x] = F(picture[channel, row, x]) * light[x]
+            else:
+                level = F(settings.brightness * (1 - settings.yellowing * yellow))
+                for x in range(width):
+                    paper[x] = level * light[x] * (F(1) + texture * fibres[x])
+            if stains > 0:
+                depth = stains * F(0.7 + 2.5 * yellow)
+                for x in range(width):
+                    blot = clouds[x] + F(0.12) * fibres[x]
+                    paper[x] *= F(1) - depth * min(max(F(0.8) * blot - F(0.5), F(0)), F(0.8))
+            if ruled:
+                _darken(paper, ruling[row], settings.ruling_strength * (RULING[channel] if channels == 3 else 1))
+            if settings.bleed_through > 0:
+                _darken(paper, ghost[row], settings.bleed_through * settings.contrast)
+            tint = BLUE_INK[channel] if settings.blue else 1 + settings.yellowing * (yellow - 0.12)
+            dark = F(min(settings.contrast * (tint if channels == 3 else 1), 1))
+            faintest, uneven = min(F(LEAST_CONTRAST), dark), F(0.4 * settings.unevenness)
+            line, pixels = ink[row], out[channel, row]
+            for x in range(width):
+                density = min(max(dark * (F(1) + uneven * (fibres[x] - F(0.5))), faintest), F(1))
+                value = paper[x] * (F(1) - density * line[x]) + noise * grain[x]
+                pixels[x] = np.int32(min(max(value + F(0.5), F(0)), F(255)))
+    return out
+
+
+@compiled
+def _copy_row(tile: Floats, key: int, row: int, out: Floats) -> None:
+    source, start, done = tile[((key >> 16) + row) % TILE_HEIGHT], key % TILE_WIDTH, 0
+    while done < len(out):
+        count = min(TILE_WIDTH - start, len(out) - done)
+        part, target = source[start : start + count], out[done : done + count]
+        for x in range(count):
+            target[x] = part[x]
+        start, done = 0, done + count
+
+
+@compiled
+def _darken(paper: Floats, amounts: Floats, strength: float) -> None:
+    factor = F(min(strength, 1.0))
+    for x in range(len(paper)):
+        paper[x] *= F(1) - factor * amounts[x]
+
+
+@compiled
+def _light(width: int, height: int, shadow: float, key: int) -> Floats:
+    light = np.empty(width, np.float32)
+    for start in range(0, width, 32):
+        near = 1 - shadow * min(abs(wave(key, start / height / 7)) / 1.5, 1)
+        far = 1 - shadow * min(abs(wave(key, (start + 32) / height / 7)) / 1.5, 1)
+        for x in range(start, min(start + 32, width)):
+            light[x] = near + (far - near) * (x - start) / 32
+    return light
+
+
+@compiled
+def _ruling(height: int, width: int, x_height: float, baseline: Floats, style: Style, key: int) -> Floats:
+    """Lines that the writing sits on, and for squared paper the lines across them."""
+    ruling = np.zeros((height, width), np.float32)
+    squared = style[0].squared > 0
+    spacing = x_height * (1.4 + 1.0 * uniform(key, 0) if squared else 2.8 + 1.4 * uniform(key, 0))
+    reach = F((0.8 + 0.6 * uniform(key, 1)) * max(height / 64, 1.0))
+    slope = -np.tan(np.radians(style[0].slope))
+    level = (baseline[:, 1] - slope * baseline[:, 0]).mean() + x_height * (0.45 * uniform(key, 2) - 0.05)
+    for rule in range(-int(height / spacing) - 2, int(height / spacing) + 3):
+        start = level + rule * spacing
+        end = start + slope * width
+        for row in range(max(int(min(start, end) - reach), 0), min(int(max(start, end) + reach) + 1, height)):
+            line, offset, step = ruling[row], F(start - row - 0.5), F(slope)
+            for x in range(width):
+                line[x] = max(line[x], min(reach - abs(offset + step * F(np.int32(x))), F(1)))
+    across = spacing * uniform(key, 3)
+    while squared and across < width:
+        for x in range(max(int(across - reach), 0), min(int(across + reach) + 1, width)):
+            cover = min(reach - abs(across - x - 0.5), 1.0)
+            for row in range(height):
+                ruling[row, x] = max(ruling[row, x], cover)
+        across += spacing
+    return ruling
+
+
+@compiled
+def _show_through(ink: Floats, key: int) -> Floats:
+    """The writing on the other side of the sheet: mirrored, out of step and soft."""
+    height, width = ink.shape
+    ghost, shift = np.zeros((height, width), np.float32), subkey(key, 0) % height
+    for row in range(height):
+        for near in range(-1, 2):
+            line, target = ink[(row + shift + near) % height], ghost[row]
+            for x in range(1, width - 1):
+                target[width - 1 - x] += F(1 / 7) * (line[x - 1] + line[x] + line[x + 1])
+    return ghost

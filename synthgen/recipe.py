@@ -1,0 +1,193 @@
+"""Recipes: every setting that shapes a line, with its default and its limits. docs/effects.md explains them.
+
+A range is drawn from uniformly, once per line. A share is the fraction of lines that get the effect.
+Lengths are in x-heights, except where a name or comment says otherwise.
+"""
+
+import difflib
+import json
+import tomllib
+from dataclasses import Field, asdict, dataclass, field, fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from synthgen.errors import UserError
+
+Range = tuple[float, float]
+NAMED_RECIPES = Path(__file__).parent / "recipes"
+
+
+def between(low: float, high: float, limits: Range) -> Any:
+    return field(default=(low, high), metadata={"limits": limits, "kind": "range"})
+
+
+def share(default: float) -> Any:
+    return field(default=default, metadata={"limits": (0, 1), "kind": "share"})
+
+
+def number(default: float, limits: Range) -> Any:
+    return field(default=default, metadata={"limits": limits, "kind": "number"})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checks and normalises its fields, whether they come from TOML, a manifest or Python."""
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
+
+    def updated(self, changes: dict[str, Any]) -> Self:
+        """A copy with `changes` applied; a section is changed by a nested dictionary."""
+        names = [setting.name for setting in fields(self)]
+        values = {}
+        for name, value in changes.items():
+            if name not in names:
+                close = difflib.get_close_matches(name, names, 1)
+                hint = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(names)}."
+                raise UserError(f"The recipe has an unknown key {name!r}. {hint}")
+            current = getattr(self, name)
+            nested = isinstance(current, Settings) and isinstance(value, dict)
+            values[name] = current.updated(value) if nested else value
+        return replace(self, **values)
+
+
+def _checked(setting: Field[Any], value: Any) -> Any:
+    name, default = setting.name, setting.default
+    if "limits" not in setting.metadata:
+        if not isinstance(value, type(default)):
+            expected = "a section" if is_dataclass(default) else f"like {json.dumps(default)}"
+            raise UserError(f"Recipe setting {name} is {value!r}, but must be {expected}.")
+        return value
+    least, most = setting.metadata["limits"]
+    is_range = setting.metadata["kind"] == "range"
+    ends = list(value) if is_range and isinstance(value, list | tuple) else [value, value]
+    whole = isinstance(default, int)
+    numeric = all(isinstance(end, int if whole else int | float) and not isinstance(end, bool) for end in ends)
+    if not (numeric and len(ends) == 2 and least <= ends[0] <= ends[1] <= most):
+        expected = "a number or [low, high]" if is_range else "a whole number" if whole else "a number"
+        raise UserError(f"Recipe setting {name} is {value!r}, but must be {expected} from {least} to {most}.")
+    return (float(ends[0]), float(ends[1])) if is_range else value if whole else float(value)
+
+
+@dataclass(frozen=True)
+class Text(Settings):
+    mean_length: int = number(47, (3, 120))
+    short_lines: float = share(0.08)
+    alphabet: str = ""
+    upper_case: float = share(0.01)
+    title_case: float = share(0.0)
+    rare_characters: float = share(0.0)
+    patterns: float = share(0.02)
+    locale: str = ""
+    held_out: float = number(0.05, (0.001, 0.4))
+
+
+@dataclass(frozen=True)
+class Writer(Settings):
+    pen_alphabet: float = share(0.0)
+    joins: Range = between(0.0, 1.0, (-1, 2))
+    haste: Range = between(0.0, 1.0, (0, 2))
+    slant: Range = between(-12, 30, (-45, 55))  # degrees
+    slant_variation: Range = between(1, 5, (0, 15))
+    width: Range = between(0.85, 1.6, (0.4, 3))
+    ascenders: Range = between(0.65, 1.6, (0.2, 3))
+    descenders: Range = between(0.6, 1.5, (0.2, 3))
+    letter_spacing: Range = between(-0.05, 0.25, (-0.2, 1.5))
+    word_spacing: Range = between(0.6, 2.2, (0.3, 6))
+    letter_forms: Range = between(0.3, 1.2, (0, 3))
+    glyph_variation: Range = between(0.4, 1.2, (0, 3))
+    size_drift: Range = between(0.03, 0.12, (0, 0.25))
+    baseline_drift: Range = between(0.02, 0.16, (0, 0.6))
+    slope: Range = between(-0.5, 0.5, (-5, 5))  # degrees
+    elastic: Range = between(0.02, 0.06, (0, 0.12))
+
+
+@dataclass(frozen=True)
+class Ink(Settings):
+    stroke_width: Range = between(0.08, 0.2, (0.02, 0.5))
+    pressure: Range = between(0.0, 0.2, (0, 0.3))
+    unevenness: Range = between(0.0, 0.3, (0, 0.6))
+    contrast: Range = between(0.55, 1.0, (0.3, 1))
+    blue: float = share(0.5)
+
+
+@dataclass(frozen=True)
+class Paper(Settings):
+    brightness: Range = between(205, 255, (120, 255))
+    yellowing: Range = between(0.0, 0.2, (0, 1))
+    texture: Range = between(0.0, 0.02, (0, 0.15))
+    lined: float = share(0.2)
+    squared: float = share(0.06)
+    ruling_strength: Range = between(0.1, 0.5, (0, 0.9))
+    stains: Range = between(0.0, 0.0, (0, 0.45))
+    bleed_through: Range = between(0.0, 0.0, (0, 0.35))
+    own_pictures: float = share(1.0)
+
+
+@dataclass(frozen=True)
+class Scan(Settings):
+    margin_above: Range = between(0.0, 0.12, (0, 1.5))  # of the writing's height
+    margin_below: Range = between(0.0, 0.12, (0, 1.5))
+    margin_sides: Range = between(0.0, 0.6, (0, 10))
+    neighbours: float = share(0.1)
+    shadow: Range = between(0.0, 0.06, (0, 0.5))
+    blur: Range = between(0.2, 0.8, (0, 2))  # pixels at a height of 64
+    noise: Range = between(0.0, 4.0, (0, 20))  # grey levels
+    jpeg_quality: Range = between(60, 85, (20, 100))
+
+
+@dataclass(frozen=True)
+class Labels(Settings):
+    boxes: bool = False
+    mask: bool = False
+
+
+@dataclass(frozen=True)
+class Recipe(Settings):
+    """>>> Recipe.load("notebook").updated({"height": 96, "writer": {"slant": [0, 20]}})"""
+
+    height: int = number(64, (24, 512))
+    colour: bool = False
+    text: Text = Text()
+    writer: Writer = Writer()
+    ink: Ink = Ink()
+    paper: Paper = Paper()
+    scan: Scan = Scan()
+    labels: Labels = Labels()
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return sorted(path.stem for path in NAMED_RECIPES.glob("*.toml"))
+
+    @classmethod
+    def of(cls, recipe: "Recipe | str | Path | None") -> "Recipe":
+        return recipe if isinstance(recipe, Recipe) else cls.load(recipe) if recipe else cls()
+
+    @classmethod
+    def load(cls, source: str | Path) -> "Recipe":
+        """A named recipe or a TOML file. Whatever it leaves out keeps its default."""
+        path = NAMED_RECIPES / f"{source}.toml" if source in cls.names() else Path(source)
+        if not path.is_file():
+            raise UserError(f"There is no recipe {source}. Give a TOML file or one of {', '.join(cls.names())}.")
+        try:
+            changes = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        except ValueError as error:
+            raise UserError(f"{source} is not a TOML file in UTF-8: {error}.") from None
+        base = changes.pop("base", "default")
+        if base != "default" and base not in cls.names():
+            raise UserError(f"The recipe's base is {base!r}. Choose from {', '.join(cls.names())}.")
+        return (cls() if base == "default" else cls.load(base)).updated(changes)
+
+    def to_toml(self) -> str:
+        top, sections = [], []
+        for name, value in asdict(self).items():
+            if isinstance(value, dict):
+                sections += ["", f"[{name}]", *(_toml_line(*setting) for setting in value.items())]
+            else:
+                top.append(_toml_line(name, value))
+        return "\n".join(top + sections) + "\n"
+
+
+def _toml_line(name: str, value: object) -> str:
+    return f"{name} = {json.dumps(value, ensure_ascii=False)}"

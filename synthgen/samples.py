@@ -1,0 +1,74 @@
+"""A sample as a pure function of the plan and its index."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from synthgen.errors import UserError
+from synthgen.fonts.choice import related_groups
+from synthgen.fonts.library import Font
+from synthgen.inputs import Inputs
+from synthgen.randomness import key_of, subkey
+from synthgen.recipe import Recipe
+from synthgen.scribe import Scribe, Written
+from synthgen.text.spans import Spans
+from synthgen.text.supply import Supply
+
+TEXT_TRIES = 20
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    inputs: Inputs
+    seed: int
+    splits: tuple[str, ...] = ("train",)
+
+
+class Sample(NamedTuple):
+    text: str
+    source: str
+    writer: int
+    """The key from which the line's style was drawn."""
+    written: Written
+
+
+class Sampler:
+    def __init__(self, plan: Plan, split: str = "train") -> None:
+        recipe, inputs = plan.recipe, plan.inputs
+        self.plan, self._key, self._lock = plan, key_of(plan.seed, split), threading.Lock()
+        self.fonts = _fonts_of(split, plan)
+        # The pen alphabet is one more family, so it too may be in one split only.
+        self._scribe = Scribe(recipe, self.fonts, inputs.papers, use_pen=split == "train")
+        coverage = self._scribe.coverage
+        spans = [Spans(corpus, coverage, recipe.text, split, plan.splits) for corpus in inputs.corpora]
+        self.supply = Supply(spans, coverage, recipe.text, subkey(self._key, -1))
+
+    def sample(self, index: int) -> Sample:
+        key = subkey(self._key, index)
+        with self._lock:
+            for _ in range(TEXT_TRIES):
+                text, source, fonts = self.supply.label(index, subkey(key, 0))
+                if written := self._scribe.write(text, fonts, key):
+                    return Sample(text, source, key, written)
+                index = subkey(key, index) >> 16
+        raise UserError(f"No font draws all of {text!r}. Run `synthgen fonts check` on the fonts, or add others.")
+
+
+def _fonts_of(split: str, plan: Plan) -> Sequence[Font]:
+    held_out = sorted(name for name in plan.splits if name != "train")
+    if not held_out:
+        return plan.inputs.fonts
+    groups = related_groups(plan.inputs.fonts)
+    if len(groups) <= len(held_out):
+        raise UserError(
+            f"Splits that share no font need {len(held_out) + 1} unrelated families, but there are {len(groups)}. "
+            "Add fonts, or leave out --validation and --test."
+        )
+    count = max(round(plan.recipe.text.held_out * len(groups)), 1)
+    count = min(count, (len(groups) - 1) // len(held_out))
+    if split == "train":
+        return [font for group in groups[count * len(held_out) :] for font in group]
+    first = count * held_out.index(split)
+    return [font for group in groups[first : first + count] for font in group]

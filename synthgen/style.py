@@ -1,0 +1,41 @@
+"""A style is one draw from a recipe's ranges: a writer, a pen, a sheet of paper and a scan, as plain data."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from synthgen.randomness import Floats, compiled, key_of, subkey, uniform
+from synthgen.recipe import Recipe
+
+Style = NDArray[Any]
+"""An array of one record whose fields are the recipe's settings. A share comes out as 0 or 1."""
+
+
+class Styles:
+    def __init__(self, recipe: Recipe) -> None:
+        settings = {
+            setting.name: getattr(section, setting.name)
+            for section in (recipe.writer, recipe.ink, recipe.paper, recipe.scan)
+            for setting in fields(section)
+        }
+        self._record = np.dtype([(name, np.float32) for name in settings])
+        # Keyed by name, so that changing one setting leaves the draws of the others as they were.
+        self._counters = np.array([key_of(name) for name in settings])
+        self._is_share = np.array([isinstance(value, float) for value in settings.values()])
+        self._ranges = np.array([np.broadcast_to(value, 2) for value in settings.values()])
+
+    def draw(self, key: int) -> Style:
+        return _draw(key, self._counters, self._ranges, self._is_share).view(self._record)
+
+
+@compiled
+def _draw(
+    key: int, counters: NDArray[np.int64], ranges: NDArray[np.float64], is_share: NDArray[np.bool_]
+) -> Floats:
+    values = np.empty(len(counters), np.float32)
+    for i in range(len(counters)):
+        chance, low, high = uniform(subkey(key, counters[i]), 0), ranges[i, 0], ranges[i, 1]
+        values[i] = (1.0 if chance < low else 0.0) if is_share[i] else low + (high - low) * chance
+    return values

@@ -1,0 +1,133 @@
+"""The label for each index: drawn from the corpora without replacement, and without state."""
+
+import bisect
+import itertools
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from synthgen.errors import UserError
+from synthgen.fonts.choice import Coverage
+from synthgen.randomness import permute, subkey, uniform
+from synthgen.recipe import Text
+from synthgen.text.spans import Spans
+
+ROUND = 1000  # lines in which each source gets its exact share
+PATTERN_TRIES = 300
+
+
+class Label(NamedTuple):
+    text: str
+    source: str
+    fonts: int
+    """One bit for each font that covers the text."""
+
+
+class Supply:
+    def __init__(self, corpora: Sequence[Spans], coverage: Coverage, settings: Text, key: int) -> None:
+        self._coverage, self._settings, self._key = coverage, settings, key
+        found = set(settings.alphabet).union(*(spans.characters for spans in corpora))
+        found |= set("".join(found).upper())
+        self._characters = frozenset(c for c in found if coverage.of(c)) | {" "}
+        self._rare = [c for c in sorted(self._characters) if _stands_alone(c)]
+        weighted = any(spans.corpus.weight is not None for spans in corpora)
+        self.pools = [_Pool([spans]) for spans in corpora] if weighted else [_Pool(corpora)]
+        weights = [spans.corpus.weight or 1.0 for spans in corpora] if weighted else [1.0]
+        patterns = settings.patterns if settings.patterns and self._load_patterns() else 0.0
+        self.alphabet = "".join(sorted(self._characters))
+        self._turns = _take_turns([(1 - patterns) * weight / sum(weights) for weight in weights] + [patterns])
+        self._per_round = Counter(source for source, _ in self._turns)
+
+    def label(self, index: int, key: int) -> Label:
+        source, turn = self._turns[index % ROUND]
+        if source == len(self.pools):
+            return self._pattern(key)
+        ordinal = index // ROUND * self._per_round[source] + turn
+        text, article = self.pools[source].line(ordinal, subkey(self._key, source))
+        boosted = self._boost(text, key)
+        if boosted != text and self._characters.issuperset(boosted) and (fonts := self._coverage.of(boosted)):
+            return Label(boosted, article, fonts)
+        return Label(text, article, self._coverage.of(text))
+
+    def passes(self, lines: int) -> list[tuple[Spans, float]]:
+        """How many times each corpus is gone through in the first `lines` lines."""
+        return [
+            (spans, lines * self._per_round[source] / ROUND / pool.count)
+            for source, pool in enumerate(self.pools)
+            for spans in pool.members
+        ]
+
+    def _boost(self, text: str, key: int) -> str:
+        settings, chance = self._settings, uniform(key, 0)
+        if chance < settings.upper_case:
+            text = unicodedata.normalize("NFC", text.upper())
+        elif chance < settings.upper_case + settings.title_case:
+            text = unicodedata.normalize("NFC", " ".join(w[:1].upper() + w[1:] for w in text.split(" ")))
+        if settings.rare_characters and self._rare and uniform(key, 1) < settings.rare_characters:
+            words = text.split(" ")
+            extra = (self._rare[subkey(key, 4 + i) % len(self._rare)] for i in range(1 + subkey(key, 2) % 3))
+            words.insert(subkey(key, 3) % (len(words) + 1), "".join(extra))
+            text = unicodedata.normalize("NFC", " ".join(words))
+        return text
+
+    def _load_patterns(self) -> bool:
+        """Whether patterned text suits the corpus. With no locale given, it must keep to its characters."""
+        from synthgen.text.patterns import Patterns  # Faker is slow to import
+
+        self._patterns = Patterns(self._settings.locale or "en_US")
+        trials = [self._patterns.make(key) for key in range(40)]
+        if self._settings.locale:
+            more = "".join(self._patterns.make(key) for key in range(400))
+            self._characters |= {character for character in set(more) if self._coverage.of(character)}
+        fitting = [text for text in trials if self._fonts_for_pattern(text)]
+        if self._settings.locale and len(fitting) < len(trials) / 4:
+            lacking = sorted(c for c in set("".join(trials)) if not self._coverage.of(c))
+            raise UserError(
+                f"Patterned text in {self._settings.locale} needs {' '.join(lacking[:20])}, which the fonts or "
+                "the alphabet lack. Add fonts, or choose another locale."
+            )
+        sample = "".join(self.pools[0].line(i, 0)[0] for i in range(20))
+        is_latin = sum(ord(character) > 0x24F for character in sample) <= len(sample) / 4
+        return bool(self._settings.locale) or (is_latin and len(fitting) >= len(trials) / 2)
+
+    def _fonts_for_pattern(self, text: str) -> int:
+        return self._coverage.of(text) if text and self._characters.issuperset(text) else 0
+
+    def _pattern(self, key: int) -> Label:
+        for attempt in range(PATTERN_TRIES):
+            text = self._patterns.make(subkey(key, attempt))
+            if fonts := self._fonts_for_pattern(text):
+                return Label(text, "pattern", fonts)
+        raise UserError("The fonts cannot draw patterned text. Set text.patterns = 0 in the recipe.")
+
+
+class _Pool:
+    """Corpora that are shuffled together, afresh for each pass."""
+
+    def __init__(self, members: Sequence[Spans]) -> None:
+        self.members = members
+        self._firsts = list(itertools.accumulate((spans.count for spans in members), initial=0))
+        self.count = self._firsts[-1]
+
+    def line(self, ordinal: int, key: int) -> tuple[str, str]:
+        passes, position = divmod(ordinal, self.count)
+        pass_key = subkey(key, passes)
+        number = permute(pass_key, position, self.count)
+        member = bisect.bisect(self._firsts, number) - 1
+        return self.members[member].line(number - self._firsts[member], pass_key)
+
+
+def _take_turns(shares: Sequence[float]) -> list[tuple[int, int]]:
+    """For each line of a round, its source and how many turns that source has had, evenly spread."""
+    taken, turns = [0] * len(shares), []
+    for line in range(1, ROUND + 1):
+        owed = [line * share - count for share, count in zip(shares, taken, strict=True)]
+        source = owed.index(max(owed))
+        turns.append((source, taken[source]))
+        taken[source] += 1
+    return turns
+
+
+def _stands_alone(character: str) -> bool:
+    return unicodedata.category(character)[0] in "LNPS"

@@ -1,0 +1,123 @@
+"""Fetched Wikipedia text: where it is kept, and bulk fetching from the pinned Parquet files."""
+
+import io
+import itertools
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from tqdm import tqdm
+
+from synthgen.errors import UserError
+from synthgen.files import bundled_folder, cache_folder, files_below, write_atomically
+from synthgen.offline import require_network
+from synthgen.randomness import key_of
+from synthgen.text.cleaning import count_words
+from synthgen.text.wikitext import prose
+
+if TYPE_CHECKING:
+    import httpx
+
+
+def catalogue() -> dict[str, Any]:
+    return tomllib.loads((bundled_folder("corpora") / "catalogue.toml").read_text(encoding="utf-8"))
+
+
+def wikipedia_folder(lang: str) -> Path:
+    if not re.fullmatch(r"[a-z]{2,12}(-[a-z]{2,12}){0,2}", lang):
+        raise UserError(f"{lang!r} is not a Wikipedia language code. Give one like en, fr or simple.")
+    return cache_folder("wikipedia") / lang
+
+
+def has_wikipedia(lang: str) -> bool:
+    return (folder := wikipedia_folder(lang)).is_dir() and bool(files_below(folder))
+
+
+def save_articles(path: Path, articles: Iterable[dict[str, str]]) -> None:
+    """Articles with `url`, `title` and `text`, as JSON Lines."""
+    path.parent.mkdir(exist_ok=True)
+    write_atomically(path, "".join(json.dumps(article, ensure_ascii=False) + "\n" for article in articles).encode())
+
+
+def fetch_wikipedia(lang: str = "en", words: int | None = None, offline: bool = False) -> int:
+    """Have at least `words` words of prose in the cache, or all there are. Returns how many it has.
+
+    Only the row groups needed are downloaded, and each is kept as it arrives.
+    """
+    from synthgen.network import DownloadError, connect  # httpx is slow to import
+
+    folder = wikipedia_folder(lang)
+    words = words or catalogue()["wikipedia"]["default_words"]
+    kept = dict(path.stem.rsplit("-", 1) for path in folder.glob("bulk-*.jsonl"))
+    total = sum(map(int, kept.values()))
+    if total >= words:
+        return total
+    require_network(offline)
+    progress = tqdm(None, "Fetching Wikipedia", words, initial=total, unit=" words", unit_scale=True, disable=None)
+    with connect() as client, progress:
+        try:
+            for name, file, group in _row_groups(client, lang):
+                if name not in kept:
+                    rows = file.read_row_group(group, ["url", "title", "text"], use_threads=False).to_pylist()
+                    articles = [row | {"text": "\n".join(prose(row["text"].splitlines()))} for row in rows]
+                    count = sum(count_words(article["text"]) for article in articles)
+                    save_articles(folder / f"{name}-{count}.jsonl", articles)
+                    progress.update(min(count, words - total))
+                    if (total := total + count) >= words:
+                        break
+        except (ValueError, KeyError, TypeError, pa.ArrowException) as error:
+            raise DownloadError(f"Wikipedia in {lang}", f"the reply was not as expected ({error})") from None
+    return total
+
+
+def _row_groups(client: "httpx.Client", lang: str) -> Iterator[tuple[str, pq.ParquetFile, int]]:
+    """Every row group, in a fixed order that ranges over all files: neighbours are often on one subject."""
+    from synthgen.network import DownloadError, download
+
+    pins = catalogue()["wikipedia"]
+    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+    dataset, revision = f"datasets/{pins['dataset']}", pins["revision"]
+    try:
+        listing = json.loads(download(client, f"{hub}/api/{dataset}/tree/{revision}/{pins['snapshot']}.{lang}"))
+    except DownloadError as error:
+        if "answered 404" in str(error):
+            raise UserError(f"{pins['dataset']} has no Wikipedia in {lang!r}. Check --lang.") from None
+        raise
+    entries = sorted((entry["path"], entry["size"]) for entry in listing if entry["path"].endswith(".parquet"))
+
+    def groups_of(number: int, path: str, size: int) -> Iterator[tuple[str, pq.ParquetFile, int]]:
+        file = pq.ParquetFile(_RemoteFile(client, f"{hub}/{dataset}/resolve/{revision}/{path}", size), pre_buffer=False)
+        for group in sorted(range(file.num_row_groups), key=lambda group: key_of(number, group)):
+            yield f"bulk-{number:03d}-{group:04d}", file, group
+
+    files = [groups_of(number, *entry) for number, entry in enumerate(entries)]
+    while files:
+        for file in list(files):
+            group = list(itertools.islice(file, 1))
+            yield from group
+            if not group:
+                files.remove(file)
+
+
+class _RemoteFile(io.RawIOBase):
+    """A file on a web server, read with range requests."""
+
+    def __init__(self, client: "httpx.Client", url: str, size: int) -> None:
+        self._client, self._url, self._size, self._position = client, url, size, 0
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        from synthgen.network import download
+
+        span = range(self._position, self._size if size < 0 else min(self._position + size, self._size))
+        self._position = span.stop
+        return download(self._client, self._url, span) if span else b""

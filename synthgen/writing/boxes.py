@@ -1,0 +1,37 @@
+"""Where each character and word ended up: [left, top, right, bottom] in pixels, right and bottom exclusive."""
+
+import numpy as np
+
+from synthgen.fonts.outlines import NORMAL_X, NORMAL_Y, RADIUS, X, Y
+from synthgen.randomness import Floats, Ints, compiled
+from synthgen.text.cutting import Codes
+
+
+@compiled
+def find_boxes(points: Floats, owners: Ints, filled: bool, codes: Codes) -> tuple[Ints, Ints]:
+    """A box for each character of the text, and one for each of its words. Spaces get an empty box."""
+    characters = np.zeros((len(codes), 4), np.int32)
+    for i in range(len(points)):
+        x, y, reach = points[i, X], points[i, Y], points[i, RADIUS]
+        if filled:
+            x, y, reach = x + points[i, NORMAL_X] * reach, y + points[i, NORMAL_Y] * reach, np.float32(0)
+        _include(characters[owners[i]], int(x - reach), int(y - reach), int(x + reach) + 1, int(y + reach) + 1)
+    words = np.zeros(((codes == 32).sum() + 1, 4), np.int32)
+    word = 0
+    for i, code in enumerate(codes):
+        if code == 32:
+            word += 1
+            characters[i] = 0
+            continue
+        if not characters[i, 2] and i:  # the rest of a ligature or syllable shares its box
+            characters[i] = characters[i - 1]
+        if characters[i, 2]:
+            _include(words[word], characters[i, 0], characters[i, 1], characters[i, 2], characters[i, 3])
+    return characters, words
+
+
+@compiled
+def _include(box: Ints, left: int, top: int, right: int, bottom: int) -> None:
+    if not box[2]:
+        box[0], box[1] = left, top
+    box[0], box[1], box[2], box[3] = min(box[0], left), min(box[1], top), max(box[2], right), max(box[3], bottom)

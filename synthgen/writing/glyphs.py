@@ -1,0 +1,108 @@
+"""Setting a line in a font, with a writer's spacing and no two letters alike."""
+
+import re
+from collections import OrderedDict
+
+import numpy as np
+
+from synthgen.fonts.library import Font
+from synthgen.fonts.outlines import COLUMNS, GlyphTable, X, Y
+from synthgen.fonts.shaping import ADVANCE, CLUSTER, GLYPH, X_OFFSET, Y_OFFSET, shape
+from synthgen.randomness import Floats, Ints, compiled, subkey
+from synthgen.style import Style
+from synthgen.text.cutting import Codes, code_points
+from synthgen.writing.letters import letter_gap, vary_letter, word_gap
+from synthgen.writing.marks import Build, Marks
+
+MOST_OPEN_FONTS, MOST_POINTS = 400, 3_000_000  # about 150 MB between them
+# Arabic, Syriac, N'Ko, the Indic scripts, Tibetan, Myanmar and Mongolian
+_JOINING = re.compile("[\u0600-\u077f\u07c0-\u07ff\u0840-\u0dff\u0f00-\u109f\u1800-\u18af\ufb50-\ufdff\ufe70-\ufefc]")
+_NO_X_HEIGHT = re.compile("[\u0590-\u1cff\u2e80-\ud7ff\uf900-\ufefc\U00020000-\U0003ffff]")
+
+
+class Typesetter:
+    """Keeps the outlines of recently used fonts, within a fixed memory."""
+
+    def __init__(self) -> None:
+        self._faces: OrderedDict[tuple[str, int], _Face] = OrderedDict()
+
+    def set(self, text: str, font: Font, style: Style, key: int) -> Marks | None:
+        """None if shaping shows that the font leaves part of this text undrawn after all."""
+        face = self._face(font)
+        glyphs, shaped = shape(face.font, text)
+        if not face.table.known.issuperset(glyphs):
+            size = len(face.table.points)
+            face.table.load(glyphs)
+            if len(face.table.points) > size:
+                self._forget_old_fonts()
+        plain = text.isascii()
+        # Letters that must touch are moved only by the bending of the whole line, which cannot part them.
+        freedom = 0.0 if not plain and _JOINING.search(text) else 0.5 if font.audit.joined else 1.0
+        build = face.build if plain or not _NO_X_HEIGHT.search(text) else face.build._replace(latin_like=False)
+        table = face.table
+        points, owners = _set(table.points, table.spans, shaped, code_points(text), font.audit.unit, freedom, style, key)
+        return Marks(points, owners, build, True) if len(points) else None
+
+    def _face(self, font: Font) -> "_Face":
+        name = font.sha256, font.index
+        if name not in self._faces:
+            self._faces[name] = _Face(font)
+            if len(self._faces) > MOST_OPEN_FONTS:
+                self._faces.popitem(last=False)
+        self._faces.move_to_end(name)
+        return self._faces[name]
+
+    def _forget_old_fonts(self) -> None:
+        total = sum(len(face.table.points) for face in self._faces.values())
+        while total > MOST_POINTS:
+            total -= len(self._faces.popitem(last=False)[1].table.points)
+
+
+class _Face:
+    def __init__(self, font: Font) -> None:
+        audit = font.audit
+        self.font = font.open()
+        self.table = GlyphTable(self.font, audit.unit)
+        self.build = Build(audit.pitch, audit.ascender, audit.descender, audit.slant, audit.radius, True)
+
+
+@compiled
+def _set(
+    table: Floats, spans: Ints, shaped: Ints, codes: Codes, unit: float, freedom: float, style: Style, key: int
+) -> tuple[Floats, Ints]:
+    count = shaped.shape[1]
+    total = 0
+    for glyph in shaped[GLYPH]:
+        total += spans[glyph, 1] - spans[glyph, 0]
+    points, owners = np.empty((total, COLUMNS), np.float32), np.empty(total, np.int32)
+    pen, used, first = 0.0, 0, 0
+    while first < count:
+        # A letter moves as one with its accents.
+        cluster, stop, advance = shaped[CLUSTER, first], first, 0.0
+        while stop < count and shaped[CLUSTER, stop] == cluster:
+            advance += shaped[ADVANCE, stop] / unit
+            stop += 1
+        start, offset = used, 0.0
+        for i in range(first, stop):
+            glyph = shaped[GLYPH, i]
+            if glyph == 0 and codes[cluster] != 32:
+                return points[:0], owners[:0]
+            for j in range(spans[glyph, 0], spans[glyph, 1] if glyph else 0):
+                for column in range(COLUMNS):
+                    points[used, column] = table[j, column]
+                points[used, X] += offset + shaped[X_OFFSET, i] / unit
+                points[used, Y] += shaped[Y_OFFSET, i] / unit
+                owners[used] = cluster
+                used += 1
+            offset += shaped[ADVANCE, i] / unit
+        own_key = subkey(key, first)
+        if used > start:
+            habit_key = subkey(key, -1 - shaped[GLYPH, first])
+            advance = vary_letter(points[start:used], advance, pen, freedom, style, habit_key, own_key)
+            pen += advance + letter_gap(style, own_key) * freedom**2
+        elif codes[cluster] == 32:
+            pen += word_gap(style, own_key)
+        elif not 0x200C <= codes[cluster] <= 0x200D:
+            return points[:0], owners[:0]
+        first = stop
+    return points, owners

@@ -1,0 +1,28 @@
+"""What a line is made of before it meets the pixel grid."""
+
+from typing import NamedTuple
+
+from synthgen.randomness import Floats, Ints
+
+
+class Build(NamedTuple):
+    """The proportions that letters come with, so that a writer's own can replace them."""
+
+    pitch: float
+    ascender: float
+    descender: float
+    slant: float
+    radius: float
+    latin_like: bool
+    """False for scripts without an x-height, whose proportions are left much as they are."""
+
+
+class Marks(NamedTuple):
+    """Points in x-heights, with y upwards from the baseline, in the columns of `fonts.outlines`."""
+
+    points: Floats
+    owners: Ints
+    """For each point, the index in the text of the character that it draws."""
+    build: Build
+    filled: bool
+    """Whether the points are outlines to fill, or the path of a pen."""
