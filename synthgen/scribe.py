@@ -17,6 +17,7 @@ from synthgen.writing.boxes import find_boxes
 from synthgen.writing.geometry import place
 from synthgen.writing.glyphs import Typesetter
 from synthgen.writing.marks import Marks
+from synthgen.writing.pen import write_with_pen
 from synthgen.writing.raster import draw_strokes, fill_outlines
 
 PEN_ALPHABET = "pen alphabet"
@@ -57,6 +58,8 @@ class Scribe:
         return Written(encode(pixels, style), frame.width, font, frame.baseline, characters, words, mask)
 
     def _set(self, text: str, fonts: int, style: Style, key: int) -> tuple[Marks | None, str]:
+        if self._use_pen and style[0]["pen_alphabet"] and (marks := write_with_pen(text, style, subkey(key, 2))):
+            return marks, PEN_ALPHABET
         while fonts:
             position = self._choice.pick(fonts, uniform(key, 1))
             font = self._choice.fonts[position]

@@ -1,0 +1,174 @@
+"""Writing a line with the pen alphabet: each writer picks forms, reshapes them, and joins some of them."""
+
+import numpy as np
+
+from synthgen.fonts.outlines import COLUMNS, LAST, RADIUS, X, Y
+from synthgen.randomness import Floats, Ints, compiled, normal, subkey, uniform
+from synthgen.style import Style
+from synthgen.text.cutting import Codes, code_points
+from synthgen.writing import pen_alphabet as table
+from synthgen.writing.letters import letter_gap, vary_letter, word_gap
+from synthgen.writing.marks import Build, Marks
+from synthgen.writing.pen_alphabet import CORNER, FLAGS, LATE, LEAD_IN, LEAD_OUT, LIFT, pen_alphabet
+
+F = np.float32
+BUILD = Build(pitch=0.92, ascender=0.9, descender=0.8, slant=0.0, radius=0.01, latin_like=True)
+OWNER = 3
+MOST_KNOTS, MOST_STEPS = 32, 6  # for one letter, and between two knots
+CEDILLA = 0x327
+
+
+def write_with_pen(text: str, style: Style, key: int) -> Marks | None:
+    """None if the pen alphabet lacks one of the characters."""
+    alphabet = pen_alphabet()
+    if not alphabet.characters.issuperset(text):
+        return None
+    return Marks(*_write(alphabet.knots, alphabet.forms, alphabet.letters, code_points(text), style, key), BUILD, False)
+
+
+@compiled
+def _write(knots: Floats, forms: Floats, letters: Ints, codes: Codes, style: Style, key: int) -> tuple[Floats, Ints]:
+    writer, count = style[0], len(codes)
+    chosen = _choose_forms(forms, letters, codes, writer.joins, key)
+    # Dots and bars are kept apart from the path, so that they do not interrupt a join.
+    path, late = np.empty((2, count * MOST_KNOTS, 4), np.float32)
+    letter = np.empty((MOST_KNOTS, 4), np.float32)
+    on_path, on_late, pen, joined, in_word = 0, 0, 0.0, False, 0
+    for i in range(count):
+        own_key = subkey(key, i)
+        if codes[i] == 32:
+            pen, in_word = pen + word_gap(style, own_key), 0
+            continue
+        form, habit_key = forms[chosen[i]], subkey(key, -1 - chosen[i])
+        joins = i + 1 < count and codes[i + 1] != 32 and _joins(forms, chosen[i], chosen[i + 1], style, key, own_key)
+        accent = letters[codes[i], table.ACCENT]
+        dotless = accent > 0 and letters[codes[i], table.FIRST_FORM] in (letters[105, 0], letters[106, 0])
+        size = _copy_form(knots, form, joined, joins, dotless, letter)
+        if accent:
+            size = _add_accent(knots, forms[letters[accent, table.FIRST_FORM]], form, accent == CEDILLA, letter, size)
+        small = 97 <= codes[i] <= 122
+        _reshape(letter[:size], style, in_word if small else 0, habit_key, own_key)
+        pen += vary_letter(letter[:size], form[table.WIDTH], pen, 1.0, style, habit_key, own_key)
+        pen += max(letter_gap(style, own_key) + (0.16 if joins else 0.2), 0.08)
+        for j in range(size):
+            if int(letter[j, FLAGS]) & LATE:
+                late[on_late, :OWNER], late[on_late, OWNER] = letter[j, :OWNER], i
+                on_late += 1
+            else:
+                path[on_path, :OWNER], path[on_path, OWNER] = letter[j, :OWNER], i
+                on_path += 1
+        path[on_path - 1, FLAGS] = int(path[on_path - 1, FLAGS]) & ~LIFT | (0 if joins else LIFT)
+        joined, in_word = joins, in_word + 1
+    return _trace(np.concatenate((path[:on_path], late[:on_late])), 0.85 + 0.35 * uniform(key, -1000))
+
+
+@compiled
+def _choose_forms(forms: Floats, letters: Ints, codes: Codes, joins: float, key: int) -> Ints:
+    """A writer has one usual form of each letter, and now and then uses a second."""
+    chosen, cursive = np.zeros(len(codes), np.int32), min(max(joins, 0.0), 1.0)
+    for i, code in enumerate(codes):
+        first, last = letters[code, table.FIRST_FORM], letters[code, table.LAST_FORM]
+        total = 0.0
+        draw = subkey(subkey(key, -2000), 2 * first + (uniform(subkey(key, i), 20) < 0.15))
+        for form in range(first, last):
+            weight = forms[form, table.PRINTED] * (1 - cursive) + forms[form, table.CURSIVE] * cursive
+            total += weight
+            if uniform(draw, form) * total <= weight:
+                chosen[i] = form
+    return chosen
+
+
+@compiled
+def _joins(forms: Floats, form: int, following: int, style: Style, key: int, own_key: int) -> bool:
+    if not (forms[form, table.JOINS_AFTER] and forms[following, table.JOINS_BEFORE]):
+        return False
+    habit = uniform(subkey(key, -3000), form) + uniform(subkey(key, -4000), following)
+    return bool(0.3 * habit + 0.4 * uniform(own_key, 21) < style[0].joins)
+
+
+@compiled
+def _copy_form(knots: Floats, form: Floats, joined: bool, joins: bool, dotless: bool, letter: Floats) -> int:
+    unused = (0 if joined else LEAD_IN) | (0 if joins else LEAD_OUT) | (LATE if dotless else 0)
+    size = 0
+    for knot in range(int(form[table.START]), int(form[table.STOP])):
+        if not int(knots[knot, FLAGS]) & unused:
+            letter[size, :OWNER], letter[size, OWNER] = knots[knot], knot
+            size += 1
+    return size
+
+
+@compiled
+def _add_accent(knots: Floats, accent: Floats, form: Floats, below: bool, letter: Floats, size: int) -> int:
+    for knot in range(int(accent[table.START]), int(accent[table.STOP])):
+        letter[size, X] = knots[knot, X] + 0.45 * form[table.WIDTH]
+        letter[size, Y] = knots[knot, Y] + (0 if below else form[table.TOP])
+        letter[size, FLAGS], letter[size, OWNER] = int(knots[knot, FLAGS]) | LATE, knot
+        size += 1
+    return size
+
+
+@compiled
+def _reshape(letter: Floats, style: Style, in_word: int, habit_key: int, own_key: int) -> None:
+    """Move the knots of one letter: by habit, by chance and by haste."""
+    writer = style[0]
+    habit, own = 0.05 * writer.letter_forms, 0.035 * writer.glyph_variation
+    flatten = 1 - writer.haste * (0.02 * min(in_word, 8) + 0.2 * uniform(own_key, 22) ** 2) * (in_word > 0)
+    stray_x = 0.1 * writer.haste * (1 + normal(habit_key, 23) + 0.7 * normal(own_key, 23))
+    stray_y = 0.06 * writer.haste * (normal(habit_key, 24) + 0.7 * normal(own_key, 24))
+    dx = dy = last_x = last_y = 0.0
+    for j in range(len(letter)):
+        x, y, flags, counter = letter[j, X], letter[j, Y], int(letter[j, FLAGS]), 100 + 2 * int(letter[j, OWNER])
+        # Knots that are close together move together, or a dot would become a dash.
+        kept = np.exp(-1.2 * np.hypot(x - last_x, y - last_y)) if j else 0.0
+        fresh = np.sqrt(1 - kept * kept) * min(np.hypot(x - last_x, y - last_y) * 5, 1.0) if j else 1.0
+        dx = kept * dx + fresh * (habit * normal(habit_key, counter) + own * normal(own_key, counter))
+        dy = kept * dy + fresh * (habit * normal(habit_key, counter + 1) + own * normal(own_key, counter + 1))
+        last_x, last_y = x, y
+        y -= (1 - flatten) * (min(max(y, 0.0), 1.0) - 0.25)
+        is_late = flags & LATE and y > 0
+        letter[j, X] = x + dx + (stray_x if is_late else 0)
+        letter[j, Y] = y + dy * (1 + 0.8 * abs(y - 0.5)) + (stray_y if is_late else 0)
+
+
+@compiled
+def _trace(knots: Floats, roundness: float) -> tuple[Floats, Ints]:
+    """Smooth curves through the knots, broken only at corners and pen lifts."""
+    points, owners = np.zeros((len(knots) * MOST_STEPS, COLUMNS), np.float32), np.empty(len(knots) * MOST_STEPS, np.int32)
+    used, opening = 0, True
+    for i in range(len(knots)):
+        x, y, flags = knots[i, X], knots[i, Y], int(knots[i, FLAGS])
+        if flags & LIFT:
+            points[used, X], points[used, Y], points[used, RADIUS], points[used, LAST] = x, y, 0.006, 1
+            owners[used] = knots[i, OWNER]
+            used, opening = used + 1, True
+            continue
+        dx, dy = knots[i + 1, X] - x, knots[i + 1, Y] - y
+        length = np.sqrt(dx * dx + dy * dy) + F(1e-6)
+        ux, uy = dx / length, dy / length
+        smooth_start = not (opening or flags & CORNER)
+        smooth_end = not int(knots[i + 1, FLAGS]) & (CORNER | LIFT)
+        ax, ay = _tangent(knots, i - 1, ux, uy) if smooth_start else (ux, uy)
+        bx, by = _tangent(knots, i + 1, ux, uy) if smooth_end else (ux, uy)
+        bend = abs(ax * uy - ay * ux) + abs(bx * uy - by * ux)
+        steps = min(int(max(3.6 * np.sqrt(bend * length), 2 * length)) + 1, MOST_STEPS)
+        reach = F(roundness) * length
+        for step in range(steps):
+            t = F(step) / F(steps)
+            along, leave, arrive = t * t * (F(3) - F(2) * t), t * (F(1) - t) ** 2, t * t * (t - F(1))
+            points[used, X] = x + along * dx + reach * (leave * ax + arrive * bx)
+            points[used, Y] = y + along * dy + reach * (leave * ay + arrive * by)
+            points[used, RADIUS] = 0.0105 - 0.0035 * uy  # a hand presses harder going down
+            owners[used] = knots[i + (t > 0.5), OWNER]
+            used += 1
+        opening = False
+    return points[:used], owners[:used]
+
+
+@compiled
+def _tangent(knots: Floats, start: int, ux: np.float32, uy: np.float32) -> tuple[np.float32, np.float32]:
+    """Halfway between the direction (ux, uy) and that of the step from knot `start`."""
+    dx, dy = knots[start + 1, X] - knots[start, X], knots[start + 1, Y] - knots[start, Y]
+    length = np.sqrt(dx * dx + dy * dy) + F(1e-6)
+    x, y = ux + dx / length, uy + dy / length
+    length = np.sqrt(x * x + y * y) + F(0.1)
+    return x / length, y / length
