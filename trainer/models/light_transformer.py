@@ -167,11 +167,11 @@ class LightTransformer(Network):
         # With blank paper as far as they reach, the convolutions cannot tell how much padding follows.
         picture = channels_first(functional.pad(ink, (0, _STEM_REACH))[..., None])
         columns = channels_last(self.stem(picture))[:, :, : inside.shape[1]].transpose(1, 2)
-        frames: Tensor = self.collapse(columns.flatten(2))
+        frames = self.collapse(columns.flatten(2))
         for layer in self.layers:
             frames = layer(frames, inside)
-        frames = self.norm(frames)
-        return frames
+        normalised: Tensor = self.norm(frames)
+        return normalised
 
     def loss(self, batch: Batch) -> Tensor:
         frames, log_probs, inside = self(batch.images, batch.widths)

@@ -1,0 +1,71 @@
+import itertools
+
+import pytest
+import torch
+from torch.nn import functional
+
+from trainer.decoding.ctc import PrefixScorer, best_paths
+from trainer.decoding.joint import joint_search
+
+FRAMES, CLASSES = 5, 3
+ALL_LABELS = [
+    list(label) for length in range(FRAMES + 1) for label in itertools.product([1, 2], repeat=length)
+]
+
+
+def certain_of(path, classes=4):
+    return (20 * functional.one_hot(torch.tensor([path]), classes)).float().log_softmax(-1)
+
+
+def random_scores(seed):
+    """Log-probabilities of one line, followed by two frames of padding."""
+    scores = 2 * torch.randn(1, FRAMES + 2, CLASSES, generator=torch.Generator().manual_seed(seed))
+    return scores.log_softmax(-1), torch.arange(FRAMES + 2)[None] < FRAMES
+
+
+def log_probability(log_probs, label):
+    """By torch's own CTC."""
+    targets = torch.tensor([[*label, 1]])
+    return -functional.ctc_loss(log_probs.transpose(0, 1), targets, [FRAMES], [len(label)], reduction="sum")
+
+
+def test_best_path_merges_repeats_and_ignores_padding():
+    assert best_paths(certain_of([1, 1, 0, 1, 2, 2, 3]), torch.arange(7)[None] < 6) == [[1, 1, 2]]
+
+
+@pytest.mark.parametrize("prefix", [[1], [2, 2], [1, 2, 1], [1, 1, 2]])
+def test_prefix_scores_sum_torchs_ctc_over_all_continuations(prefix):
+    log_probs, inside = random_scores(0)
+    scorer = PrefixScorer(log_probs, inside, beams=1)
+    for length, written in enumerate(prefix, start=1):
+        continuations = [label for label in ALL_LABELS if label[:length] == prefix[:length]]
+        expected = torch.stack([log_probability(log_probs, label) for label in continuations]).logsumexp(0)
+        assert scorer.scores()[0, 0, written].item() == pytest.approx(expected.item(), abs=1e-4)
+        scorer.extend(torch.tensor([[0]]), torch.tensor([[written]]))
+    assert scorer.scores()[0, 0, 0].item() == pytest.approx(
+        log_probability(log_probs, prefix).item(), abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_wide_beam_finds_the_best_text_under_both_scores(seed):
+    log_probs, inside = random_scores(seed)
+    bigrams = torch.randn(CLASSES, CLASSES, generator=torch.Generator().manual_seed(seed)).log_softmax(-1)
+
+    def both(label):
+        return log_probability(log_probs, label) + sum(
+            bigrams[pair] for pair in itertools.pairwise([0, *label, 0])
+        )
+
+    found = joint_search(log_probs, inside, lambda _, previous: bigrams[previous], beams=32, ctc_weight=0.5)
+    assert found == [max(ALL_LABELS, key=both)]
+
+
+@pytest.mark.parametrize("favourite", [0, 3], ids=["stops at once", "never stops"])
+def test_ctc_holds_a_runaway_decoder_to_the_picture(favourite):
+    log_probs = certain_of([0, 1, 0, 2, 2, 0, 3, 0, 0, 0, 0, 0])
+    stubborn = (5.0 * functional.one_hot(torch.tensor(favourite), 4)).log_softmax(-1)
+    found = joint_search(
+        log_probs, torch.ones(1, 12, dtype=torch.bool), lambda _, last: stubborn.expand(len(last), -1)
+    )
+    assert found == [[1, 2, 3]]

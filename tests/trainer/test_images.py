@@ -1,0 +1,90 @@
+"""From a file to a network's input."""
+
+import io
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from synthgen import UserError
+from trainer.data.augment import augment
+from trainer.data.images import Preprocessing, read_grey
+
+
+def encoded(picture, format="PNG", **options):
+    file = io.BytesIO()
+    picture.save(file, format, **options)
+    return file.getvalue()
+
+
+def rotated_with_exif(grey):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    return encoded(Image.fromarray(np.rot90(grey)), exif=exif)
+
+
+def reversed_palette(grey):
+    picture = Image.fromarray(255 - grey)
+    picture.putpalette([level for level in range(255, -1, -1) for _ in "rgb"])
+    return encoded(picture)
+
+
+SAVED_AS = {
+    "colour": lambda grey: encoded(Image.fromarray(grey).convert("RGB")),
+    "ink in the alpha channel": lambda grey: encoded(
+        Image.fromarray(np.dstack([0 * grey] * 3 + [255 - grey]))
+    ),
+    "16-bit PNG": lambda grey: encoded(Image.fromarray(grey.astype(np.uint16) * 257)),
+    "16-bit TIFF": lambda grey: encoded(Image.fromarray(grey.astype(np.uint16) * 257), "TIFF"),
+    "palette": reversed_palette,
+    "EXIF rotation": rotated_with_exif,
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_every_way_of_saving_a_picture_reads_the_same(form, draw):
+    grey = draw("Handwriting")
+    assert np.array_equal(read_grey(SAVED_AS[form](grey), form), grey)
+
+
+def test_truncated_pictures_and_slivers_are_refused(draw):
+    whole = encoded(Image.fromarray(draw("Handwriting")))
+    for content in (b"", b"text", whole[: len(whole) // 2], encoded(Image.new("L", (5000, 1)))):
+        with pytest.raises(UserError, match="line-7"):
+            read_grey(content, "line-7")
+
+
+def difference(one, other):
+    return np.abs(one.astype(int) - other).mean()
+
+
+def test_faint_ink_on_dark_paper_comes_out_like_clean_ink(draw):
+    grey, preprocess = draw("faint and dark"), Preprocessing(40)
+    assert difference(preprocess(grey), preprocess(grey // 3 + 60)) < 2
+
+
+def test_a_sloping_line_with_a_margin_is_levelled_and_centred(draw):
+    grey = draw("a long line of writing that slopes down across the page")
+    width = grey.shape[1]
+    sloping = cv2.warpAffine(grey, np.array([[1, 0, 0], [20 / width, 1, 8]]), (width, 80), borderValue=240)
+    straight, plain = Preprocessing(40), Preprocessing(40, straighten=False)
+    after = difference(straight(grey, 800), straight(sloping, 800))
+    assert after < difference(plain(grey, 800), plain(sloping, 800)) / 3
+
+
+def test_any_shape_of_picture_can_be_prepared_and_augmented():
+    random = np.random.default_rng(0)
+    for height, width in [(1, 1), (300, 2), (2, 300), *random.integers(1, 200, (20, 2))]:
+        for grey in (random.integers(0, 256, (height, width), np.uint8), np.zeros((height, width), np.uint8)):
+            ink = Preprocessing(40)(grey)
+            assert ink.shape[0] == 40
+            assert augment(ink, random).shape == ink.shape
+
+
+def test_augmentation_varies_a_line_and_keeps_its_ink(draw):
+    ink = Preprocessing(64)(draw("keeps most of its ink"))
+    for seed in range(20):
+        varied = augment(ink, np.random.default_rng(seed))
+        assert difference(varied, ink) > 1
+        assert 0.4 < varied.mean() / ink.mean() < 2

@@ -1,0 +1,121 @@
+"""Every registered model, and the losses."""
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from trainer import ARCHITECTURES, Recogniser
+from trainer.data.batches import collate, stack_images
+from trainer.models.losses import ctc_loss, next_class_loss, weighted_ctc_loss
+from trainer.optimiser import Optimiser
+from trainer.schedule import rate_factor
+
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")),
+    pytest.param("mps", marks=pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs MPS")),
+]
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def noise(height, widths):
+    return [np.random.default_rng(width).integers(0, 256, (height, width), np.uint8) for width in widths]
+
+
+def test_parameter_counts():
+    counts = {name: architecture.parameter_count() for name, architecture in ARCHITECTURES.items()}
+    assert counts == {"light-transformer": 6_900_880, "easter-3x3": 1_039_952, "easter-5x3": 5_303_376}
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_overfits_a_few_lines(name, device, draw):
+    texts, steps = ["hello", "old 42", "we"], 40
+    pictures = [draw(text) for text in texts]
+    model = Recogniser.untrained(ARCHITECTURES[name], "".join(texts)).to(torch.device(device))
+    batch = collate(list(map(model.preprocessing, pictures)), list(map(model.alphabet.encode, texts)))
+    optimiser = Optimiser(model.network, 0, torch.float32)
+    for step in range(steps):
+        loss = model.network.loss(batch.to(torch.device(device)))
+        loss.backward()
+        optimiser.step(loss, model.architecture.learning_rate * rate_factor(step / steps))
+    for decoder in model.network.decoders:
+        assert model.read(pictures, decoder) == texts
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+@torch.no_grad()
+def test_a_line_reads_the_same_alone_and_in_a_batch(name):
+    network = ARCHITECTURES[name].build(12)
+    inks = noise(ARCHITECTURES[name].height, [33, 64, 95, 200])
+    for _ in range(20):
+        network(*stack_images(inks[:2]))  # running statistics under which blank paper is not zero
+    network.eval()
+    _, together, inside = network(*stack_images(inks))
+    for index, ink in enumerate(inks):
+        _, alone, alone_inside = network(*stack_images([ink]))
+        torch.testing.assert_close(alone[alone_inside], together[index][inside[index]], atol=1e-4, rtol=1e-4)
+    for decoder in network.decoders:
+        apart = [network.read(*stack_images([ink]), decoder)[0] for ink in inks]
+        assert network.read(*stack_images(inks), decoder) == apart
+
+
+def test_cached_decoding_equals_the_training_pass(tiny_transformer):
+    network = tiny_transformer.build(9).eval()
+    encoded = network(*stack_images(noise(32, [90, 150])))
+    previous = torch.randint(9, (2, 7))
+    at_once = network.decoder(previous, network.decoder.start(*encoded))
+    with torch.no_grad():
+        memory = network.decoder.start(*encoded)
+        one_by_one = torch.cat([network.decoder(column, memory) for column in previous.split(1, dim=1)], 1)
+    torch.testing.assert_close(one_by_one, at_once)
+
+
+def test_growing_the_alphabet_keeps_what_was_learned(tiny_transformer):
+    small = Recogniser.untrained(tiny_transformer, "abc")
+    grown = small.grown("aé!")
+    assert grown.alphabet.characters == "abc!é"
+    assert grown.network.decoder.head.out_features == grown.network.head.out_features == 6
+    for before, after in zip(small.network.parameters(), grown.network.parameters(), strict=True):
+        assert torch.equal(after[: len(before)], before)
+
+
+LABELS, FRAMES = [[1, 2, 2], [3]], [9, 5]
+BATCH = collate(noise(8, [8, 8]), LABELS)
+
+
+def gradient(loss, *arguments):
+    scores = torch.randn(2, 9, 6, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    return torch.autograd.grad(loss(scores.log_softmax(-1), FRAMES, BATCH, *arguments), scores)[0]
+
+
+def test_evenly_weighted_ctc_has_half_the_gradient_of_torchs_ctc():
+    def reference(log_probs, frames, _):
+        total = functional.ctc_loss(
+            log_probs.transpose(0, 1), torch.tensor([1, 2, 2, 3]), frames, [3, 1], reduction="sum"
+        )
+        return total / 6
+
+    torch.testing.assert_close(gradient(ctc_loss), gradient(reference))
+    torch.testing.assert_close(gradient(weighted_ctc_loss, 0.5), gradient(reference) / 2)
+
+
+def test_weighted_ctc_weighs_character_frames_above_blank_ones():
+    scores = torch.randn(1, 3, 2, requires_grad=True)
+    batch = collate(noise(8, [8]), [[1, 1]])  # its only alignment is character, blank, character
+    (plain,) = torch.autograd.grad(ctc_loss(scores.log_softmax(-1), [3], batch), scores)
+    (weighted,) = torch.autograd.grad(weighted_ctc_loss(scores.log_softmax(-1), [3], batch, 0.7), scores)
+    torch.testing.assert_close(weighted, plain * torch.tensor([[0.7], [0.3], [0.7]]))
+
+
+def test_cross_entropy_covers_each_lines_end_and_no_padding():
+    scores = torch.randn(2, BATCH.labels.shape[1], 4)
+    expected = functional.cross_entropy(
+        torch.cat([scores[0, :4], scores[1, :2]]), torch.tensor([1, 2, 2, 0, 3, 0])
+    )
+    torch.testing.assert_close(next_class_loss(scores, BATCH), expected)

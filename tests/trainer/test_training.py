@@ -1,0 +1,206 @@
+"""Whole runs, and the files they leave."""
+
+import json
+import shutil
+import signal
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import safetensors
+import safetensors.torch
+import torch
+
+import trainer
+from synthgen import UserError
+from trainer import Training
+from trainer.data.real import open_real
+from trainer.model_file import ModelFile
+from trainer.optimiser import Optimiser
+
+FIXTURES = Path(__file__).parent / "fixtures"
+SHORT = Training(steps=12, validations=2, workers=0, device="cpu")
+
+
+@pytest.fixture
+def before_step(monkeypatch):
+    """Lets a test act on the loss of each step, counted from 1."""
+    step = Optimiser.step
+
+    def install(action):
+        def wrapped(optimiser, loss, rate):
+            number = int(optimiser.state["taken"] + optimiser.state["skipped"]) + 1
+            step(optimiser, action(number, loss), rate)
+
+        monkeypatch.setattr(Optimiser, "step", wrapped)
+
+    return install
+
+
+def interrupt_at(step):
+    def action(number, loss):
+        if number == step:
+            signal.raise_signal(signal.SIGINT)
+        return loss
+
+    return action
+
+
+def weights(path):
+    return safetensors.torch.load_file(path)
+
+
+def records(run, key):
+    rows = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    return [row for row in rows if key in row]
+
+
+def test_pretraining_makes_one_pass_by_default(shards, tiny_easter, tmp_path):
+    outcome = trainer.pretrain(shards, model=tiny_easter, out=tmp_path, settings=Training(workers=0))
+    assert outcome.lines == len(open_real(shards).split("train"))
+    losses = [row["loss"] for row in records(tmp_path, "loss")]
+    assert losses[-1] < losses[0]
+    assert records(tmp_path, "loss")[-1]["learning_rate"] == 0
+
+
+def test_a_run_fitted_to_minutes_ends_with_a_model(shards, tiny_easter, tmp_path):
+    outcome = trainer.pretrain(shards, model=tiny_easter, out=tmp_path, settings=Training(minutes=1e-9))
+    assert outcome.steps == 1
+    assert outcome.model.is_file()
+
+
+@pytest.mark.parametrize("stop", ["Ctrl-C", "crash"])
+def test_a_stopped_run_continues_as_if_never_stopped(stop, pairs, tiny_transformer, tmp_path, before_step):
+    def finetune(out):
+        return trainer.finetune(pairs, start="scratch", model=tiny_transformer, out=out, settings=SHORT)
+
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    finetune(whole)
+    before_step(interrupt_at(9) if stop == "Ctrl-C" else lambda number, loss: loss * (1 / (number != 9)))
+    with pytest.raises((KeyboardInterrupt, ZeroDivisionError)):
+        finetune(broken)
+    repeated = []
+    before_step(lambda number, loss: repeated.append(number) or loss)
+    finetune(broken)
+    assert repeated[0] == (10 if stop == "Ctrl-C" else 7)
+    for name in ("best.safetensors", "last.safetensors"):
+        torch.testing.assert_close(weights(broken / name), weights(whole / name), atol=0, rtol=0)
+    assert [row["cer"] for row in records(broken, "cer")] == [row["cer"] for row in records(whole, "cer")]
+
+
+def test_a_run_is_not_continued_with_other_settings_or_data(pairs, pretrained, tmp_path, before_step):
+    def finetune(settings):
+        trainer.finetune(pairs, start=pretrained, out=tmp_path / "run", settings=settings)
+
+    before_step(interrupt_at(2))
+    with pytest.raises(KeyboardInterrupt):
+        finetune(SHORT)
+    with pytest.raises(UserError, match="differs in length, seed"):
+        finetune(replace(SHORT, steps=13, seed=1))
+    (pairs / "page0-0.gt.txt").write_text("corrected")
+    with pytest.raises(UserError, match="differs in data"):
+        finetune(SHORT)
+
+
+def test_a_finished_run_is_replaced_only_on_request(shards, pretrained, tiny_easter, tmp_path):
+    out = shutil.copytree(pretrained, tmp_path / "run")
+    with pytest.raises(UserError, match="finished run"):
+        trainer.pretrain(shards, model=tiny_easter, out=out, settings=SHORT)
+    assert all((out / file.name).read_bytes() == file.read_bytes() for file in pretrained.iterdir())
+    trainer.pretrain(shards, model=tiny_easter, out=out, settings=replace(SHORT, overwrite=True))
+    assert [row["step"] for row in records(out, "cer")] == [6, 12]
+
+
+def test_bad_steps_are_counted(pairs, pretrained, tmp_path, before_step):
+    before_step(lambda number, loss: loss * torch.nan if number in (3, 12) else loss)
+    assert trainer.finetune(pairs, start=pretrained, out=tmp_path / "run", settings=SHORT).skipped_steps == 2
+
+
+def test_a_run_of_bad_steps_stops_with_the_last_good_state(pairs, pretrained, tmp_path, before_step):
+    before_step(lambda number, loss: loss * torch.nan if number > 12 else loss)
+    settings = replace(SHORT, steps=100, validations=10)
+    with pytest.raises(UserError, match="not been finite"):
+        trainer.finetune(pairs, start=pretrained, out=tmp_path / "run", settings=settings)
+    last = ModelFile.read(tmp_path / "run/last.safetensors")
+    assert last.run["progress"]["steps"] == 10
+    assert all(tensor.isfinite().all() for tensor in last.recogniser.network.state_dict().values())
+
+
+def test_validation_and_a_later_evaluation_agree(pairs, tiny_transformer, tmp_path):
+    out = tmp_path / "run"
+    outcome = trainer.finetune(pairs, start="scratch", model=tiny_transformer, out=out, settings=SHORT)
+    assert trainer.evaluate(out, pairs, split="val", device="cpu").score == outcome.score
+    best = min(row["cer"] for row in records(out, "cer"))
+    assert trainer.evaluate(out, pairs, split="val", decoder="ctc", device="cpu").score.cer == best
+
+
+def test_only_training_labels_grow_the_alphabet(pairs, pretrained, tmp_path, caplog):
+    caplog.set_level("INFO")
+    for split, character in {"train": "ſ", "val": "ж"}.items():
+        line = open_real(pairs).split(split).read_group(0)[0]
+        (pairs / f"{line.name}.gt.txt").write_text(character * 40, encoding="utf-8")
+    outcome = trainer.finetune(pairs, start=pretrained, out=tmp_path / "run", settings=SHORT)
+    characters = trainer.load(outcome.model).alphabet.characters
+    assert characters.startswith(trainer.load(pretrained).alphabet.characters)
+    assert "ſ" in characters and "ſ" in caplog.text
+    assert "ж" not in characters
+    assert outcome.score.character_edits >= 40
+
+
+@pytest.mark.skipif(
+    not (torch.cuda.is_available() or torch.backends.mps.is_available()), reason="needs a GPU"
+)
+@pytest.mark.parametrize("model", ["tiny_easter", "tiny_transformer"])
+def test_a_model_trained_on_a_gpu_reads_alike_on_the_cpu(model, shards, tmp_path, request):
+    outcome = trainer.pretrain(
+        shards, model=request.getfixturevalue(model), out=tmp_path, settings=Training(steps=30)
+    )
+    assert outcome.skipped_steps == 0
+    on_cpu = trainer.evaluate(tmp_path, shards, split="val", device="cpu").score
+    assert on_cpu.cer == pytest.approx(outcome.score.cer, abs=1)
+
+
+def test_a_model_file_describes_itself(pretrained):
+    with safetensors.safe_open(pretrained / "best.safetensors", "pt") as file:
+        description = json.loads(file.metadata()["trainer"])
+    assert description["format_version"] == 1
+    assert description["normal_form"] == "NFC"
+    assert description["architecture"]["name"] == "easter-3x3"
+    assert description["preprocessing"] == {"height": 32, "straighten": True}
+    assert "e" in description["alphabet"]
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_foreign_newer_and_truncated_files_are_refused_without_running_them(pretrained, tmp_path):
+    torch.save(Trap(tmp_path / "ran"), tmp_path / "pickled")
+    safetensors.torch.save_file({"weight": torch.ones(1)}, tmp_path / "foreign")
+    safetensors.torch.save_file({}, tmp_path / "newer", {"trainer": '{"format_version": 2}'})
+    (tmp_path / "truncated").write_bytes((pretrained / "best.safetensors").read_bytes()[:-9])
+    for name in ("pickled", "foreign", "newer", "truncated"):
+        with pytest.raises(UserError, match="Upgrade" if name == "newer" else "damaged"):
+            trainer.load(tmp_path / name)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("decoder", ["ctc", "joint"])
+def test_a_format_1_model_still_reads_its_lines(decoder):
+    folder = FIXTURES / "format-1"
+    assert trainer.evaluate(folder / "model.safetensors", folder / "lines", decoder=decoder).score.cer == 0
+
+
+def test_a_format_1_checkpoint_still_continues(tmp_path):
+    folder = FIXTURES / "format-1"
+    shutil.copy(folder / "checkpoint.safetensors", tmp_path / "last.safetensors")
+    architecture = trainer.load(tmp_path).architecture
+    outcome = trainer.finetune(
+        folder / "lines", start="scratch", model=architecture, out=tmp_path, settings=SHORT
+    )
+    assert outcome.steps == 12
+    assert [row["step"] for row in records(tmp_path, "cer")] == [12]
