@@ -1,6 +1,5 @@
 """The `trainer` command. It only parses and prints; the work is one call of the Python API."""
 
-import itertools
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -55,7 +54,7 @@ _training = _options(
     _device,
     click.option("--precision", type=click.Choice(PRECISIONS), default=Training.precision),
     click.option("--workers", type=int, help="Processes that prepare batches.  [default: by device]"),
-    click.option("--overwrite", is_flag=True, help="Replace the run that --out holds."),
+    click.option("--overwrite", is_flag=True, help="Replace a finished or different run in --out."),
 )
 # Accepted so that scripts can pass it to both programs.
 _offline = click.option(
@@ -142,9 +141,7 @@ def evaluate(model: str, real: str, root: Path | None, spacing: str, as_json: bo
 @_decoder
 @_device
 @_offline
-def predict(
-    model: str, paths: tuple[Path, ...], sheet: Path | None, limit: int | None, **options: Any
-) -> None:
+def predict(model: str, paths: tuple[Path, ...], sheet: Path | None, **options: Any) -> None:
     """Read pictures of single lines, from files, folders or shards.
 
     Prints each name and its text, with a tab between. An unreadable file is reported, the rest are still
@@ -152,12 +149,12 @@ def predict(
     """
     drawn: list[trainer.Reading] = []
     failed = False
-    for reading in itertools.islice(trainer.predict(model, paths, **options), limit):
+    for reading in trainer.predict(model, paths, **options):
         if reading.error:
             failed = True
             click.echo(f"Error: {reading.error}", err=True)
         else:
-            click.echo(f"{reading.name}\t{reading.text}")
+            click.echo(f"{click.format_filename(reading.name)}\t{reading.text}")
             if len(drawn) < _SHEET_LINES:
                 drawn.append(reading)
     if sheet and drawn:

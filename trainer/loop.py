@@ -3,50 +3,37 @@
 import math
 import signal
 import statistics
+import sys
 import threading
 import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NoReturn
 
 import torch
 from tqdm import tqdm
 
 from synthgen import UserError
 from trainer.data.batches import Batch, BatchMaker, Position
-from trainer.data.lines import LineSource, each_line
+from trainer.data.lines import each_line
 from trainer.device import Hardware
 from trainer.metrics import Score
 from trainer.notices import log
 from trainer.optimiser import Optimiser
 from trainer.recogniser import Recogniser
+from trainer.regimen import Regimen, Stage
 from trainer.run_folder import Checkpoint, RunFolder, load
-from trainer.schedule import Budget, Progress, rate_factor
+from trainer.schedule import Progress, rate_factor
 from trainer.settings import Training
 
 _ORDINARY_ASPECT = 15
 _REPORT_STEPS = 20  # the host waits for the device only this often
 _MOST_SKIPS_IN_A_ROW = 20
 _CHECKPOINT_SECONDS = 60
+_LOG_FILE_SECONDS = 30
 _QUICK_DECODER = "ctc"
-
-
-@dataclass(frozen=True)
-class Stage:
-    """What pretraining and fine-tuning each bring to the loop."""
-
-    name: str
-    train: LineSource
-    val: LineSource
-    passes: float
-    """The length of the run when neither minutes nor steps are given."""
-    augmented: bool
-    dropout: float
-    weight_decay: float
-    rate_factor: float = 1.0
-    origin: str = "scratch"
-    """Identifies the starting weights."""
 
 
 @dataclass(frozen=True)
@@ -63,59 +50,31 @@ class Outcome:
 def train(recogniser: Recogniser, stage: Stage, out: Path, settings: Training) -> Outcome:
     """Train to the end of the budget, continuing the same run if `out` holds its beginning."""
     hardware = Hardware.choose(settings)
-    recipe = Recipe.choose(recogniser, stage, settings, hardware)
+    regimen = Regimen.choose(recogniser.architecture, stage, settings, hardware)
     identity = {
         "stage": stage.name,
         "model": asdict(recogniser.architecture),
         "starting weights": stage.origin,
         "data": [stage.train.fingerprint, stage.val.fingerprint],
-        **{name.replace("_", " "): value for name, value in asdict(recipe).items()},
+        **{name.replace("_", " "): value for name, value in asdict(regimen).items()},
     }
     folder = RunFolder(out, identity)
     with folder.claim(settings.overwrite) as checkpoint:
         log.info(
-            f"Training {recogniser.architecture.name} on {hardware} for {recipe.length}: "
+            f"Training {recogniser.architecture.name} on {hardware} for {regimen.length}: "
             f"{len(stage.train):,} training and {len(stage.val):,} validation lines."
         )
         if checkpoint:
             log.info(f"Continuing {out} from step {checkpoint.progress.steps:,}.")
-        return Run(
-            checkpoint or Checkpoint(recogniser, Progress(), {}), stage, recipe, hardware, folder
-        ).finish()
+        start = checkpoint or Checkpoint(recogniser, Progress(), optimiser={})
+        return _Run(start, stage, regimen, hardware, folder).finish()
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """The settings that shape a run, with every default filled in."""
-
-    length: Budget
-    learning_rate: float
-    batch_lines: int
-    validations: int
-    seed: int
-
-    @classmethod
-    def choose(cls, recogniser: Recogniser, stage: Stage, settings: Training, hardware: Hardware) -> "Recipe":
-        if settings.minutes:
-            length = Budget(60 * settings.minutes, "seconds")
-        elif settings.steps:
-            length = Budget(settings.steps, "steps")
-        else:
-            length = Budget(round(stage.passes * len(stage.train)), "lines")
-        return cls(
-            length,
-            settings.learning_rate or recogniser.architecture.learning_rate * stage.rate_factor,
-            settings.batch_lines or recogniser.architecture.batch_lines * hardware.batch_factor,
-            settings.validations,
-            settings.seed,
-        )
-
-
-class Run:
+class _Run:
     def __init__(
-        self, start: Checkpoint, stage: Stage, recipe: Recipe, hardware: Hardware, folder: RunFolder
+        self, start: Checkpoint, stage: Stage, regimen: Regimen, hardware: Hardware, folder: RunFolder
     ) -> None:
-        self._stage, self._recipe, self._hardware, self._folder = stage, recipe, hardware, folder
+        self._stage, self._regimen, self._hardware, self._folder = stage, regimen, hardware, folder
         self._recogniser, self._progress = start.recogniser.to(hardware.device), start.progress
         self._recogniser.network.set_dropout(stage.dropout)
         self._optimiser = Optimiser(self._recogniser.network, stage.weight_decay, hardware.dtype)
@@ -127,41 +86,48 @@ class Run:
 
     @property
     def _spent(self) -> float:
-        return self._recipe.length.spent(self._progress)
+        return self._regimen.length.spent(self._progress)
 
     @property
     def _rate(self) -> float:
-        return self._recipe.learning_rate * rate_factor(self._spent)
+        return self._regimen.learning_rate * rate_factor(self._spent)
 
     def finish(self) -> Outcome:
         progress = self._progress
         self._save()  # finds a full disk now, and not after the first minutes of work
-        layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
-        bar = tqdm(
-            desc=self._stage.name, total=1, initial=self._spent, bar_format=layout, smoothing=0, disable=None
-        )
-        with bar, closing(self._batches()) as batches, _deferred_interrupt() as interrupted:
+        with (
+            self._progress_bar() as bar,
+            closing(self._batches()) as batches,
+            _deferred_interrupt() as interrupted,
+        ):
             while self._spent < 1:
                 self._step(next(batches))
                 bar.update(self._spent - bar.n)
-                validation_due = int(self._spent * self._recipe.validations) > progress.validations
+                validation_due = int(self._spent * self._regimen.validations) > progress.validations
                 if validation_due or progress.steps % _REPORT_STEPS == 0:
                     bar.set_postfix_str(self._report(), refresh=False)
                 if validation_due:
-                    with bar.external_write_mode():
+                    with bar.external_write_mode(file=sys.stderr):
                         self._validate()
-                if (
-                    validation_due
-                    or interrupted.is_set()
-                    or progress.seconds > self._saved_at + _CHECKPOINT_SECONDS
-                ):
-                    self._save()
                 if interrupted.is_set():
+                    self._save()
                     raise KeyboardInterrupt
+                if validation_due or progress.seconds > self._saved_at + _CHECKPOINT_SECONDS:
+                    self._save()
         score = load(self._folder.best, str(self._hardware.device)).score(each_line(self._stage.val))
         self._folder.save_last(Checkpoint(self._recogniser, progress, optimiser={}))
         skipped = int(self._optimiser.state["skipped"])
         return Outcome(self._folder.best, score, progress.steps, progress.lines, progress.seconds, skipped)
+
+    def _progress_bar(self) -> "tqdm[NoReturn]":
+        return tqdm(
+            desc=self._stage.name,
+            total=1,
+            initial=self._spent,
+            bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}",
+            smoothing=0,
+            mininterval=0.2 if sys.stderr.isatty() else _LOG_FILE_SECONDS,
+        )
 
     def _batches(self) -> Generator[Batch, None, None]:
         preprocessing = self._recogniser.preprocessing
@@ -169,9 +135,9 @@ class Run:
             self._recogniser.alphabet,
             preprocessing,
             self._recogniser.network.stride,
-            pixels=self._recipe.batch_lines * _ORDINARY_ASPECT * preprocessing.height**2,
+            pixels=self._regimen.batch_lines * _ORDINARY_ASPECT * preprocessing.height**2,
             augmented=self._stage.augmented,
-            seed=self._recipe.seed,
+            seed=self._regimen.seed,
         )
         start = Position(self._progress.window, self._progress.batch)
         return maker.batches(
@@ -181,7 +147,7 @@ class Run:
     def _step(self, batch: Batch) -> None:
         progress, network = self._progress, self._recogniser.network
         # Dropout then depends on the step alone, and no generator state has to be saved.
-        torch.manual_seed(hash((self._recipe.seed, progress.steps)))
+        torch.manual_seed(hash((self._regimen.seed, progress.steps)))
         network.train()
         with self._hardware.autocast():
             loss = network.loss(batch.to(self._hardware.device))
@@ -203,16 +169,16 @@ class Run:
             )
         finite = [loss for loss in torch.stack(self._losses).tolist() if math.isfinite(loss)]
         self._losses.clear()
-        loss = statistics.fmean(finite) if finite else None
-        self._record(loss=loss, learning_rate=self._rate, skipped=int(state["skipped"]))
-        return f"loss {loss or math.nan:.3f}, {progress.lines / progress.seconds:.0f} lines/s"
+        loss = statistics.fmean(finite or [math.nan])
+        self._record(loss=loss if finite else None, learning_rate=self._rate, skipped=int(state["skipped"]))
+        return f"loss {loss:.3f}, {progress.lines / progress.seconds:.0f} lines/s"
 
     def _validate(self) -> None:
         progress = self._progress
         score = self._recogniser.score(each_line(self._stage.val), _QUICK_DECODER)
         self._record(cer=score.cer, wer=score.wer, decoder=_QUICK_DECODER)
         log.info(f"{self._spent:4.0%}, step {progress.steps:,}: {score} ({_QUICK_DECODER} decoder)")
-        progress.validations = int(self._spent * self._recipe.validations)
+        progress.validations = int(self._spent * self._regimen.validations)
         if progress.best_cer is None or score.cer <= progress.best_cer:
             progress.best_cer = score.cer
             self._folder.save_best(self._recogniser)

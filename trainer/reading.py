@@ -1,5 +1,6 @@
 """Putting a trained model to work: scoring it on labelled lines, and reading image files."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,12 +62,18 @@ class Reading:
 
 
 def predict(
-    model: str | Path, paths: Iterable[str | Path], *, decoder: str | None = None, device: str = "auto"
+    model: str | Path,
+    paths: Iterable[str | Path],
+    *,
+    limit: int | None = None,
+    decoder: str | None = None,
+    device: str = "auto",
 ) -> Iterator[Reading]:
     """Read pictures of single lines: files, and all that is below folders or in shards, in order."""
     recogniser = load(model, device)
     decoder = recogniser.choose_decoder(decoder)
-    for chunk in chunks(reading for path in paths for reading in _unread(Path(path))):
+    unread = (reading for path in paths for reading in _unread(Path(path)))
+    for chunk in chunks(itertools.islice(unread, limit)):
         texts = iter(recogniser.read(_decode(chunk), decoder))
         for reading in chunk:
             if not reading.error:

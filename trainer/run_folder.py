@@ -29,6 +29,10 @@ def find_model(model: str | Path) -> Path:
     raise UserError(f"There is no model at {model}. Name a run folder or a .safetensors file from one.")
 
 
+def is_unfinished(folder: Path) -> bool:
+    return (folder / _LAST).is_file() and bool(ModelFile.read(folder / _LAST).optimiser)
+
+
 def load(model: str | Path, device: str = "auto") -> Recogniser:
     """Load a model file, or the best model of a run folder."""
     return ModelFile.read(find_model(model)).recogniser.to(choose_device(device))
@@ -59,10 +63,18 @@ class RunFolder:
         except Timeout:
             raise UserError(f"Another process is training in {self.path}. Choose another --out.") from None
         with lock:
-            if overwrite:
-                for name in _RUN_FILES:
-                    (self.path / name).unlink(missing_ok=True)
-            checkpoint = self._read_checkpoint()
+            for name in _RUN_FILES:
+                for half_written in self.path.glob(f".{name}.*"):
+                    half_written.unlink()
+            # Even with `overwrite` the same unfinished run continues: repeating a command loses nothing.
+            try:
+                checkpoint = self._read_checkpoint()
+            except UserError:
+                if not overwrite:
+                    raise
+                checkpoint = None
+                self.best.unlink(missing_ok=True)
+                self._last.unlink(missing_ok=True)
             # Records made after the checkpoint are about to be made again.
             self._metrics.touch()
             kept = checkpoint.progress.metrics_bytes if checkpoint else 0

@@ -8,11 +8,12 @@ import torch
 from synthgen import UserError
 from trainer.data.real import open_real
 from trainer.data.synthetic import open_shards
-from trainer.loop import Outcome, Stage, train
+from trainer.loop import Outcome, train
 from trainer.models.registry import DEFAULT_MODEL, Architecture, find_architecture
 from trainer.notices import log
 from trainer.recogniser import Recogniser
-from trainer.run_folder import find_model, load
+from trainer.regimen import Stage
+from trainer.run_folder import find_model, is_unfinished, load
 from trainer.settings import FINETUNE_RUN, PRETRAIN_RUN, SHARDS, RealData, Training
 
 _DEFAULTS = Training()
@@ -72,7 +73,7 @@ def finetune(
         augmented=True,
         dropout=0.05,
         weight_decay=0.1,
-        rate_factor=0.5 if file else 1,
+        rate_share=0.5 if file else 1,
         origin=hashlib.sha256(file.read_bytes()).hexdigest() if file else "scratch",
     )
     torch.manual_seed(settings.seed)
@@ -95,4 +96,6 @@ def _starting_file(start: Path, out: Path) -> Path:
     file = find_model(start)
     if file.resolve().parent == out.resolve():
         raise UserError(f"{out} holds the model to start from. Choose another --out.")
+    if is_unfinished(start):
+        raise UserError(f"The run in {start} is unfinished. Repeat its command, or give --from {file}.")
     return file

@@ -69,7 +69,6 @@ class RefuseToWait(torch.overrides.TorchFunctionMode):
             "__bool__",
             "__float__",
             "__int__",
-            "cpu",
             "nonzero",
         }
         return function(*arguments, **(keywords or {}))

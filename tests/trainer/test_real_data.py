@@ -142,6 +142,20 @@ def test_pairs_are_split_by_page(pairs):
     assert (len(train), len(val), len(train | val)) == (9, 1, 10)
 
 
+def test_a_folder_that_is_mostly_untranscribed_still_has_validation_lines(pairs):
+    for label in pairs.glob("page[2-9]*.gt.txt"):
+        label.unlink()
+    data = open_real(pairs)
+    assert len(data.split("train")) == len(data.split("val")) == 3
+
+
+def test_labels_that_cannot_be_one_line_of_writing_are_left_out(pairs, caplog):
+    (pairs / "page0-0.gt.txt").write_text("two\nlines")
+    (pairs / "page0-1.gt.txt").write_text("no mark", encoding="utf-16-le")
+    assert len(open_real(pairs).split("all")) == 28
+    assert "several lines (page0-0)" in caplog.text and "control codes in the label (page0-1)" in caplog.text
+
+
 def test_pairs_in_split_folders_keep_them(pairs, tmp_path):
     for split in ("train", "validation"):
         shutil.copytree(pairs, tmp_path / "own" / split)

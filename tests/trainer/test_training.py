@@ -72,7 +72,8 @@ def test_a_run_fitted_to_minutes_ends_with_a_model(shards, tiny_easter, tmp_path
 @pytest.mark.parametrize("stop", ["Ctrl-C", "crash"])
 def test_a_stopped_run_continues_as_if_never_stopped(stop, pairs, tiny_transformer, tmp_path, before_step):
     def finetune(out):
-        return trainer.finetune(pairs, start="scratch", model=tiny_transformer, out=out, settings=SHORT)
+        settings = replace(SHORT, overwrite=stop == "crash")
+        return trainer.finetune(pairs, start="scratch", model=tiny_transformer, out=out, settings=settings)
 
     whole, broken = tmp_path / "whole", tmp_path / "broken"
     finetune(whole)
@@ -95,6 +96,8 @@ def test_a_run_is_not_continued_with_other_settings_or_data(pairs, pretrained, t
     before_step(interrupt_at(2))
     with pytest.raises(KeyboardInterrupt):
         finetune(SHORT)
+    with pytest.raises(UserError, match="is unfinished"):
+        trainer.finetune(pairs, start=tmp_path / "run", out=tmp_path / "next", settings=SHORT)
     with pytest.raises(UserError, match="differs in length, seed"):
         finetune(replace(SHORT, steps=13, seed=1))
     (pairs / "page0-0.gt.txt").write_text("corrected")

@@ -1,6 +1,7 @@
 """Finding a user's files, and turning labelled pictures into lines without dropping any in silence."""
 
 import glob
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -45,6 +46,8 @@ def usable_lines(entries: Iterable[Entry], where: str) -> ListedLines:
             left_out["no label"].append(name)
         elif len(text.strip().splitlines()) > 1:
             left_out["a label of several lines"].append(name)
+        elif any(unicodedata.category(character) == "Cc" for character in clean_text(text)):
+            left_out["control codes in the label"].append(name)
         elif image is None:
             left_out["no image"].append(name)
         else:

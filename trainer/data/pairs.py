@@ -25,13 +25,12 @@ def open_pairs(folder: Path, files: Sequence[Path]) -> LineSet:
     has_splits = "val" in parts
     method = "by subfolder"
     if not has_splits:
-        by_page = len({_page(entry) for entry in parts["train"]}) > 1
+        # Pages not transcribed yet must not become the validation set.
+        whole = [entry for entry in parts["train"] if entry.image and entry.text]
+        by_page = 1 < len(set(map(_page, whole))) < len(whole)
         method = "by page" if by_page else "by line, as the names tell no pages apart"
-        parts["train"], parts["val"] = hold_out(
-            parts["train"], _page if by_page else lambda entry: entry.name
-        )
-        if not parts["val"]:
-            del parts["val"]
+        _, parts["val"] = hold_out(whole, _page if by_page else lambda entry: entry.name)
+        parts["train"] = sorted(set(parts["train"]) - set(parts["val"]))
     parts["all"] = entries
     splits = {name: partial(usable_lines, part, f"{folder} ({name})") for name, part in parts.items()}
     return LineSet(f"{folder} (pairs, split {method})", splits, "val" if has_splits else "all")

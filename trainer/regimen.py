@@ -1,0 +1,56 @@
+"""What a run will do: its stage's data and habits, and the user's settings with defaults filled in."""
+
+from dataclasses import dataclass
+
+from trainer.data.lines import LineSource
+from trainer.device import Hardware
+from trainer.models.registry import Architecture
+from trainer.schedule import Budget
+from trainer.settings import Training
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What pretraining and fine-tuning each bring to the loop."""
+
+    name: str
+    train: LineSource
+    val: LineSource
+    passes: float
+    """The length of the run when neither minutes nor steps are given."""
+    augmented: bool
+    dropout: float
+    weight_decay: float
+    rate_share: float = 1.0
+    """Of the architecture's peak learning rate."""
+    origin: str = "scratch"
+    """Identifies the starting weights."""
+
+
+@dataclass(frozen=True)
+class Regimen:
+    """The settings that decide a run's weights. A run continues only under the same ones."""
+
+    length: Budget
+    learning_rate: float
+    batch_lines: int
+    validations: int
+    seed: int
+
+    @classmethod
+    def choose(
+        cls, architecture: Architecture, stage: Stage, settings: Training, hardware: Hardware
+    ) -> "Regimen":
+        if settings.minutes:
+            length = Budget(60 * settings.minutes, "seconds")
+        elif settings.steps:
+            length = Budget(settings.steps, "steps")
+        else:
+            length = Budget(round(stage.passes * len(stage.train)), "lines")
+        return cls(
+            length,
+            settings.learning_rate or architecture.learning_rate * stage.rate_share,
+            settings.batch_lines or architecture.batch_lines * hardware.batch_factor,
+            settings.validations,
+            settings.seed,
+        )
