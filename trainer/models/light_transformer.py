@@ -74,7 +74,9 @@ class _DecoderLayer(nn.Module):
         tokens = tokens + mixed
         # The beams of a line become its queries, so that its frames are never copied.
         queries = self.query(tokens).reshape(len(bias), -1, tokens.shape[-1])
-        tokens = tokens + self.dropout(attend(split_heads(queries, self.heads), frames, bias).view_as(tokens))
+        tokens = tokens + self.dropout(
+            attend(split_heads(queries, self.heads), frames, bias).reshape_as(tokens)
+        )
         return tokens + self.feed_forward(tokens), present
 
 
