@@ -113,3 +113,109 @@ def preview(out: Path, lines: int, **options: Any) -> None:
     """Draw the first lines that `render` would write, with their labels."""
     synthgen.save_picture(synthgen.SyntheticLines(**options).preview(lines), out)
     click.echo(f"Wrote {out}.")
+
+
+@main.command()
+@click.argument("folder", type=PATH)
+@click.option("--out", type=PATH, default="fitted.toml", show_default=True)
+@click.option("--recipe", metavar="FILE|NAME", help="The recipe to start from.")
+@click.option("--fonts", multiple=True, metavar="DIR", help="The fonts that you will render with.")
+def fit(folder: Path, out: Path, **options: Any) -> None:
+    """Write a recipe that matches a few dozen unlabelled line pictures."""
+    if out.exists():
+        raise synthgen.UserError(f"{out} exists already. Remove it, or choose another --out.")
+    fitted = synthgen.fit(folder, **options)
+    out.write_text(fitted.recipe.to_toml(), encoding="utf-8")
+    click.echo(f"{fitted.report()}\nWrote {out}. See it with `synthgen preview --recipe {out}`.")
+
+
+@main.command()
+@click.argument("folder")
+@click.option("--split", default="train", show_default=True)
+@click.option("--out", type=PATH, default="inspect.png", show_default=True, help="The contact sheet.")
+def inspect(folder: str, split: str, out: Path) -> None:
+    """Show a set's counts, lengths, characters and repeats, and draw some of its lines."""
+    inspection = synthgen.inspect(folder, split)
+    click.echo(inspection.report())
+    synthgen.save_picture(inspection.sheet, out)
+    click.echo(f"Wrote {out}.")
+
+
+@main.command()
+@click.argument("folder")
+@click.option("--repair", is_flag=True, help="Render the faulty shards again.")
+@input_options
+@workers_option
+def verify(folder: str, repair: bool, offline: bool, **options: Any) -> None:
+    """Check every shard against the manifest. A repair needs the inputs only if the cache lacks them."""
+    verdict = synthgen.repair(folder, **options) if repair else synthgen.verify(folder)
+    for name, fault in verdict.faults.items():
+        click.echo(f"{name} {fault}")
+    if verdict.faults and not repair:
+        raise synthgen.UserError(f"{folder} has faults. Run `synthgen verify {folder} --repair`.")
+    click.echo(f"{'Repaired. ' * bool(verdict.faults)}All {verdict.shards:,} shards are sound.")
+
+
+@main.command()
+@click.argument("folder")
+@click.option("--format", type=click.Choice(["webdataset", "pairs", "pylaia", "lmdb"]), required=True)
+@click.option("--out", required=True, help="A new or empty folder.")
+def export(folder: str, format: str, out: str) -> None:
+    """Write a set in the layout of another trainer."""
+    click.echo(f"Exported {synthgen.export(folder, format, out):,} lines to {out}.")
+
+
+@main.group()
+def fonts() -> None:
+    """Check or fetch fonts."""
+
+
+@fonts.command()
+@click.argument("folder", type=PATH)
+@click.option("--out", type=PATH, default="specimens.png", show_default=True, help="Further sheets get numbers.")
+def check(folder: Path, out: Path) -> None:
+    """Print what the audit finds in each font, and draw specimens."""
+    from synthgen.fonts.report import findings, specimens
+
+    found = synthgen.check_fonts(folder)
+    for font in found:
+        click.echo(f"{font.name}: {findings(font)}")
+    click.echo(f"{sum(not font.audit.rejection for font in found):,} of {len(found):,} fonts are usable.")
+    for number, sheet in enumerate(specimens(found), 1):
+        synthgen.save_picture(sheet, path := out.with_stem(f"{out.stem}-{number}") if number > 1 else out)
+        click.echo(f"Wrote {path}.")
+
+
+@fonts.command("fetch")
+@click.option("--script", "scripts", multiple=True, help="Like arabic or cyrillic. Can be repeated.  [default: latin]")
+@offline_option
+def fetch_fonts(scripts: tuple[str, ...], offline: bool) -> None:
+    """Download the catalogue's handwriting fonts into the cache."""
+    click.echo(f"{len(synthgen.fetch_fonts(scripts, offline))} fonts are in the cache, ready for `synthgen render`.")
+
+
+@main.group()
+def corpus() -> None:
+    """Fetch text."""
+
+
+@corpus.command("fetch")
+@lang_option
+@click.option("--words", type=Count(), help="Bulk text, like 66M.  [default: 10M]")
+@click.option("--title", "titles", multiple=True, help="An article. Can be repeated.")
+@click.option("--category", "categories", multiple=True, help="A category's articles. Can be repeated.")
+@click.option("--depth", type=click.IntRange(0, 5), default=0, help="Levels of subcategories.")
+@click.option("--random", type=click.IntRange(0, 100_000), default=0, help="So many random articles.")
+@click.option("--contact", envvar="SYNTHGEN_CONTACT", default="", help="Your e-mail or URL, which Wikimedia asks for.")
+@click.option("--out", type=PATH, help="Keep chosen articles in this folder, apart from the other text.")
+@offline_option
+def fetch_corpus(lang: str, words: int | None, offline: bool, **chosen: Any) -> None:
+    """Download Wikipedia text, in bulk or as chosen articles. Run it again to resume."""
+    by_article = chosen["titles"] or chosen["categories"] or chosen["random"]
+    if words == 0 or (chosen["out"] and not by_article):
+        raise synthgen.UserError("--words must be above 0, and --out goes with --title, --category or --random.")
+    if words or not by_article:
+        click.echo(f"The cache has {synthgen.fetch_wikipedia(lang, words, offline):,} words of {lang} Wikipedia.")
+    if by_article:
+        count = synthgen.fetch_articles(lang, offline=offline, **chosen)
+        click.echo(f"{count:,} articles are in {chosen['out'] or 'the cache'}.")

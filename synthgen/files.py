@@ -82,3 +82,7 @@ def source_hash(*patterns: str) -> str:
     """A short hash of parts of this package, so that what older code made is never taken for current."""
     paths = sorted(path for pattern in patterns for path in Path(__file__).parent.glob(pattern))
     return fingerprint([path.read_text(encoding="utf-8") for path in paths])[:12]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -21,6 +21,11 @@ def between(low: float, high: float, limits: Range) -> Any:
     return field(default=(low, high), metadata={"limits": limits, "kind": "range"})
 
 
+def often_none(low: float, high: float, most: float) -> Any:
+    """A range whose negative part counts as zero, so that some lines go without the effect."""
+    return field(default=(low, high), metadata={"limits": (-4 * most, most), "kind": "range", "floor": 0.0})
+
+
 def share(default: float) -> Any:
     return field(default=default, metadata={"limits": (0, 1), "kind": "share"})
 
@@ -85,27 +90,28 @@ class Text(Settings):
 
 @dataclass(frozen=True)
 class Writer(Settings):
-    pen_alphabet: float = share(0.0)
+    pen_alphabet: float = share(0.6)
     joins: Range = between(0.0, 1.0, (-1, 2))
-    haste: Range = between(0.0, 1.0, (0, 2))
-    slant: Range = between(-12, 30, (-45, 55))  # degrees
-    slant_variation: Range = between(1, 5, (0, 15))
-    width: Range = between(0.85, 1.6, (0.4, 3))
-    ascenders: Range = between(0.65, 1.6, (0.2, 3))
-    descenders: Range = between(0.6, 1.5, (0.2, 3))
-    letter_spacing: Range = between(-0.05, 0.25, (-0.2, 1.5))
+    haste: Range = between(0.2, 1.6, (0, 2))
+    curl: Range = between(-0.06, 0.04, (-0.2, 0.2))
+    slant: Range = between(-18, 34, (-45, 55))  # degrees
+    slant_variation: Range = between(2, 9, (0, 15))
+    width: Range = between(0.7, 1.55, (0.4, 3))
+    ascenders: Range = between(0.5, 1.5, (0.2, 3))
+    descenders: Range = between(0.6, 1.7, (0.2, 3))
+    letter_spacing: Range = between(0.0, 0.3, (-0.2, 1.5))
     word_spacing: Range = between(0.6, 2.2, (0.3, 6))
-    letter_forms: Range = between(0.3, 1.2, (0, 3))
-    glyph_variation: Range = between(0.4, 1.2, (0, 3))
-    size_drift: Range = between(0.03, 0.12, (0, 0.25))
-    baseline_drift: Range = between(0.02, 0.16, (0, 0.6))
+    letter_forms: Range = between(0.6, 1.8, (0, 3))
+    glyph_variation: Range = between(0.6, 1.5, (0, 3))
+    size_drift: Range = between(0.05, 0.16, (0, 0.25))
+    baseline_drift: Range = between(0.04, 0.24, (0, 0.6))
     slope: Range = between(-0.5, 0.5, (-5, 5))  # degrees
-    elastic: Range = between(0.02, 0.06, (0, 0.12))
+    elastic: Range = between(0.03, 0.09, (0, 0.2))
 
 
 @dataclass(frozen=True)
 class Ink(Settings):
-    stroke_width: Range = between(0.08, 0.2, (0.02, 0.5))
+    stroke_width: Range = between(0.07, 0.21, (0.02, 0.5))
     pressure: Range = between(0.0, 0.2, (0, 0.3))
     unevenness: Range = between(0.0, 0.3, (0, 0.6))
     contrast: Range = between(0.55, 1.0, (0.3, 1))
@@ -116,24 +122,24 @@ class Ink(Settings):
 class Paper(Settings):
     brightness: Range = between(205, 255, (120, 255))
     yellowing: Range = between(0.0, 0.2, (0, 1))
-    texture: Range = between(0.0, 0.02, (0, 0.15))
+    texture: Range = often_none(-0.015, 0.02, 0.15)
     lined: float = share(0.2)
-    squared: float = share(0.06)
+    squared: float = share(0.03)
     ruling_strength: Range = between(0.1, 0.5, (0, 0.9))
-    stains: Range = between(0.0, 0.0, (0, 0.45))
-    bleed_through: Range = between(0.0, 0.0, (0, 0.35))
+    stains: Range = often_none(0.0, 0.0, 0.45)
+    bleed_through: Range = often_none(0.0, 0.0, 0.35)
     own_pictures: float = share(1.0)
 
 
 @dataclass(frozen=True)
 class Scan(Settings):
-    margin_above: Range = between(0.0, 0.12, (0, 1.5))  # of the writing's height
-    margin_below: Range = between(0.0, 0.12, (0, 1.5))
-    margin_sides: Range = between(0.0, 0.6, (0, 10))
-    neighbours: float = share(0.1)
-    shadow: Range = between(0.0, 0.06, (0, 0.5))
-    blur: Range = between(0.2, 0.8, (0, 2))  # pixels at a height of 64
-    noise: Range = between(0.0, 4.0, (0, 20))  # grey levels
+    margin_above: Range = often_none(-0.15, 0.15, 1.5)  # of the writing's height
+    margin_below: Range = often_none(-0.15, 0.15, 1.5)
+    margin_sides: Range = often_none(-0.8, 0.8, 10)
+    neighbours: float = share(0.05)
+    shadow: Range = often_none(-0.06, 0.06, 0.5)
+    blur: Range = between(0.0, 0.8, (0, 2))  # pixels at a height of 64
+    noise: Range = often_none(-3.0, 4.0, 20)  # grey levels
     jpeg_quality: Range = between(60, 85, (20, 100))
 
 

@@ -15,16 +15,14 @@ Style = NDArray[Any]
 
 class Styles:
     def __init__(self, recipe: Recipe) -> None:
-        settings = {
-            setting.name: getattr(section, setting.name)
-            for section in (recipe.writer, recipe.ink, recipe.paper, recipe.scan)
-            for setting in fields(section)
-        }
+        sections = recipe.writer, recipe.ink, recipe.paper, recipe.scan
+        settings = {setting.name: getattr(part, setting.name) for part in sections for setting in fields(part)}
+        floors = [setting.metadata.get("floor", -1e9) for part in sections for setting in fields(part)]
         self._record = np.dtype([(name, np.float32) for name in settings])
         # Keyed by name, so that changing one setting leaves the draws of the others as they were.
         self._counters = np.array([key_of(name) for name in settings])
         self._is_share = np.array([isinstance(value, float) for value in settings.values()])
-        self._ranges = np.array([np.broadcast_to(value, 2) for value in settings.values()])
+        self._ranges = np.column_stack([[np.broadcast_to(value, 2) for value in settings.values()], floors])
 
     def draw(self, key: int) -> Style:
         return _draw(key, self._counters, self._ranges, self._is_share).view(self._record)
@@ -37,5 +35,5 @@ def _draw(
     values = np.empty(len(counters), np.float32)
     for i in range(len(counters)):
         chance, low, high = uniform(subkey(key, counters[i]), 0), ranges[i, 0], ranges[i, 1]
-        values[i] = (1.0 if chance < low else 0.0) if is_share[i] else low + (high - low) * chance
+        values[i] = (1.0 if chance < low else 0.0) if is_share[i] else max(low + (high - low) * chance, ranges[i, 2])
     return values

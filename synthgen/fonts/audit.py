@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import uharfbuzz as hb
 
-from synthgen.fonts.outlines import LAST, RADIUS, X, Y, edge_positions, glyph_points
+from synthgen.fonts.outlines import COLUMNS, LAST, RADIUS, X, Y, edge_positions, glyph_points
 from synthgen.fonts.shaping import shape
 from synthgen.randomness import Floats
 from synthgen.writing.raster import fill_outlines
@@ -76,7 +76,7 @@ def audit(font: hb.Font) -> Audit:
         descender=max(-glyphs.median("bottom", HANGING_LETTERS) / unit, 0.2) if usual else Audit.descender,
         radius=max(float(np.median(points[:, RADIUS])), 0.005),
         slant=_slant(glyphs, unit) if has_latin else 0.0,
-        joined=has_latin and _count_blots(glyphs.picture("nunemunamen", unit)) <= 5,
+        joined=has_latin and _count_blots(draw_plainly(glyphs.font, "nunemunamen", unit)) <= 5,
         signature=_signature(glyphs, SIGNATURE_LETTERS if has_latin else sample, unit),
     )
 
@@ -142,13 +142,16 @@ class _Glyphs:
         same_parts = outlines[0][:, LAST].sum() == outlines[1][:, LAST].sum()
         return bool(same_parts and abs(inks[0] - inks[1]) <= 0.02 * inks[1])
 
-    def picture(self, text: str, unit: float) -> Floats:
-        parts, pen = [], 0
-        for glyph, _, advance, x_offset, y_offset in shape(self.font, text)[1].T.tolist():
-            parts.append(glyph_points(self.font, glyph, unit))
-            parts[-1][:, :2] += ((pen + x_offset) / unit, y_offset / unit)
-            pen += advance
-        return _rasterise(np.concatenate(parts), 24)
+
+def draw_plainly(font: hb.Font, text: str, unit: float | None = None) -> Floats:
+    """The text's ink, undeformed and cropped tight, with `unit` font units to 24 pixels."""
+    unit = unit or 0.4 * font.face.upem
+    parts, pen = [np.empty((0, COLUMNS), np.float32)], 0
+    for glyph, _, advance, x_offset, y_offset in shape(font, text)[1].T.tolist():
+        parts.append(glyph_points(font, glyph, unit))
+        parts[-1][:, :2] += ((pen + x_offset) / unit, y_offset / unit)
+        pen += advance
+    return _rasterise(np.concatenate(parts), 24)[::-1]
 
 
 def _rasterise(points: Floats, scale: float) -> Floats:
@@ -174,7 +177,7 @@ def _guides_or_icons(glyphs: _Glyphs, drawn: set[str], unit: float) -> str:
         return "it draws guide lines, even in spaces"
     # Letters may join into one long stroke, but digits and stops never do.
     if len(apart := [c for c in "a1e.c7,0" if c in drawn]) >= 4:
-        picture = glyphs.picture("".join(apart), unit)
+        picture = draw_plainly(glyphs.font, "".join(apart), unit)
         if (picture > 0.02).mean(axis=1).max() > 0.98:
             return "it draws guide lines through its letters"
     if drawn.issuperset("ilmw"):

@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass
 from importlib.metadata import version
 
+from synthgen.errors import UserError
 from synthgen.files import source_hash
 from synthgen.inputs import Inputs
 from synthgen.recipe import Recipe
@@ -43,6 +44,7 @@ class Task:
     def __post_init__(self) -> None:
         self._samplers: dict[str, Sampler] = {}
         self._fingerprint = self.manifest.fingerprint
+        self._promised = {record.name: record for record in self.manifest.shards}
 
     def __reduce__(self) -> tuple[type["Task"], tuple[Manifest, Store]]:
         return Task, (self.manifest, self.store)
@@ -59,7 +61,14 @@ class Task:
         return self._samplers[split]
 
     def render(self, shard: Shard) -> tuple[memoryview, Completion]:
-        return render_shard(self.sampler(shard.split), shard, self._fingerprint)
+        content, completion = render_shard(self.sampler(shard.split), shard, self._fingerprint)
+        if self._promised.get(shard.name, completion.record) != completion.record:
+            changed = [f"{name} {was}" for name, was in self.manifest.versions.items() if versions().get(name) != was]
+            raise UserError(
+                f"{shard.name} comes out differently here, so it was not written. "
+                f"Use {', '.join(changed) or 'the kind of processor that made the set'}."
+            )
+        return content, completion
 
     def write(self, shard: Shard) -> Completion:
         content, completion = self.render(shard)

@@ -14,6 +14,7 @@ from typing import TypeVar
 import cv2
 
 from synthgen.errors import UserError
+from synthgen.files import usable_cores
 from synthgen.jobs.task import Task
 from synthgen.shards.manifest import Shard
 from synthgen.shards.writer import Completion
@@ -23,8 +24,7 @@ _task: Task
 
 
 def run_locally(task: Task, shards: Sequence[Shard], workers: int | None) -> Iterator[Completion]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(workers or cores, len(shards))
+    workers = min(workers or usable_cores(), len(shards))
     threads = cv2.getNumThreads()
     cv2.setNumThreads(0)  # a line is too small to share among threads, and they do not survive a fork
     try:

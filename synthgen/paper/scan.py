@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from synthgen.paper.textures import CLOUDS, FIBRES, GRAIN, TILE_HEIGHT, TILE_WIDTH, cut_paper, textures
+from synthgen.paper.textures import CLOUDS, FIBRES, GRAIN, TILE_WIDTH, cut_paper, textures
 from synthgen.randomness import Floats, Pixels, compiled, subkey, uniform, wave
 from synthgen.style import Style
 from synthgen.writing.geometry import Frame
@@ -23,7 +23,7 @@ def scan(ink: Floats, frame: Frame, style: Style, colour: bool, papers: Sequence
     settings, (height, width) = style[0], ink.shape
     if settings["neighbours"]:
         _add_neighbours(ink, frame.x_height, frame.baseline, subkey(key, 0))
-    if (sigma := settings["blur"] * height / 64) > 0.3:
+    if (sigma := settings["blur"] * height / 64) > 0.4:
         size = 3 if sigma < 0.85 else 2 * round(2.2 * sigma) + 1
         ink = np.asarray(cv2.GaussianBlur(ink, (size, size), float(sigma)))
     picture = _NO_PICTURE
@@ -59,51 +59,67 @@ def _compose(
     ink: Floats, picture: Pixels, tiles: Floats, x_height: float, baseline: Floats,
     channels: int, style: Style, key: int,
 ) -> Pixels:  # fmt: skip
+    """Row by row, so that everything stays in the processor's nearest cache."""
     settings, (height, width) = style[0], ink.shape
     out = np.empty((channels, height, width), np.uint8)
     light = _light(width, height, settings.shadow, subkey(key, 3))
     ruled = not len(picture) and (settings.lined > 0 or settings.squared > 0)
     ruling = _ruling(height, width, x_height, baseline, style, subkey(key, 4)) if ruled else ink
     ghost = _show_through(ink, subkey(key, 5)) if settings.bleed_through > 0 else ink
-    paper, fibres, clouds, grain = np.empty((4, width), np.float32)
-    fibres_key, clouds_key, grain_key = subkey(key, 6), subkey(key, 7), subkey(key, 8)
-    texture, noise, stains = F(settings.texture), F(settings.noise), F(settings.stains)
+    paper, fibres, clouds = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
+    grain = np.empty(width, np.float32)
     for row in range(height):
-        _copy_row(tiles[FIBRES], fibres_key, row, fibres)
-        _copy_row(tiles[CLOUDS], clouds_key, row, clouds)
-        _copy_row(tiles[GRAIN], subkey(grain_key, row), 0, grain)
+        _copy_row(tiles[FIBRES], subkey(key, 6), row, fibres)
+        _copy_row(tiles[GRAIN, :8], subkey(subkey(key, 8), row), 0, grain)
         for channel in range(channels):
-            yellow = YELLOW[channel] if channels == 3 else 0.12
+            yellow = YELLOW[channel] if channels == 3 else YELLOW[1]
             if len(picture):
                 for x in range(width):
                     paper[x] = F(picture[channel, row, x]) * light[x]
             else:
                 level = F(settings.brightness * (1 - settings.yellowing * yellow))
-                for x in range(width):
-                    paper[x] = level * light[x] * (F(1) + texture * fibres[x])
-            if stains > 0:
-                depth = stains * F(0.7 + 2.5 * yellow)
-                for x in range(width):
-                    blot = clouds[x] + F(0.12) * fibres[x]
-                    paper[x] *= F(1) - depth * min(max(F(0.8) * blot - F(0.5), F(0)), F(0.8))
+                _blank_paper(paper, light, fibres, level, settings.texture)
+            if settings.stains > 0:
+                _copy_row(tiles[CLOUDS], subkey(key, 7), row, clouds)
+                _stain(paper, clouds, fibres, F(settings.stains * (0.7 + 2.5 * yellow)))
             if ruled:
                 _darken(paper, ruling[row], settings.ruling_strength * (RULING[channel] if channels == 3 else 1))
             if settings.bleed_through > 0:
                 _darken(paper, ghost[row], settings.bleed_through * settings.contrast)
-            tint = BLUE_INK[channel] if settings.blue else 1 + settings.yellowing * (yellow - 0.12)
+            tint = BLUE_INK[channel] if settings.blue else 1 + settings.yellowing * (YELLOW[channel] - YELLOW[1])
             dark = F(min(settings.contrast * (tint if channels == 3 else 1), 1))
-            faintest, uneven = min(F(LEAST_CONTRAST), dark), F(0.4 * settings.unevenness)
-            line, pixels = ink[row], out[channel, row]
-            for x in range(width):
-                density = min(max(dark * (F(1) + uneven * (fibres[x] - F(0.5))), faintest), F(1))
-                value = paper[x] * (F(1) - density * line[x]) + noise * grain[x]
-                pixels[x] = np.int32(min(max(value + F(0.5), F(0)), F(255)))
+            _expose(out[channel, row], paper, ink[row], fibres, grain, dark, settings.unevenness, settings.noise)
     return out
 
 
 @compiled
+def _blank_paper(paper: Floats, light: Floats, fibres: Floats, level: np.float32, texture: np.float32) -> None:
+    for x in range(len(paper)):
+        paper[x] = level * light[x] * (F(1) + texture * fibres[x])
+
+
+@compiled
+def _stain(paper: Floats, clouds: Floats, fibres: Floats, depth: np.float32) -> None:
+    for x in range(len(paper)):
+        paper[x] *= F(1) - depth * min(max(F(0.8) * clouds[x] + F(0.1) * fibres[x] - F(0.5), F(0)), F(0.8))
+
+
+@compiled
+def _expose(
+    pixels: Pixels, paper: Floats, ink: Floats, fibres: Floats, grain: Floats,
+    dark: np.float32, unevenness: np.float32, noise: np.float32,
+) -> None:  # fmt: skip
+    """The ink takes unevenly, following the paper's fibres."""
+    faintest, uneven = min(F(LEAST_CONTRAST), dark), F(0.4) * unevenness
+    for x in range(len(pixels)):
+        density = min(max(dark * (F(1) + uneven * (fibres[x] - F(0.5))), faintest), F(1))
+        value = paper[x] * (F(1) - density * ink[x]) + noise * grain[x]
+        pixels[x] = np.int32(min(max(value + F(0.5), F(0)), F(255)))
+
+
+@compiled
 def _copy_row(tile: Floats, key: int, row: int, out: Floats) -> None:
-    source, start, done = tile[((key >> 16) + row) % TILE_HEIGHT], key % TILE_WIDTH, 0
+    source, start, done = tile[((key >> 16) + row) % len(tile)], key % TILE_WIDTH, 0
     while done < len(out):
         count = min(TILE_WIDTH - start, len(out) - done)
         part, target = source[start : start + count], out[done : done + count]
@@ -138,7 +154,7 @@ def _ruling(height: int, width: int, x_height: float, baseline: Floats, style: S
     spacing = x_height * (1.4 + 1.0 * uniform(key, 0) if squared else 2.8 + 1.4 * uniform(key, 0))
     reach = F((0.8 + 0.6 * uniform(key, 1)) * max(height / 64, 1.0))
     slope = -np.tan(np.radians(style[0].slope))
-    level = (baseline[:, 1] - slope * baseline[:, 0]).mean() + x_height * (0.45 * uniform(key, 2) - 0.05)
+    level = (baseline[:, 1] - slope * baseline[:, 0]).mean() + x_height * (0.5 * uniform(key, 2) ** 2)
     for rule in range(-int(height / spacing) - 2, int(height / spacing) + 3):
         start = level + rule * spacing
         end = start + slope * width

@@ -9,7 +9,7 @@ from synthgen.files import stored_input
 from synthgen.pictures import open_picture
 from synthgen.randomness import Floats, Pixels, compiled, normal, subkey
 
-TILE_HEIGHT, TILE_WIDTH = 256, 1024
+TILE_HEIGHT, TILE_WIDTH = 128, 1024
 FIBRES, CLOUDS, GRAIN = range(3)
 PAGE_WIDTH = 24  # line heights across a user's paper picture
 

@@ -54,8 +54,7 @@ class Shards:
 
     def __iter__(self) -> Iterator[Row]:
         for record in self.records:
-            for table in self.tables(record, Row._fields):
-                yield from _rows(table)
+            yield from self.rows(record)
 
     def read_group(self, index: int) -> list[Row]:
         """Up to `GROUP_ROWS` consecutive rows: the unit of random access."""
@@ -64,11 +63,15 @@ class Shards:
             group = index - self._first_groups[shard]
             return _rows(file.read_row_group(group, list(Row._fields), use_threads=False))
 
-    def tables(self, record: ShardRecord, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        """A shard's row groups, with the given columns or all of them."""
+    def rows(self, record: ShardRecord) -> Iterator[Row]:
         with self._open(record) as file:
             for group in range(file.num_row_groups):
-                yield file.read_row_group(group, columns and list(columns), use_threads=False)
+                yield from _rows(file.read_row_group(group, list(Row._fields), use_threads=False))
+
+    def table(self, record: ShardRecord, columns: Sequence[str]) -> pa.Table:
+        """Some columns of a whole shard."""
+        with self._open(record) as file:
+            return file.read(list(columns), use_threads=False)
 
     @contextmanager
     def _open(self, record: ShardRecord) -> Iterator[pq.ParquetFile]:

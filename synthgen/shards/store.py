@@ -45,7 +45,10 @@ class Store:
 
     def write(self, name: str, content: bytes | memoryview) -> None:
         if not self.local:
-            self._files.pipe_file(f"{self._root}/{name}", bytes(content))
+            try:
+                self._files.pipe_file(f"{self._root}/{name}", bytes(content))
+            except FileNotFoundError as error:
+                raise UserError(f"Cannot write to {self}: {error}. Create it first.") from None
             return
         path = self.local / name
         path.parent.mkdir(parents=True, exist_ok=True)

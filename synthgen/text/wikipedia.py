@@ -111,6 +111,9 @@ class _RemoteFile(io.RawIOBase):
     def __init__(self, client: "httpx.Client", url: str, size: int) -> None:
         self._client, self._url, self._size, self._position = client, url, size, 0
 
+    def readable(self) -> bool:
+        return True
+
     def seek(self, offset: int, whence: int = 0) -> int:
         self._position = offset + (0, self._position, self._size)[whence]
         return self._position

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from synthgen.fonts.outlines import NORMAL_X, NORMAL_Y, RADIUS, X, Y
+from synthgen.fonts.outlines import LAST, NORMAL_X, NORMAL_Y, RADIUS, X, Y
 from synthgen.randomness import Floats, Ints, compiled
 from synthgen.text.cutting import Codes
 
@@ -15,7 +15,9 @@ def find_boxes(points: Floats, owners: Ints, filled: bool, codes: Codes) -> tupl
         x, y, reach = points[i, X], points[i, Y], points[i, RADIUS]
         if filled:
             x, y, reach = x + points[i, NORMAL_X] * reach, y + points[i, NORMAL_Y] * reach, np.float32(0)
-        _include(characters[owners[i]], int(x - reach), int(y - reach), int(x + reach) + 1, int(y + reach) + 1)
+        # The point at which a join passes from one letter to the next belongs to both.
+        for owner in (owners[i], owners[i - 1] if i and not points[i - 1, LAST] else owners[i]):
+            _include(characters[owner], int(x - reach), int(y - reach), int(x + reach) + 1, int(y + reach) + 1)
     words = np.zeros(((codes == 32).sum() + 1, 4), np.int32)
     word = 0
     for i, code in enumerate(codes):

@@ -36,7 +36,7 @@ def place(marks: Marks, style: Style, height: int, key: int) -> Frame:
 @compiled
 def _place(
     points: Floats, style: Style, height: int, key: int,
-    pitch: float, ascender: float, descender: float, slant: float, radius: float, latin_like: bool,
+    pitch: float, ascender: float, descender: float, slant: float, radius: float, latin_like: bool, joining: bool,
 ) -> tuple[int, float, Floats]:  # fmt: skip
     writer = style[0]
     # A font keeps a part of its own proportions, for they are part of what makes it a different hand.
@@ -45,14 +45,27 @@ def _place(
     fall = (writer.descenders / descender) ** 0.7 if latin_like else 1.0
     shear = np.tan(np.radians(writer.slant)) * (1.0 if latin_like else 0.4)
     shear -= 0.7 * slant * stretch if latin_like else 0.0
+    if joining:
+        _move_to_edges(points)
     left, right, _, _ = _bounds(points, F(0))
     grid = _grid(int((right - left) / STEP) + 2, stretch, rise, fall, shear, style, key)
     _bend(points, grid, F(left))
-    pen = writer.stroke_width / 2 if latin_like else np.sqrt(writer.stroke_width / 0.14) * radius
+    # A narrow hand takes a finer pen, or its loops would fill with ink.
+    pen = writer.stroke_width / 2 * min(writer.width, 1.0) if latin_like else np.sqrt(writer.stroke_width / 0.14) * radius
+    pen = max(pen - radius, 0.0) if joining else pen
     _ink(points, F(pen), F(radius), F(stretch), F(shear), F(writer.pressure), subkey(key, 0))
     baseline = grid[::2, int(-LOWEST / STEP)].copy()
-    width, scale = _fit(points, baseline, style, height)
+    width, scale = _fit(points, baseline, radius if joining else 0.0, style, height)
     return width, scale, baseline
+
+
+@compiled
+def _move_to_edges(points: Floats) -> None:
+    """Bend the font's own outline, so that the pen can add to it but takes nothing away."""
+    for i in range(len(points)):
+        points[i, X] += points[i, NORMAL_X] * points[i, RADIUS]
+        points[i, Y] += points[i, NORMAL_Y] * points[i, RADIUS]
+        points[i, RADIUS] = 0
 
 
 @compiled
@@ -125,22 +138,22 @@ def _bounds(points: Floats, reach: np.float32) -> tuple[np.float32, np.float32, 
 
 
 @compiled
-def _fit(points: Floats, baseline: Floats, style: Style, height: int) -> tuple[int, float]:
-    """Scale by the measured ink, so that nothing is ever clipped."""
+def _fit(points: Floats, baseline: Floats, inked: float, style: Style, height: int) -> tuple[int, float]:
+    """Scale by the measured ink, so that nothing is ever clipped. Strokes have the radius `inked` already."""
     scan = style[0]
     left, right, bottom, top = _bounds(points, F(1))
     top, bottom = max(top, F(1)), min(bottom, F(0))  # a lone comma stays low, and small
     top, bottom = top + scan.margin_above * (top - bottom), bottom - scan.margin_below * (top - bottom)
-    clear = 1 + THINNEST
+    clear = THINNEST
     scale = min((height - 2 * clear) / (top - bottom), LARGEST * height)
     span = (right - left + 2 * scan.margin_sides) * scale + 2 * clear
     width = max(int(np.ceil(span)), SMALLEST_WIDTH)
     shift_x, shift_y = F(width / 2 - (left + right) / 2 * scale), F(height / 2 + (top + bottom) / 2 * scale)
-    factor = F(scale)
+    factor, thinnest = F(scale), F(max(THINNEST - inked * scale, 0.3))
     for i in range(len(points)):
         points[i, X], points[i, Y] = shift_x + points[i, X] * factor, shift_y - points[i, Y] * factor
         points[i, NORMAL_Y] = -points[i, NORMAL_Y]
-        points[i, RADIUS] = max(points[i, RADIUS] * factor, F(THINNEST))
+        points[i, RADIUS] = max(points[i, RADIUS] * factor, thinnest)
     for i in range(len(baseline)):
         baseline[i, X] = min(max(shift_x + baseline[i, X] * factor, 0), width)
         baseline[i, Y] = min(max(shift_y - baseline[i, Y] * factor, 0), height)

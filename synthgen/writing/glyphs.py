@@ -35,10 +35,11 @@ class Typesetter:
             face.table.load(glyphs)
             if len(face.table.points) > size:
                 self._forget_old_fonts()
-        plain = text.isascii()
+        build = face.build
+        if not text.isascii() and _NO_X_HEIGHT.search(text):
+            build = build._replace(latin_like=False, joining=bool(_JOINING.search(text)))
         # Letters that must touch are moved only by the bending of the whole line, which cannot part them.
-        freedom = 0.0 if not plain and _JOINING.search(text) else 0.5 if font.audit.joined else 1.0
-        build = face.build if plain or not _NO_X_HEIGHT.search(text) else face.build._replace(latin_like=False)
+        freedom = 0.0 if build.joining else 0.5 if font.audit.joined else 1.0
         table = face.table
         points, owners = _set(table.points, table.spans, shaped, code_points(text), font.audit.unit, freedom, style, key)
         return Marks(points, owners, build, True) if len(points) else None

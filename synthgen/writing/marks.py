@@ -15,6 +15,8 @@ class Build(NamedTuple):
     radius: float
     latin_like: bool
     """False for scripts without an x-height, whose proportions are left much as they are."""
+    joining: bool = False
+    """True for scripts whose letters must touch. Thinning their strokes would pull them apart."""
 
 
 class Marks(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from synthgen.fonts.outlines import COLUMNS, LAST, RADIUS, X, Y
-from synthgen.randomness import Floats, Ints, compiled, normal, subkey, uniform
+from synthgen.randomness import Floats, Ints, compiled, normal, subkey, uniform, wave
 from synthgen.style import Style
 from synthgen.text.cutting import Codes, code_points
 from synthgen.writing import pen_alphabet as table
@@ -34,6 +34,7 @@ def _write(knots: Floats, forms: Floats, letters: Ints, codes: Codes, style: Sty
     path, late = np.empty((2, count * MOST_KNOTS, 4), np.float32)
     letter = np.empty((MOST_KNOTS, 4), np.float32)
     on_path, on_late, pen, joined, in_word = 0, 0, 0.0, False, 0
+    lead_ins = writer.joins * (2 * uniform(key, -1001) - 1.2)
     for i in range(count):
         own_key = subkey(key, i)
         if codes[i] == 32:
@@ -48,8 +49,12 @@ def _write(knots: Floats, forms: Floats, letters: Ints, codes: Codes, style: Sty
             size = _add_accent(knots, forms[letters[accent, table.FIRST_FORM]], form, accent == CEDILLA, letter, size)
         small = 97 <= codes[i] <= 122
         _reshape(letter[:size], style, in_word if small else 0, habit_key, own_key)
-        pen += vary_letter(letter[:size], form[table.WIDTH], pen, 1.0, style, habit_key, own_key)
-        pen += max(letter_gap(style, own_key) + (0.16 if joins else 0.2), 0.08)
+        vary_letter(letter[:size], form[table.WIDTH], 0.0, 1.0, style, habit_key, own_key)
+        if small and not in_word and form[table.JOINS_BEFORE] and uniform(habit_key, 25) < lead_ins:
+            path[on_path, X], path[on_path, Y], path[on_path, FLAGS], path[on_path, OWNER] = pen, 0.05, 0, i
+            on_path, pen = on_path + 1, pen + 0.3
+        pen = _move_to(letter[:size], pen, small)
+        pen += max(letter_gap(style, own_key) + 0.04 + 0.8 * writer.stroke_width, 0.06)
         for j in range(size):
             if int(letter[j, FLAGS]) & LATE:
                 late[on_late, :OWNER], late[on_late, OWNER] = letter[j, :OWNER], i
@@ -59,7 +64,42 @@ def _write(knots: Floats, forms: Floats, letters: Ints, codes: Codes, style: Sty
                 on_path += 1
         path[on_path - 1, FLAGS] = int(path[on_path - 1, FLAGS]) & ~LIFT | (0 if joins else LIFT)
         joined, in_word = joins, in_word + 1
-    return _trace(np.concatenate((path[:on_path], late[:on_late])), 0.85 + 0.35 * uniform(key, -1000))
+    points, owners = _trace(np.concatenate((path[:on_path], late[:on_late])), 0.85 + 0.35 * uniform(key, -1000))
+    _swing(points, style, subkey(key, -1002))
+    return points, owners
+
+
+@compiled
+def _move_to(letter: Floats, pen: float, small: bool) -> float:
+    """Start the letter's body at `pen`, however it was reshaped, and return where the body ends."""
+    left, right = 1e9, -1e9
+    for j in range(len(letter)):
+        if not int(letter[j, FLAGS]) & (LEAD_IN | LEAD_OUT | LATE) and (not small or -0.4 < letter[j, Y] < 1.4):
+            left, right = min(left, letter[j, X]), max(right, letter[j, X])
+    if left > right:
+        left = right = letter[0, X]
+    for j in range(len(letter)):
+        letter[j, X] += pen - left
+    return pen + right - left
+
+
+@compiled
+def _swing(points: Floats, style: Style, key: int) -> None:
+    """A moving hand rounds its corners, and goes up beside its way down: sharp turns open, or become loops."""
+    writer = style[0]
+    rounding = F(min(0.25 * writer.haste * uniform(key, 0), 0.4))
+    habit, curl = writer.curl, F(0)
+    before_x = before_y = F(0)
+    for i in range(len(points)):
+        x, y = points[i, X], points[i, Y]
+        if i % 8 == 0:
+            curl = F(habit + 0.025 * writer.glyph_variation * wave(key, i / 24))
+        if i and not points[i - 1, LAST] and not points[i, LAST]:
+            after_x, after_y = points[i + 1, X], points[i + 1, Y]
+            rising = min(max(F(2.5) * (after_y - before_y), F(-1)), F(1))
+            points[i, X] = x + rounding * (F(0.5) * (before_x + after_x) - x) + curl * rising
+            points[i, Y] = y + rounding * (F(0.5) * (before_y + after_y) - y)
+        before_x, before_y = x, y
 
 
 @compiled

@@ -1,0 +1,1 @@
+"""Finding the recipe whose lines look like a user's."""

@@ -1,0 +1,152 @@
+"""A data set in the layouts that other trainers read. The JPEG files are copied, never re-encoded."""
+
+import itertools
+import secrets
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from synthgen.errors import UserError
+from synthgen.files import PARTIAL_SUFFIX, usable_cores
+from synthgen.shards.manifest import Manifest, ShardRecord
+from synthgen.shards.reader import Shards
+from synthgen.shards.store import Store
+
+Result = TypeVar("Result")
+Entry = tuple[str, bytes, str]
+"""A line's name without a suffix, its JPEG and its label."""
+
+
+def export(folder: str | Path, format: str, out: str | Path) -> int:
+    """Write every split in one of `FORMATS`, and return the number of lines. `out` appears only when whole."""
+    if format not in FORMATS:
+        raise UserError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
+    if "://" in str(out):
+        raise UserError("Exports are written to a local folder. Give --out a path, then upload it.")
+    store, target = Store(folder), Path(out).resolve()
+    manifest = Manifest.read_finished(store)
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise UserError(f"{out} holds something already. Give --out a new or empty folder.")
+    staging = target.with_name(f".{target.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    staging.mkdir(parents=True)
+    try:
+        for split in manifest.lines:
+            FORMATS[format](Shards(folder, split), split, staging)
+        if "README.md" in store.sizes():  # the licences go with the lines; the header is for Parquet only
+            (staging / "SOURCE.md").write_bytes(store.read("README.md").split(b"---\n", 2)[-1])
+        if target.exists():
+            target.rmdir()
+        staging.rename(target)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    return sum(manifest.lines.values())
+
+
+def _webdataset(shards: Shards, _split: str, out: Path) -> None:
+    def write(record: ShardRecord) -> None:
+        with (out / record.name).with_suffix(".tar").open("wb", buffering=1 << 20) as tar:
+            for name, image, text in _entries(shards, record):
+                tar.writelines(_tar_member(f"{name}.jpg", image) + _tar_member(f"{name}.txt", text.encode()))
+            tar.write(bytes(1024))
+
+    list(_each_shard(shards, write))
+
+
+def _tar_member(name: str, content: bytes) -> tuple[bytes, ...]:
+    """A POSIX ustar entry. `tarfile` takes longer over a header than everything else in an export."""
+    path, size = name.encode(), b"%011o\0" % len(content)
+    checksum = b"%06o\0 " % (_FIXED_SUM + sum(path) + sum(size))
+    header = path.ljust(100, b"\0") + _OWNER + size + _TIME + checksum + _KIND
+    return header, content, bytes(-len(content) % 512)
+
+
+_OWNER, _TIME = b"0000644\0" + 2 * b"0000000\0", b"00000000000\0"
+_KIND = (b"0" + bytes(100) + b"ustar\x0000").ljust(356, b"\0")
+_FIXED_SUM = sum(_OWNER + _TIME + 8 * b" " + _KIND)
+
+
+def _pairs(shards: Shards, split: str, out: Path) -> None:
+    with (out / f"{split}.list").open("w", encoding="utf-8", newline="\n") as listing:
+        for lines in _each_shard(shards, lambda record: _write_files(shards, record, out, labels=True)):
+            listing.writelines(f"{name}.jpg\n" for name, _ in lines)
+
+
+def _pylaia(shards: Shards, split: str, out: Path) -> None:
+    symbols = ["<ctc>", *("<space>" if character == " " else character for character in shards.alphabet)]
+    table = "".join(f"{symbol} {number}\n" for number, symbol in enumerate(symbols))
+    (out / "syms.txt").write_bytes(table.encode())
+    with ExitStack() as stack:
+        tokens, texts, ids = (
+            stack.enter_context((out / f"{split}{kind}.txt").open("w", encoding="utf-8", newline="\n"))
+            for kind in ("", "_text", "_ids")
+        )
+        for lines in _each_shard(shards, lambda record: _write_files(shards, record, out / "images", labels=False)):
+            for name, text in lines:
+                tokens.write(f"{name} {' <space> '.join(map(' '.join, text.split(' ')))}\n")
+                texts.write(f"{name} {text}\n")
+                ids.write(f"{name}\n")
+
+
+def _write_files(shards: Shards, record: ShardRecord, out: Path, labels: bool) -> list[tuple[str, str]]:
+    """One folder for each shard. Returns each line's path below `out`, less the suffix, and its label."""
+    folder, lines = record.name.removesuffix(".parquet"), []
+    (out / folder).mkdir(parents=True)
+    for name, image, text in _entries(shards, record):
+        for suffix, content in ((".jpg", image), (".gt.txt", text.encode()))[: 1 + labels]:
+            with open(f"{out}/{folder}/{name}{suffix}", "wb", buffering=0) as file:  # noqa: PTH123 (faster)
+                while content := content[file.write(content) :]:
+                    pass
+        lines.append((f"{folder}/{name}", text))
+    return lines
+
+
+def _lmdb(shards: Shards, split: str, out: Path) -> None:
+    try:
+        import lmdb
+    except ImportError:
+        raise UserError("This format needs the lmdb package. Install synthgen with its [lmdb] extra.") from None
+    room = 2 * sum(record.bytes for record in shards.records) + 4096 * len(shards) + (1 << 20)
+    try:
+        with lmdb.open(str(out / split), map_size=room, sync=False, meminit=False) as database:
+
+            def append(kind: bytes, batches: Iterable[list[bytes]]) -> None:
+                numbers = itertools.count(1)
+                for values in batches:
+                    with database.begin(write=True) as transaction:
+                        items = [(b"%s-%09d" % (kind, next(numbers)), value) for value in values]
+                        transaction.cursor().putmulti(items, append=True)
+
+            # Keys go in sorted order, which lets LMDB append without searching.
+            append(b"image", _each_shard(shards, lambda record: [image for _, image, _ in _entries(shards, record)]))
+            texts = (shards.table(record, ["text"])["text"].to_pylist() for record in shards.records)
+            append(b"label", ([text.encode() for text in batch] for batch in texts))
+            with database.begin(write=True) as transaction:
+                transaction.put(b"num-samples", b"%d" % len(shards))
+            database.sync(True)
+    except lmdb.Error as error:
+        raise UserError(f"Could not write the LMDB database: {error}. Check the free space.") from None
+
+
+def _entries(shards: Shards, record: ShardRecord) -> Iterator[Entry]:
+    first = int(record.name.removesuffix(".parquet").rpartition("-")[2]) * shards.manifest.shard_lines
+    for index, row in enumerate(shards.rows(record), first):
+        yield f"{record.split}-{index:09d}", row.image, row.text
+
+
+def _each_shard(shards: Shards, work: Callable[[ShardRecord], Result]) -> Iterator[Result]:
+    """The results in order, from a few shards at a time."""
+    threads = min(usable_cores(), 8)
+    bar = tqdm(None, "Exporting", len(shards), unit=" lines", unit_scale=True, delay=1, leave=False, disable=None)
+    with bar, ThreadPoolExecutor(threads) as pool:
+        for first in range(0, len(shards.records), 2 * threads):
+            records = shards.records[first : first + 2 * threads]
+            yield from pool.map(work, records)
+            bar.update(sum(record.rows for record in records))
+
+
+FORMATS = {"webdataset": _webdataset, "pairs": _pairs, "pylaia": _pylaia, "lmdb": _lmdb}

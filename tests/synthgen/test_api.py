@@ -1,0 +1,90 @@
+import io
+import itertools
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from torch.utils.data import DataLoader
+
+import synthgen
+from synthgen import Recipe, SyntheticLines, UserError
+
+
+def test_the_endless_set_has_the_lines_of_the_shards(tmp_path):
+    synthgen.render(tmp_path, lines=30, seed=4)
+    lines = SyntheticLines(seed=4)
+    for row, line in zip(synthgen.Shards(tmp_path), lines, strict=False):
+        assert line["text"] == row.text and set(row.text) <= set(lines.alphabet)
+        assert np.abs(np.asarray(Image.open(io.BytesIO(row.image))).astype(int) - line["image"]).max() <= 1
+    assert lines[10**15]["text"]
+
+
+@pytest.mark.parametrize("options", [{}, {"num_workers": 2}, {"num_workers": 1, "multiprocessing_context": "spawn"}])
+def test_a_data_loader_takes_the_set_as_it_is(bare, options):
+    lines = SyntheticLines(recipe=bare)
+    batches = list(itertools.islice(DataLoader(lines, batch_size=4, **options), 3))
+    assert [text for batch in batches for text in batch["text"]] == [lines[index]["text"] for index in range(12)]
+    assert batches[0]["image"].shape == (4, 64, batches[0]["width"].max())
+
+
+def test_a_set_with_a_length_can_be_shuffled():
+    lines = SyntheticLines(length=10)
+    shuffled = [text for batch in DataLoader(lines, 3, shuffle=True) for text in batch["text"]]
+    assert sorted(shuffled) == sorted(line["text"] for line in lines)
+    with pytest.raises(IndexError):
+        lines[10]
+
+
+def test_one_text_renders_the_same_for_one_seed():
+    first, again, other = (synthgen.render_text("Dear Ms Okafor,", seed=seed) for seed in (1, 1, 2))
+    assert first == again != other and first.height == 64
+    for text, cause in (("  ", "from 1 to"), ("a ☃", "lack ☃")):
+        with pytest.raises(UserError, match=cause):
+            synthgen.render_text(text)
+
+
+@pytest.mark.parametrize("name", Recipe.names())
+def test_named_recipes_render_and_survive_being_saved(name, tmp_path):
+    recipe = Recipe.load(name)
+    (tmp_path / "saved.toml").write_text(recipe.to_toml(), encoding="utf-8")
+    assert Recipe.load(tmp_path / "saved.toml") == recipe
+    assert synthgen.render_text("A line", recipe=name).mode == ("RGB" if recipe.colour else "L")
+
+
+def test_a_recipe_saved_on_windows_builds_on_a_named_one(tmp_path):
+    (tmp_path / "r.toml").write_bytes(b'\xef\xbb\xbfbase = "notebook"\r\n[writer]\r\nslant = 5\r\n')
+    assert Recipe.load(tmp_path / "r.toml") == Recipe.load("notebook").updated({"writer": {"slant": [5, 5]}})
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[writer]\nslnt = 3", "Did you mean 'slant'"),
+        ("[writer]\nslant = [20, 10]", "[low, high]"),
+        ("[writer]\nslant = nan", "from -45 to 55"),
+        ("[paper]\nlined = 2", "from 0 to 1"),
+        ("height = 64.5", "whole number"),
+        ("colour = 1", "like false"),
+        ("writer = 3", "a section"),
+        ('base = "nothing"', "Choose from"),
+        ("[writer", "not a TOML file"),
+    ],
+)
+def test_a_bad_recipe_names_the_setting(refused, text_file, text, cause):
+    assert cause in refused("preview", "--recipe", text_file(text, "r.toml"))
+
+
+def test_every_setting_is_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs/effects.md").read_text(encoding="utf-8")
+    for section in (section.default for section in fields(Recipe) if is_dataclass(section.default)):
+        assert not [setting.name for setting in fields(section) if f"`{setting.name}`" not in manual]
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "P"])
+def test_the_users_paper_shows_behind_the_ink(bare, tmp_path, mode):
+    Image.new("RGB", (90, 20), (255, 204, 153)).convert(mode).save(tmp_path / "Paper.PNG")
+    line = SyntheticLines(recipe=bare.updated({"colour": True}), paper=tmp_path)[0]
+    assert np.median(line["image"], axis=(0, 1)) == pytest.approx((255, 204, 153), abs=4)
+    assert line["image"][line["mask"] > 0].mean() < 100

@@ -1,0 +1,174 @@
+"""Making, resuming and extending data sets, and what a failure leaves behind."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+import synthgen
+from synthgen import UserError
+from synthgen.jobs import render as job
+from synthgen.shards.claim import claim
+from synthgen.shards.store import Store
+
+SET = {"lines": 3000, "shard_lines": 100}
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    synthgen.render(folder, workers=1, **SET)
+    return contents(folder)
+
+
+def start(out, **popen):
+    options = ["--lines", "3000", "--shard-lines", "100", "--workers", "2", "--out", out]
+    command = [sys.executable, "-m", "synthgen", "render", *options]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True, **popen)
+
+
+def wait_for_a_shard(out):
+    deadline = time.monotonic() + 120
+    while not list(out.glob("*.parquet")):
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def test_any_number_of_workers_gives_the_same_bytes(unbroken, tmp_path):
+    synthgen.render(tmp_path, workers=3, **SET)
+    assert contents(tmp_path) == unbroken
+
+
+def test_another_seed_gives_other_lines(tmp_path):
+    for seed in (0, 1):
+        synthgen.render(tmp_path / str(seed), lines=20, seed=seed)
+    assert not {row.image for row in synthgen.Shards(tmp_path / "0")} & {r.image for r in synthgen.Shards(tmp_path / "1")}
+
+
+@pytest.mark.parametrize("mishap", ["kill", "interrupt", "dead worker"])
+def test_the_same_command_finishes_a_broken_off_set(unbroken, tmp_path, mishap):
+    process = start(tmp_path)
+    wait_for_a_shard(tmp_path)
+    workers = psutil.Process(process.pid).children()
+    if mishap == "interrupt":
+        os.killpg(process.pid, signal.SIGINT)
+    else:
+        (process if mishap == "kill" else workers[-1]).kill()
+    message = process.communicate(timeout=60)[1]  # returns only once the workers have gone too
+    assert process.returncode != 0 and "Traceback" not in message
+    assert mishap == "kill" or "same command" in message
+    with pytest.raises(UserError, match="unfinished"):
+        synthgen.Shards(tmp_path)
+    assert "UNFINISHED" in (tmp_path / "README.md").read_text()
+    assert 0 < synthgen.render(tmp_path, workers=1, **SET).lines < SET["lines"]
+    assert contents(tmp_path) == unbroken
+
+
+def test_a_full_disk_is_named_and_loses_nothing(unbroken, tmp_path):
+    synthgen.render(tmp_path, workers=1, **SET | {"lines": 200})
+    process = start(tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000)))
+    message = process.communicate(timeout=120)[1]
+    assert process.returncode == 1 and "The disk is full" in message and "Traceback" not in message
+    assert synthgen.render(tmp_path, workers=1, **SET).lines == 2800
+    assert contents(tmp_path) == unbroken
+
+
+def test_more_lines_extend_a_set(unbroken, tmp_path):
+    synthgen.render(tmp_path, **SET | {"lines": 2850})
+    assert synthgen.render(tmp_path, lines=3000).lines == 200
+    assert contents(tmp_path) == unbroken
+    assert synthgen.render(tmp_path, lines=3000).lines == 0
+
+
+def test_ranks_need_not_talk(unbroken, tmp_path):
+    for rank in (2, 0, 1):
+        result = synthgen.render(tmp_path, corpus="starter", rank=rank, world_size=3, workers=1, **SET)
+        assert result.lines == 1000 and result.manifest.complete == (rank == 1)
+    assert contents(tmp_path) == unbroken
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (["--seed", 1], "seed was 0, now 1"),
+        (["--height", 48], "recipe.height was 64, now 48"),
+        (["--recipe", "notebook"], "recipe."),
+        (["--corpus", "other.txt"], "inputs.corpora differ"),
+        (["--fonts", "other.ttf"], "inputs.fonts differ"),
+        (["--validation", 5], "splits"),
+        (["--shard-lines", 7], "shard_lines"),
+        (["--lines", 5], "is a set of 10 train lines"),
+    ],
+)
+def test_other_settings_are_never_mixed_in(cli, refused, make_font, text_file, tmp_path, change, cause):
+    text_file("Some other text.", "other.txt")
+    make_font(tmp_path / "other.ttf")
+    cli("render", "--lines", 10)
+    before = contents("shards")
+    assert cause in refused("render", "--lines", 20, *change)
+    assert contents("shards") == before
+
+
+def test_other_library_versions_are_never_mixed_in(tmp_path, monkeypatch):
+    synthgen.render(tmp_path, lines=10)
+    newer = job.versions() | {"numba": "99"}
+    monkeypatch.setattr(job, "versions", lambda: newer)
+    with pytest.raises(UserError, match=r"versions\.numba was"):
+        synthgen.render(tmp_path, lines=20)
+
+
+def test_a_second_process_is_refused_only_on_the_same_shards(tmp_path):
+    options = {"lines": 40, "shard_lines": 10, "corpus": "starter"}
+    with claim(Store(tmp_path), 0, 2):
+        for rank, world_size in ((0, 2), (0, 1), (2, 4)):
+            with pytest.raises(UserError, match="Another process"):
+                synthgen.render(tmp_path, rank=rank, world_size=world_size, **options)
+        assert synthgen.render(tmp_path, rank=1, world_size=2, **options).lines == 20
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--lines", 0], "--lines must be 1 or more"),
+        (["--lines", "-3"], "is not a count"),
+        (["--lines", "99b"], "at most"),
+        (["--fonts", "nowhere"], "does not exist"),
+        (["--fonts", "full"], "No usable font"),
+        (["--corpus", "nowhere"], "does not exist"),
+        (["--corpus", "starter:0"], "above zero"),
+        (["--paper", "full"], "no pictures"),
+        (["--out", "full"], "holds something else"),
+        (["--out", "full/notes.txt"], "is a file"),
+        (["--out", "nosuch://bucket"], "Cannot open"),
+        (["--height", 5], "from 24 to 512"),
+        (["--recipe", "nowhere"], "no recipe"),
+        (["--rank", 1], "does not fit"),
+    ],
+)
+def test_bad_input_gets_one_line_and_writes_nothing(refused, tmp_path, options, cause):
+    (tmp_path / "full").mkdir()
+    (tmp_path / "full/notes.txt").write_text("mine")
+    assert cause in refused("render", "--lines", 5, *options)
+    assert contents(tmp_path) == {Path("full/notes.txt"): b"mine"}
+
+
+def test_default_lines_are_64_px_high_and_under_12_kb(unbroken):
+    manifest = json.loads(unbroken[Path("manifest.json")])
+    assert manifest["recipe"]["height"] == 64 and manifest["characters"] >= 40 * 3000
+    assert sum(shard["bytes"] for shard in manifest["shards"]) <= 12_000 * 3000
+
+
+def test_synthgen_never_imports_torch(tmp_path):
+    script = "import sys, synthgen; synthgen.render(sys.argv[1], lines=3); assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
