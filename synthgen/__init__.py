@@ -7,24 +7,20 @@ from synthgen.errors import CommandGroup, UserError
 from synthgen.files import atomic_path, cache_folder
 
 if TYPE_CHECKING:
-    from synthgen.lines import Line
-    from synthgen.recipe import Recipe
-    from synthgen.shards.reader import Row
-    from synthgen.shards.reader import Shards
-    from synthgen.lines import SyntheticLines
-    from synthgen.fonts.report import check_fonts
-    from synthgen.sheet import contact_sheet
-    from synthgen.shards.export import export
-    from synthgen.text.wikipedia_api import fetch_articles
-    from synthgen.fonts.catalogue import fetch_fonts
-    from synthgen.text.wikipedia import fetch_wikipedia
     from synthgen.fitting.search import fit
-    from synthgen.shards.inspection import inspect
+    from synthgen.fonts.catalogue import fetch_fonts
+    from synthgen.fonts.report import check_fonts
     from synthgen.jobs.render import render
-    from synthgen.lines import render_text
-    from synthgen.jobs.verify import repair
+    from synthgen.jobs.verify import repair, verify
+    from synthgen.lines import Line, SyntheticLines, render_text
     from synthgen.pictures import save_picture
-    from synthgen.jobs.verify import verify
+    from synthgen.recipe import Recipe
+    from synthgen.shards.export import export
+    from synthgen.shards.inspection import inspect
+    from synthgen.shards.reader import Row, Shards
+    from synthgen.sheet import contact_sheet
+    from synthgen.text.wikipedia import fetch_wikipedia
+    from synthgen.text.wikipedia_api import fetch_articles
 
 # Loaded on first use, so that reading shards or asking for --help does not wait for numba.
 _HOMES = {
@@ -47,7 +43,30 @@ _HOMES = {
     "save_picture": "pictures",
     "verify": "jobs.verify",
 }
-__all__ = ['CommandGroup', 'Line', 'Recipe', 'Row', 'Shards', 'SyntheticLines', 'UserError', 'atomic_path', 'cache_folder', 'check_fonts', 'contact_sheet', 'export', 'fetch_articles', 'fetch_fonts', 'fetch_wikipedia', 'fit', 'inspect', 'render', 'render_text', 'repair', 'save_picture', 'verify']
+__all__ = [
+    "CommandGroup",
+    "Line",
+    "Recipe",
+    "Row",
+    "Shards",
+    "SyntheticLines",
+    "UserError",
+    "atomic_path",
+    "cache_folder",
+    "check_fonts",
+    "contact_sheet",
+    "export",
+    "fetch_articles",
+    "fetch_fonts",
+    "fetch_wikipedia",
+    "fit",
+    "inspect",
+    "render",
+    "render_text",
+    "repair",
+    "save_picture",
+    "verify",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -32,12 +32,18 @@ def with_options(*options: Callable[[Command], Command]) -> Callable[[Command], 
     return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
-offline_option = click.option("--offline", is_flag=True, help="Never use the network (or SYNTHGEN_OFFLINE=1).")
+offline_option = click.option(
+    "--offline", is_flag=True, help="Never use the network (or SYNTHGEN_OFFLINE=1)."
+)
 lang_option = click.option("--lang", default="en", show_default=True, help="The language of Wikipedia text.")
-workers_option = click.option("--workers", type=click.IntRange(1, 1024), help="Processes.  [default: all cores]")
+workers_option = click.option(
+    "--workers", type=click.IntRange(1, 1024), help="Processes.  [default: all cores]"
+)
 input_options = with_options(
     click.option("--fonts", multiple=True, metavar="DIR", help="Font folder or file. Can be repeated."),
-    click.option("--corpus", multiple=True, metavar="PATH[:WEIGHT]", help="Text file or folder. Can be repeated."),
+    click.option(
+        "--corpus", multiple=True, metavar="PATH[:WEIGHT]", help="Text file or folder. Can be repeated."
+    ),
     click.option("--exclude", multiple=True, metavar="PATH", help="Sentences to keep out, one on each line."),
     click.option("--paper", multiple=True, metavar="PATH", help="Your own pictures of blank paper."),
     lang_option,
@@ -49,11 +55,15 @@ def recipe_options(command: Command) -> Command:
     """Adds the options that make up a recipe, and passes the command that recipe."""
 
     @with_options(
-        click.option("--recipe", metavar="FILE|NAME", help=f"A TOML file, or one of {', '.join(Recipe.names())}."),
+        click.option(
+            "--recipe", metavar="FILE|NAME", help=f"A TOML file, or one of {', '.join(Recipe.names())}."
+        ),
         click.option("--height", type=int, help="Pixels.  [default: 64]"),
         click.option("--alphabet", metavar="CHARACTERS", help="Use only words made of these."),
         click.option("--locale", help="For invented names, addresses and dates, like fr_FR."),
-        click.option("--boxes", is_flag=True, default=None, help="Add word and character boxes and the baseline."),
+        click.option(
+            "--boxes", is_flag=True, default=None, help="Add word and character boxes and the baseline."
+        ),
         click.option("--mask", is_flag=True, default=None, help="Add an ink mask."),
         click.option("--seed", default=0, show_default=True),
     )
@@ -79,7 +89,9 @@ def main() -> None:
 @click.option("--out", default="shards", show_default=True, help="A folder, or a URL like s3://bucket/set.")
 @input_options
 @recipe_options
-@click.option("--validation", type=Count(), default=0, help="Lines in fonts and articles kept out of training.")
+@click.option(
+    "--validation", type=Count(), default=0, help="Lines in fonts and articles kept out of training."
+)
 @click.option("--test", type=Count(), default=0, help="Likewise, for a test split.")
 @workers_option
 @click.option("--shard-lines", type=Count(), help="Lines in each shard.  [default: 1000]")
@@ -172,7 +184,9 @@ def fonts() -> None:
 
 @fonts.command()
 @click.argument("folder", type=PATH)
-@click.option("--out", type=PATH, default="specimens.png", show_default=True, help="Further sheets get numbers.")
+@click.option(
+    "--out", type=PATH, default="specimens.png", show_default=True, help="Further sheets get numbers."
+)
 def check(folder: Path, out: Path) -> None:
     """Print what the audit finds in each font, and draw specimens."""
     from synthgen.fonts.report import findings, specimens
@@ -187,11 +201,15 @@ def check(folder: Path, out: Path) -> None:
 
 
 @fonts.command("fetch")
-@click.option("--script", "scripts", multiple=True, help="Like arabic or cyrillic. Can be repeated.  [default: latin]")
+@click.option(
+    "--script", "scripts", multiple=True, help="Like arabic or cyrillic. Can be repeated.  [default: latin]"
+)
 @offline_option
 def fetch_fonts(scripts: tuple[str, ...], offline: bool) -> None:
     """Download the catalogue's handwriting fonts into the cache."""
-    click.echo(f"{len(synthgen.fetch_fonts(scripts, offline))} fonts are in the cache, ready for `synthgen render`.")
+    click.echo(
+        f"{len(synthgen.fetch_fonts(scripts, offline))} fonts are in the cache, ready for `synthgen render`."
+    )
 
 
 @main.group()
@@ -206,16 +224,22 @@ def corpus() -> None:
 @click.option("--category", "categories", multiple=True, help="A category's articles. Can be repeated.")
 @click.option("--depth", type=click.IntRange(0, 5), default=0, help="Levels of subcategories.")
 @click.option("--random", type=click.IntRange(0, 100_000), default=0, help="So many random articles.")
-@click.option("--contact", envvar="SYNTHGEN_CONTACT", default="", help="Your e-mail or URL, which Wikimedia asks for.")
+@click.option(
+    "--contact", envvar="SYNTHGEN_CONTACT", default="", help="Your e-mail or URL, which Wikimedia asks for."
+)
 @click.option("--out", type=PATH, help="Keep chosen articles in this folder, apart from the other text.")
 @offline_option
 def fetch_corpus(lang: str, words: int | None, offline: bool, **chosen: Any) -> None:
     """Download Wikipedia text, in bulk or as chosen articles. Run it again to resume."""
     by_article = chosen["titles"] or chosen["categories"] or chosen["random"]
     if words == 0 or (chosen["out"] and not by_article):
-        raise synthgen.UserError("--words must be above 0, and --out goes with --title, --category or --random.")
+        raise synthgen.UserError(
+            "--words must be above 0, and --out goes with --title, --category or --random."
+        )
     if words or not by_article:
-        click.echo(f"The cache has {synthgen.fetch_wikipedia(lang, words, offline):,} words of {lang} Wikipedia.")
+        click.echo(
+            f"The cache has {synthgen.fetch_wikipedia(lang, words, offline):,} words of {lang} Wikipedia."
+        )
     if by_article:
         count = synthgen.fetch_articles(lang, offline=offline, **chosen)
         click.echo(f"{count:,} articles are in {chosen['out'] or 'the cache'}.")

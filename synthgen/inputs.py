@@ -166,13 +166,18 @@ def _corpora(names: Sequence[str], sources: Sources) -> tuple[Corpus, ...]:
         weight = None
         if (weighted := re.fullmatch(r"(.+):(-?[\d.]+)", name)) and not Path(name).exists():
             name, weight = weighted[1], _weight(weighted[2])
-        path, built_in = Path(name), name if name in ("starter", "wikipedia") and not Path(name).exists() else ""
+        path, built_in = (
+            Path(name),
+            name if name in ("starter", "wikipedia") and not Path(name).exists() else "",
+        )
         if built_in == "starter":
             path = bundled_folder("corpora") / catalogue()["starter"]["folder"]
         elif built_in == "wikipedia":
             path = wikipedia_folder(sources.lang)
             if not has_wikipedia(sources.lang):
-                raise UserError(f"No Wikipedia text is fetched. Run `synthgen corpus fetch --lang {sources.lang}`.")
+                raise UserError(
+                    f"No Wikipedia text is fetched. Run `synthgen corpus fetch --lang {sources.lang}`."
+                )
         corpus = replace(prepare_corpus(path, exclude), weight=weight, built_in=built_in)
         corpus = replace(corpus, name=f"Wikipedia ({sources.lang})") if built_in == "wikipedia" else corpus
         corpora.setdefault(corpus.sha256, corpus)

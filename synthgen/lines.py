@@ -84,7 +84,12 @@ class SyntheticLines:
     def __getitem__(self, index: int) -> Line:
         text, source, writer, written = self._sampler.sample(range(self._length)[operator.index(index)])
         line = Line(
-            image=_decode(written.jpeg), text=text, width=written.width, font=written.font, writer=writer, source=source
+            image=_decode(written.jpeg),
+            text=text,
+            width=written.width,
+            font=written.font,
+            writer=writer,
+            source=source,
         )
         if written.character_boxes is not None and written.word_boxes is not None:
             line["character_boxes"], line["word_boxes"] = written.character_boxes, written.word_boxes
@@ -133,7 +138,9 @@ def render_text(
     written = scribe.write(text, scribe.coverage.of(text), key_of(seed))
     if not written:
         lacking = " ".join(sorted(c for c in set(text) if not scribe.coverage.of(c)))
-        raise UserError(f"No one font draws all of the text{f': they lack {lacking}' if lacking else ''}. Add fonts.")
+        raise UserError(
+            f"No one font draws all of the text{f': they lack {lacking}' if lacking else ''}. Add fonts."
+        )
     return Image.fromarray(_decode(written.jpeg))
 
 

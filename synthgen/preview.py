@@ -13,7 +13,10 @@ from synthgen.sheet import contact_sheet
 def draw_samples(samples: Iterable[Sample]) -> Image.Image:
     return contact_sheet(
         [
-            (np.asarray(Image.open(io.BytesIO(sample.written.jpeg))), [f"{sample.text}    [{sample.written.font}]"])
+            (
+                np.asarray(Image.open(io.BytesIO(sample.written.jpeg))),
+                [f"{sample.text}    [{sample.written.font}]"],
+            )
             for sample in samples
         ]
     )

@@ -68,7 +68,9 @@ def _checked(setting: Field[Any], value: Any) -> Any:
     is_range = setting.metadata["kind"] == "range"
     ends = list(value) if is_range and isinstance(value, list | tuple) else [value, value]
     whole = isinstance(default, int)
-    numeric = all(isinstance(end, int if whole else int | float) and not isinstance(end, bool) for end in ends)
+    numeric = all(
+        isinstance(end, int if whole else int | float) and not isinstance(end, bool) for end in ends
+    )
     if not (numeric and len(ends) == 2 and least <= ends[0] <= ends[1] <= most):
         expected = "a number or [low, high]" if is_range else "a whole number" if whole else "a number"
         raise UserError(f"Recipe setting {name} is {value!r}, but must be {expected} from {least} to {most}.")
@@ -175,7 +177,9 @@ class Recipe(Settings):
         """A named recipe or a TOML file. Whatever it leaves out keeps its default."""
         path = NAMED_RECIPES / f"{source}.toml" if source in cls.names() else Path(source)
         if not path.is_file():
-            raise UserError(f"There is no recipe {source}. Give a TOML file or one of {', '.join(cls.names())}.")
+            raise UserError(
+                f"There is no recipe {source}. Give a TOML file or one of {', '.join(cls.names())}."
+            )
         try:
             changes = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except ValueError as error:

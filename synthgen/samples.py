@@ -53,7 +53,9 @@ class Sampler:
                 if written := self._scribe.write(text, fonts, key):
                     return Sample(text, source, key, written)
                 index = subkey(key, index) >> 16
-        raise UserError(f"No font draws all of {text!r}. Run `synthgen fonts check` on the fonts, or add others.")
+        raise UserError(
+            f"No font draws all of {text!r}. Run `synthgen fonts check` on the fonts, or add others."
+        )
 
 
 def _fonts_of(split: str, plan: Plan) -> Sequence[Font]:

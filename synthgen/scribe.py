@@ -35,7 +35,9 @@ class Written(NamedTuple):
 
 
 class Scribe:
-    def __init__(self, recipe: Recipe, fonts: Sequence[Font], papers: Sequence[str], use_pen: bool = True) -> None:
+    def __init__(
+        self, recipe: Recipe, fonts: Sequence[Font], papers: Sequence[str], use_pen: bool = True
+    ) -> None:
         self._recipe, self._papers, self._use_pen = recipe, papers, use_pen
         self._styles, self._typesetter = Styles(recipe), Typesetter()
         self._choice = FontChoice(fonts, recipe.text.alphabet)
@@ -53,12 +55,18 @@ class Scribe:
         if recipe.labels.boxes:
             characters, words = find_boxes(marks.points, marks.owners, marks.filled, code_points(text))
         if recipe.labels.mask:
-            mask = cv2.imencode(".png", (ink >= 0.5).view(np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
+            mask = cv2.imencode(".png", (ink >= 0.5).view(np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])[
+                1
+            ].tobytes()
         pixels = scan(ink, frame, style, recipe.colour, self._papers, subkey(key, 4))
         return Written(encode(pixels, style), frame.width, font, frame.baseline, characters, words, mask)
 
     def _set(self, text: str, fonts: int, style: Style, key: int) -> tuple[Marks | None, str]:
-        if self._use_pen and style[0]["pen_alphabet"] and (marks := write_with_pen(text, style, subkey(key, 2))):
+        if (
+            self._use_pen
+            and style[0]["pen_alphabet"]
+            and (marks := write_with_pen(text, style, subkey(key, 2)))
+        ):
             return marks, PEN_ALPHABET
         while fonts:
             position = self._choice.pick(fonts, uniform(key, 1))

@@ -16,7 +16,9 @@ Style = NDArray[Any]
 class Styles:
     def __init__(self, recipe: Recipe) -> None:
         sections = recipe.writer, recipe.ink, recipe.paper, recipe.scan
-        settings = {setting.name: getattr(part, setting.name) for part in sections for setting in fields(part)}
+        settings = {
+            setting.name: getattr(part, setting.name) for part in sections for setting in fields(part)
+        }
         floors = [setting.metadata.get("floor", -1e9) for part in sections for setting in fields(part)]
         self._record = np.dtype([(name, np.float32) for name in settings])
         # Keyed by name, so that changing one setting leaves the draws of the others as they were.
@@ -35,5 +37,7 @@ def _draw(
     values = np.empty(len(counters), np.float32)
     for i in range(len(counters)):
         chance, low, high = uniform(subkey(key, counters[i]), 0), ranges[i, 0], ranges[i, 1]
-        values[i] = (1.0 if chance < low else 0.0) if is_share[i] else max(low + (high - low) * chance, ranges[i, 2])
+        values[i] = (
+            (1.0 if chance < low else 0.0) if is_share[i] else max(low + (high - low) * chance, ranges[i, 2])
+        )
     return values

@@ -97,4 +97,6 @@ def _straighten(ink: Floats) -> tuple[float, Floats]:
 def _wander(ink: Floats) -> float:
     """How far the writing's level moves along the line."""
     parts = [part.sum(1) for part in np.array_split(ink, max(ink.shape[1] // 128, 1), axis=1)]
-    return float(np.std([np.average(np.arange(HEIGHT), weights=part**2) for part in parts if part.sum() > 5] or 0))
+    return float(
+        np.std([np.average(np.arange(HEIGHT), weights=part**2) for part in parts if part.sum() > 5] or 0)
+    )

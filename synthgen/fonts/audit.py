@@ -89,7 +89,9 @@ class _Glyphs:
             for code in font.face.unicodes
             if code < 0x110000 and unicodedata.category(chr(code))[0] not in "CZ" and code != 0xFFFD
         }
-        self.extents = {g: tuple(font.get_glyph_extents(g) or (0, 0, 0, 0)) for g in {0, *self.mapped.values()}}
+        self.extents = {
+            g: tuple(font.get_glyph_extents(g) or (0, 0, 0, 0)) for g in {0, *self.mapped.values()}
+        }
 
     def points(self, character: str, unit: float) -> Floats:
         return glyph_points(self.font, self.mapped[character], unit)

@@ -30,7 +30,11 @@ class Download:
 
     @property
     def file(self) -> Path:
-        return cache_folder("font-downloads") / f"{int(self.sha256, 16):064x}"[:16] / PurePosixPath(self.path).name
+        return (
+            cache_folder("font-downloads")
+            / f"{int(self.sha256, 16):064x}"[:16]
+            / PurePosixPath(self.path).name
+        )
 
 
 class Catalogue:
@@ -62,16 +66,22 @@ class Catalogue:
 
         known = sorted({script for entry in self.downloads for script in entry.scripts})
         if unknown := set(scripts) - {"latin", *known}:
-            raise UserError(f"No fonts are listed for {', '.join(unknown)}. Choose from latin, {', '.join(known)}.")
+            raise UserError(
+                f"No fonts are listed for {', '.join(unknown)}. Choose from latin, {', '.join(known)}."
+            )
         pen = not scripts or "latin" in scripts
-        wanted = [entry for entry in self.downloads if (pen and entry.pen) or set(scripts) & set(entry.scripts)]
+        wanted = [
+            entry for entry in self.downloads if (pen and entry.pen) or set(scripts) & set(entry.scripts)
+        ]
         missing = [entry for entry in wanted if not entry.file.exists()]
         with connect() as client:
             for entry in tqdm(missing, "Fetching fonts", unit=" fonts", leave=False, disable=None):
                 url = f"{self.source}/{quote(entry.path)}"
                 content = download(client, url)
                 if hashlib.sha256(content).hexdigest() != entry.sha256:
-                    raise UserError(f"{url} does not have the catalogue's hash, so it was not kept. Try again later.")
+                    raise UserError(
+                        f"{url} does not have the catalogue's hash, so it was not kept. Try again later."
+                    )
                 licence = "OFL.txt" if entry.licence.startswith("OFL") else "LICENSE.txt"
                 terms = download(client, f"{url.rpartition('/')[0]}/{licence}")
                 entry.file.parent.mkdir(exist_ok=True)

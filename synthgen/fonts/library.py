@@ -129,7 +129,9 @@ def _audit_file(sha256: str) -> list[Font]:
         face = hb.Face(blob, index)
         names = hb.OTNameIdPredefined
         family = face.get_name(names.TYPOGRAPHIC_FAMILY) or face.get_name(names.FONT_FAMILY) or sha256[:8]
-        terms = " ".join(face.get_name(name) or "" for name in (names.LICENSE, names.LICENSE_URL, names.COPYRIGHT))
+        terms = " ".join(
+            face.get_name(name) or "" for name in (names.LICENSE, names.LICENSE_URL, names.COPYRIGHT)
+        )
         fonts.append(Font("", sha256, index, family, _licence_named(terms), audit(hb.Font(face))))
     return fonts or broken
 

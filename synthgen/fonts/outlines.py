@@ -54,7 +54,9 @@ class GlyphTable:
             points = glyph_points(self._font, glyph, self._unit)
             start, stop = self._used, self._used + len(points)
             if stop > len(self.points):
-                self.points = np.concatenate([self.points, np.empty((stop // 2 + len(points), COLUMNS), "f4")])
+                self.points = np.concatenate(
+                    [self.points, np.empty((stop // 2 + len(points), COLUMNS), "f4")]
+                )
             self.points[start:stop] = points
             self.spans[glyph], self._used = (start, stop), stop
             self.known.add(glyph)
@@ -206,7 +208,9 @@ def _usual_radius(points: Floats, following: np.ndarray) -> float:
         total, weight = 0.0, 1e-9
         for i in range(len(points)):
             if points[i, RADIUS] <= 1.5 * usual:
-                length = np.hypot(points[following[i], X] - points[i, X], points[following[i], Y] - points[i, Y])
+                length = np.hypot(
+                    points[following[i], X] - points[i, X], points[following[i], Y] - points[i, Y]
+                )
                 total += length * points[i, RADIUS]
                 weight += length
         usual = total / weight

@@ -43,7 +43,9 @@ def specimens(fonts: Sequence[Font]) -> Iterator[Image.Image]:
         entries = []
         for font in readable[first : first + FONTS_PER_SHEET]:
             ink = np.pad(draw_plainly(font.open(), _sample(font)), 3)
-            entries.append(((255 - 255 * ink[:, : 25 * len(ink)]).astype(np.uint8), [f"{font.name}: {findings(font)}"]))
+            entries.append(
+                ((255 - 255 * ink[:, : 25 * len(ink)]).astype(np.uint8), [f"{font.name}: {findings(font)}"])
+            )
         yield contact_sheet(entries)
 
 

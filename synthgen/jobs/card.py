@@ -48,10 +48,16 @@ def describe_text(task: Task) -> Iterator[str]:
     for split, lines in task.manifest.lines.items():
         sampler, prefix = task.sampler(split), f"{split}: " if len(task.manifest.lines) > 1 else ""
         pen = task.plan.recipe.writer.pen_alphabet if split == "train" else 0
-        also = f"; up to {pen:.0%} of lines use the built-in pen alphabet (writer.pen_alphabet)" if pen else ""
+        also = (
+            f"; up to {pen:.0%} of lines use the built-in pen alphabet (writer.pen_alphabet)" if pen else ""
+        )
         yield f"{prefix}Fonts: {len(sampler.fonts):,}{also}."
         for spans, passes in sampler.supply.passes(lines):
-            use = f"it repeats {passes:,.1f} times" if passes > 1 else f"{passes:.1%} of it is used, with no repeats"
+            use = (
+                f"it repeats {passes:,.1f} times"
+                if passes > 1
+                else f"{passes:.1%} of it is used, with no repeats"
+            )
             yield f"{prefix}Text: {spans.corpus.name}, enough for {spans.count:,} lines; {use}."
             if spans.dropped_words:
                 lacking = f" (lacking {' '.join(spans.missing[:12])})" if spans.missing else ""
@@ -61,7 +67,9 @@ def describe_text(task: Task) -> Iterator[str]:
 def write_card(task: Task, manifest: Manifest) -> None:
     recipe, picture = task.plan.recipe, io.BytesIO()
     sampler = task.sampler("train")
-    draw_samples(map(sampler.sample, range(min(8, manifest.lines["train"])))).save(picture, "PNG", compress_level=1)
+    draw_samples(map(sampler.sample, range(min(8, manifest.lines["train"])))).save(
+        picture, "PNG", compress_level=1
+    )
     task.store.write(SAMPLES, picture.getvalue())
     task.store.write(RECIPE, recipe.to_toml().encode())
     total = sum(manifest.lines.values())
@@ -135,7 +143,9 @@ def _font_rows(task: Task) -> str:
     families = defaultdict(set)
     for font in task.plan.inputs.fonts:
         families[font.licence].add(_plain(font.family))
-    return "".join(f"| {licence} | {', '.join(sorted(names))} |\n" for licence, names in sorted(families.items()))
+    return "".join(
+        f"| {licence} | {', '.join(sorted(names))} |\n" for licence, names in sorted(families.items())
+    )
 
 
 def _command(task: Task, manifest: Manifest) -> str:
@@ -145,7 +155,10 @@ def _command(task: Task, manifest: Manifest) -> str:
         words += ["--lines" if split == "train" else f"--{split}", str(lines)]
     words += ["--shard-lines", str(manifest.shard_lines), "--fonts", "FONTS"]
     for corpus in inputs.corpora:
-        words += ["--corpus", (corpus.built_in or corpus.name) + (f":{corpus.weight}" if corpus.weight else "")]
+        words += [
+            "--corpus",
+            (corpus.built_in or corpus.name) + (f":{corpus.weight}" if corpus.weight else ""),
+        ]
         words += ["--lang", corpus.name[len("Wikipedia (") : -1]] if corpus.built_in == "wikipedia" else []
     words += [word for name in inputs.corpora[0].excluded for word in ("--exclude", name)]
     return shlex.join(words + (["--paper", "PAPER"] if inputs.papers else []))

@@ -47,12 +47,16 @@ def run_on_cluster(task: Task, shards: Sequence[Shard], address: str) -> Iterato
         try:
             executor = client.get_executor(pure=False)
             work = functools.partial(_render, name)
-            for content, completion in as_finished(executor, work, shards, lambda: window(int(client.loop.time()))):
+            for content, completion in as_finished(
+                executor, work, shards, lambda: window(int(client.loop.time()))
+            ):
                 if content:
                     save_shard(task.store, content, completion)
                 yield completion
         except KilledWorker:
-            raise UserError("Workers keep dying, perhaps for lack of memory. See their logs, then rerun.") from None
+            raise UserError(
+                "Workers keep dying, perhaps for lack of memory. See their logs, then rerun."
+            ) from None
         finally:
             with suppress(OSError):
                 client.unregister_worker_plugin(name)
@@ -63,7 +67,9 @@ def _render(plugin: str, shard: Shard) -> tuple[bytes, Completion]:
     assert isinstance(delivery, _Delivery)
     task = delivery.task
     if others := [name for name, found in versions().items() if task.manifest.versions.get(name) != found]:
-        raise UserError(f"A worker has another version of {', '.join(others)}. Install the same on all machines.")
+        raise UserError(
+            f"A worker has another version of {', '.join(others)}. Install the same on all machines."
+        )
     if not task.store.local:
         return b"", task.write(shard)
     # The client's folder may not exist on this machine, so the shard goes back to it.

@@ -12,10 +12,10 @@ from tqdm import tqdm
 from synthgen.errors import UserError
 from synthgen.files import PARTIAL_SUFFIX
 from synthgen.inputs import Locations, Sources, resolve, resolve_again
+from synthgen.jobs.card import describe_text, write_card, write_unfinished_card
 from synthgen.jobs.task import Task, versions
 from synthgen.jobs.workers import run_locally
 from synthgen.recipe import Recipe
-from synthgen.jobs.card import describe_text, write_card, write_unfinished_card
 from synthgen.shards.claim import PREFIX, claim
 from synthgen.shards.manifest import MANIFEST, Manifest, Shard, json_form
 from synthgen.shards.store import Store
@@ -72,7 +72,9 @@ def render(
     started_set = _started_set(store)
     shard_lines = shard_lines or (started_set.shard_lines if started_set else SHARD_LINES)
     if not (1 <= shard_lines <= MOST_SHARD_LINES and sum(counts.values()) <= shard_lines * MOST_SHARDS):
-        raise UserError(f"--shard-lines must be from 1 to {MOST_SHARD_LINES}, and give at most {MOST_SHARDS} shards.")
+        raise UserError(
+            f"--shard-lines must be from 1 to {MOST_SHARD_LINES}, and give at most {MOST_SHARDS} shards."
+        )
     inputs = resolve_again(started_set.inputs, sources) if started_set else resolve(sources, world_size == 1)
     manifest = Manifest(seed, json_form(asdict(recipe)), inputs.describe(), versions(), shard_lines, counts)
     if started_set:
@@ -88,10 +90,14 @@ def render(
         written = list(run(task, needed, workers, scheduler))
         manifest = _finish(task, done | {completion.record.name: completion for completion in written})
     records = [completion.record for completion in written]
-    return Rendered(manifest, sum(r.rows for r in records), sum(r.bytes for r in records), time.monotonic() - started)
+    return Rendered(
+        manifest, sum(r.rows for r in records), sum(r.bytes for r in records), time.monotonic() - started
+    )
 
 
-def run(task: Task, shards: Sequence[Shard], workers: int | None, scheduler: str | None) -> Iterator[Completion]:
+def run(
+    task: Task, shards: Sequence[Shard], workers: int | None, scheduler: str | None
+) -> Iterator[Completion]:
     if not shards:
         return
     if scheduler:
@@ -103,7 +109,9 @@ def run(task: Task, shards: Sequence[Shard], workers: int | None, scheduler: str
     else:
         completions = run_locally(task, shards, workers)
     total = sum(shard.rows for shard in shards)
-    with tqdm(None, "Rendering", total, unit=" lines", unit_scale=True, smoothing=0.02, delay=0.5) as progress:
+    with tqdm(
+        None, "Rendering", total, unit=" lines", unit_scale=True, smoothing=0.02, delay=0.5
+    ) as progress:
         for completion in completions:
             progress.update(completion.record.rows)
             yield completion
@@ -117,7 +125,9 @@ def check_same(store: Store, started: Manifest, wanted: Manifest) -> None:
         )
     for split, lines in started.lines.items():
         if wanted.lines[split] < lines:
-            raise UserError(f"{store} is a set of {lines:,} {split} lines. Ask for at least that, or choose another --out.")
+            raise UserError(
+                f"{store} is a set of {lines:,} {split} lines. Ask for at least that, or choose another --out."
+            )
 
 
 def _differences(then: Any, now: Any, name: str = "") -> Iterator[str]:
@@ -158,7 +168,11 @@ def _completions(task: Task, shards: Sequence[Shard]) -> dict[str, Completion]:
     for shard in shards:
         if shard.name in sizes and (completion := Completion.read(task.store, shard)):
             record = completion.record
-            if (completion.fingerprint, record.rows, record.bytes) == (expected, shard.rows, sizes[shard.name]):
+            if (completion.fingerprint, record.rows, record.bytes) == (
+                expected,
+                shard.rows,
+                sizes[shard.name],
+            ):
                 found[shard.name] = completion
     return found
 

@@ -63,7 +63,9 @@ class Task:
     def render(self, shard: Shard) -> tuple[memoryview, Completion]:
         content, completion = render_shard(self.sampler(shard.split), shard, self._fingerprint)
         if self._promised.get(shard.name, completion.record) != completion.record:
-            changed = [f"{name} {was}" for name, was in self.manifest.versions.items() if versions().get(name) != was]
+            changed = [
+                f"{name} {was}" for name, was in self.manifest.versions.items() if versions().get(name) != was
+            ]
             raise UserError(
                 f"{shard.name} comes out differently here, so it was not written. "
                 f"Use {', '.join(changed) or 'the kind of processor that made the set'}."

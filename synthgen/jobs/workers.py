@@ -34,7 +34,10 @@ def run_locally(task: Task, shards: Sequence[Shard], workers: int | None) -> Ite
 
 
 def as_finished(
-    executor: Executor, function: Callable[[Shard], Result], shards: Sequence[Shard], window: Callable[[], int]
+    executor: Executor,
+    function: Callable[[Shard], Result],
+    shards: Sequence[Shard],
+    window: Callable[[], int],
 ) -> Iterator[Result]:
     """Results in any order, with at most `window()` shards submitted at a time."""
     waiting, running = iter(shards), set[Future[Result]]()

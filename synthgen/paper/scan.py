@@ -29,7 +29,9 @@ def scan(ink: Floats, frame: Frame, style: Style, colour: bool, papers: Sequence
     picture = _NO_PICTURE
     if papers and settings["own_pictures"]:
         picture = cut_paper(papers[subkey(key, 1) % len(papers)], height, width, colour, subkey(key, 2))
-    planes = _compose(ink, picture, textures(height), frame.x_height, frame.baseline, 3 if colour else 1, style, key)
+    planes = _compose(
+        ink, picture, textures(height), frame.x_height, frame.baseline, 3 if colour else 1, style, key
+    )
     return np.asarray(cv2.merge(list(planes))) if colour else planes[0]
 
 
@@ -48,7 +50,9 @@ def _add_neighbours(ink: Floats, x_height: float, baseline: Floats, key: int) ->
     tails, heads = height - level - int(0.35 * x_height), level - int(1.35 * x_height)
     reach_down = int(min(tails, heads) * uniform(key, 0))
     reach_up = int(min(tails, heads) * uniform(key, 1))
-    for side, (rows, source, target) in enumerate(((reach_down, height - reach_down, 0), (reach_up, 0, height - reach_up))):
+    for side, (rows, source, target) in enumerate(
+        ((reach_down, height - reach_down, 0), (reach_up, 0, height - reach_up))
+    ):
         shift = int(width * (0.2 + 0.6 * uniform(key, 2 + side)))
         for row in range(rows):
             np.maximum(ink[target + row], np.roll(own[source + row], shift), ink[target + row])
@@ -66,7 +70,11 @@ def _compose(
     ruled = not len(picture) and (settings.lined > 0 or settings.squared > 0)
     ruling = _ruling(height, width, x_height, baseline, style, subkey(key, 4)) if ruled else ink
     ghost = _show_through(ink, subkey(key, 5)) if settings.bleed_through > 0 else ink
-    paper, fibres, clouds = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
+    paper, fibres, clouds = (
+        np.empty(width, np.float32),
+        np.empty(width, np.float32),
+        np.empty(width, np.float32),
+    )
     grain = np.empty(width, np.float32)
     for row in range(height):
         _copy_row(tiles[FIBRES], subkey(key, 6), row, fibres)
@@ -83,17 +91,25 @@ def _compose(
                 _copy_row(tiles[CLOUDS], subkey(key, 7), row, clouds)
                 _stain(paper, clouds, fibres, F(settings.stains * (0.7 + 2.5 * yellow)))
             if ruled:
-                _darken(paper, ruling[row], settings.ruling_strength * (RULING[channel] if channels == 3 else 1))
+                _darken(
+                    paper, ruling[row], settings.ruling_strength * (RULING[channel] if channels == 3 else 1)
+                )
             if settings.bleed_through > 0:
                 _darken(paper, ghost[row], settings.bleed_through * settings.contrast)
-            tint = BLUE_INK[channel] if settings.blue else 1 + settings.yellowing * (YELLOW[channel] - YELLOW[1])
+            tint = (
+                BLUE_INK[channel] if settings.blue else 1 + settings.yellowing * (YELLOW[channel] - YELLOW[1])
+            )
             dark = F(min(settings.contrast * (tint if channels == 3 else 1), 1))
-            _expose(out[channel, row], paper, ink[row], fibres, grain, dark, settings.unevenness, settings.noise)
+            _expose(
+                out[channel, row], paper, ink[row], fibres, grain, dark, settings.unevenness, settings.noise
+            )
     return out
 
 
 @compiled
-def _blank_paper(paper: Floats, light: Floats, fibres: Floats, level: np.float32, texture: np.float32) -> None:
+def _blank_paper(
+    paper: Floats, light: Floats, fibres: Floats, level: np.float32, texture: np.float32
+) -> None:
     for x in range(len(paper)):
         paper[x] = level * light[x] * (F(1) + texture * fibres[x])
 

@@ -39,9 +39,13 @@ def _white_noise() -> Floats:
 def cut_paper(sha256: str, height: int, width: int, colour: bool, key: int) -> Pixels:
     """A strip of one of the user's paper pictures, mirrored where it runs out, as (channel, row, column)."""
     page = _page(sha256, height, colour)
-    top, left = (subkey(key, axis) % max(page.shape[axis] - size + 1, 1) for axis, size in enumerate((height, width)))
+    top, left = (
+        subkey(key, axis) % max(page.shape[axis] - size + 1, 1) for axis, size in enumerate((height, width))
+    )
     strip = page[top : top + height, left : left + width]
-    strip = cv2.copyMakeBorder(strip, 0, height - strip.shape[0], 0, width - strip.shape[1], cv2.BORDER_REFLECT)
+    strip = cv2.copyMakeBorder(
+        strip, 0, height - strip.shape[0], 0, width - strip.shape[1], cv2.BORDER_REFLECT
+    )
     return np.ascontiguousarray(np.atleast_3d(strip).transpose(2, 0, 1), np.uint8)
 
 

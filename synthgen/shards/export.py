@@ -85,7 +85,9 @@ def _pylaia(shards: Shards, split: str, out: Path) -> None:
             stack.enter_context((out / f"{split}{kind}.txt").open("w", encoding="utf-8", newline="\n"))
             for kind in ("", "_text", "_ids")
         )
-        for lines in _each_shard(shards, lambda record: _write_files(shards, record, out / "images", labels=False)):
+        for lines in _each_shard(
+            shards, lambda record: _write_files(shards, record, out / "images", labels=False)
+        ):
             for name, text in lines:
                 tokens.write(f"{name} {' <space> '.join(map(' '.join, text.split(' ')))}\n")
                 texts.write(f"{name} {text}\n")
@@ -109,7 +111,9 @@ def _lmdb(shards: Shards, split: str, out: Path) -> None:
     try:
         import lmdb
     except ImportError:
-        raise UserError("This format needs the lmdb package. Install synthgen with its [lmdb] extra.") from None
+        raise UserError(
+            "This format needs the lmdb package. Install synthgen with its [lmdb] extra."
+        ) from None
     room = 2 * sum(record.bytes for record in shards.records) + 4096 * len(shards) + (1 << 20)
     try:
         with lmdb.open(str(out / split), map_size=room, sync=False, meminit=False) as database:
@@ -122,7 +126,10 @@ def _lmdb(shards: Shards, split: str, out: Path) -> None:
                         transaction.cursor().putmulti(items, append=True)
 
             # Keys go in sorted order, which lets LMDB append without searching.
-            append(b"image", _each_shard(shards, lambda record: [image for _, image, _ in _entries(shards, record)]))
+            append(
+                b"image",
+                _each_shard(shards, lambda record: [image for _, image, _ in _entries(shards, record)]),
+            )
             texts = (shards.table(record, ["text"])["text"].to_pylist() for record in shards.records)
             append(b"label", ([text.encode() for text in batch] for batch in texts))
             with database.begin(write=True) as transaction:
@@ -141,7 +148,9 @@ def _entries(shards: Shards, record: ShardRecord) -> Iterator[Entry]:
 def _each_shard(shards: Shards, work: Callable[[ShardRecord], Result]) -> Iterator[Result]:
     """The results in order, from a few shards at a time."""
     threads = min(usable_cores(), 8)
-    bar = tqdm(None, "Exporting", len(shards), unit=" lines", unit_scale=True, delay=1, leave=False, disable=None)
+    bar = tqdm(
+        None, "Exporting", len(shards), unit=" lines", unit_scale=True, delay=1, leave=False, disable=None
+    )
     with bar, ThreadPoolExecutor(threads) as pool:
         for first in range(0, len(shards.records), 2 * threads):
             records = shards.records[first : first + 2 * threads]

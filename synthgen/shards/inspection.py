@@ -30,7 +30,9 @@ class Inspection:
 
     def report(self) -> str:
         total, letters = self.lengths.total(), self.characters.total()
-        common = "  ".join(f"{c if c != ' ' else '␣'} {n / letters:.2%}" for c, n in self.characters.most_common(40))
+        common = "  ".join(
+            f"{c if c != ' ' else '␣'} {n / letters:.2%}" for c, n in self.characters.most_common(40)
+        )
         rare = "  ".join(f"{c} {n:,}" for c, n in self.characters.most_common()[40:])
         return "\n".join(
             [
@@ -68,7 +70,10 @@ def inspect(folder: str | Path, split: str = "train") -> Inspection:
     groups = np.unique(np.linspace(0, shards.group_count - 1, 4).astype(int))
     rows = [row for group in groups for row in shards.read_group(int(group))[: SHEET_LINES // len(groups)]]
     sheet = contact_sheet([(np.asarray(Image.open(io.BytesIO(row.image))), [row.text]) for row in rows])
-    size, repeats = sum(record.bytes for record in shards.records), int((kept[1:] == kept[:-1]).sum()) * stride
+    size, repeats = (
+        sum(record.bytes for record in shards.records),
+        int((kept[1:] == kept[:-1]).sum()) * stride,
+    )
     return Inspection(shards.manifest.lines, size, lengths, widths, characters, fonts, repeats, sheet)
 
 

@@ -61,7 +61,9 @@ def render_shard(sampler: Sampler, shard: Shard, fingerprint: str) -> tuple[memo
             alphabet.update(text)
             characters += len(text)
     content = memoryview(sink.getvalue())
-    record = ShardRecord(shard.name, shard.split, shard.rows, len(content), hashlib.sha256(content).hexdigest())
+    record = ShardRecord(
+        shard.name, shard.split, shard.rows, len(content), hashlib.sha256(content).hexdigest()
+    )
     return content, Completion(record, fingerprint, "".join(sorted(alphabet)), characters)
 
 
@@ -70,7 +72,11 @@ def _schema(labels: Labels) -> pa.Schema:
     columns |= {"font": pa.string(), "writer": pa.int64(), "source": pa.string()}
     if labels.boxes:
         boxes = pa.list_(pa.list_(pa.int32()))
-        columns |= {"character_boxes": boxes, "word_boxes": boxes, "baseline": pa.list_(pa.list_(pa.float32()))}
+        columns |= {
+            "character_boxes": boxes,
+            "word_boxes": boxes,
+            "baseline": pa.list_(pa.list_(pa.float32())),
+        }
     if labels.mask:
         columns["mask"] = _IMAGE
     features = {name: _feature(kind) for name, kind in columns.items()}
@@ -81,7 +87,11 @@ def _feature(kind: pa.DataType) -> Any:
     """The column's type as Hugging Face `datasets` declares it."""
     if pa.types.is_list(kind):
         return {"feature": _feature(kind.value_type), "_type": "Sequence"}
-    return {"_type": "Image"} if kind == _IMAGE else {"dtype": str(kind).replace("float", "float32"), "_type": "Value"}
+    return (
+        {"_type": "Image"}
+        if kind == _IMAGE
+        else {"dtype": str(kind).replace("float", "float32"), "_type": "Value"}
+    )
 
 
 def _table(samples: Sequence[Sample], names: Sequence[str], schema: pa.Schema) -> pa.Table:

@@ -92,5 +92,7 @@ def _resolve_brackets(text: str, classes: str, base: str) -> str:
         strong = classes.translate(str.maketrans("EN", "RR"))
         if inside := strong[left:right].strip("o"):
             direction = base if base in inside else strong[:left].rstrip("o")[-1]
-            classes = f"{classes[:left]}{direction}{classes[left + 1 : right]}{direction}{classes[right + 1 :]}"
+            classes = (
+                f"{classes[:left]}{direction}{classes[left + 1 : right]}{direction}{classes[right + 1 :]}"
+            )
     return classes

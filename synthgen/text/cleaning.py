@@ -9,12 +9,16 @@ GAP = "\x00"
 """Marks where something was taken out of a sentence. No line runs across it."""
 IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 
-_INVISIBLE = re.compile("[\x01-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff]")
+_INVISIBLE = re.compile(
+    "[\x01-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff]"
+)
 _MARKUP_SIGNS = ("{", "}", "[", "]", "<", "&", "_", "\\", "|", "==", "''")
 _MARKUP = re.compile(
     r"\{\{|\}\}|\[\[|\]\]|\{\||\|\}|\|\||'''|^==|\{\\[a-z]|\\(?:frac|begin|sum|math[a-z]+|text[a-z]*)\{|<(?:ref|math|table)\b"
 )
-_TAG = re.compile(r"</?(?:a|b|i|u|p|em|strong|span|div|br|su[bp]|small|big|font|nowiki|h\d|li|ul)(?: [^<>]*)?/?>")
+_TAG = re.compile(
+    r"</?(?:a|b|i|u|p|em|strong|span|div|br|su[bp]|small|big|font|nowiki|h\d|li|ul)(?: [^<>]*)?/?>"
+)
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{2,6}|#x[0-9a-fA-F]{2,5});")
 _FOOTNOTE = re.compile(r"(?:(?<=[.,;:!?\"”)。\]])|(?<=\w\w))\[(?:\d{1,3}|citation needed|note \d+|edit)\]")
 _FORMULA = re.compile(r"\b(?:formula|codice)_\d+\b")  # what WikiExtractor leaves in their place
@@ -79,7 +83,11 @@ class Exclusion:
 
     def _matches(self, text: str) -> Iterator[tuple[int, int]]:
         words = [word.casefold() for word in _WORD.findall(text)]
-        hits = [i for i, opening in enumerate(zip(words, words[1:], words[2:], strict=False)) if opening in self._openings]
+        hits = [
+            i
+            for i, opening in enumerate(zip(words, words[1:], words[2:], strict=False))
+            if opening in self._openings
+        ]
         places = [word.span() for word in _WORD.finditer(text)] if hits else []
         for i in hits:
             for stop in range(i + 3, min(i + self.SHINGLE, len(words)) + 1):

@@ -13,7 +13,14 @@ from pathlib import Path
 from tqdm import tqdm
 
 from synthgen.errors import UserError
-from synthgen.files import PARTIAL_SUFFIX, cache_folder, fingerprint, source_hash, stored_input, write_atomically
+from synthgen.files import (
+    PARTIAL_SUFFIX,
+    cache_folder,
+    fingerprint,
+    source_hash,
+    stored_input,
+    write_atomically,
+)
 from synthgen.text.cleaning import Exclusion, clean, count_words, normalise
 from synthgen.text.readers import corpus_files, read_articles
 

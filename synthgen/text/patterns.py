@@ -15,7 +15,9 @@ _PROVIDERS = ("address", "bank", "company", "currency", "date_time", "person", "
 class Patterns:
     def __init__(self, locale: str) -> None:
         try:
-            self._faker = Faker(locale, [f"faker.providers.{name}" for name in _PROVIDERS], use_weighting=False)
+            self._faker = Faker(
+                locale, [f"faker.providers.{name}" for name in _PROVIDERS], use_weighting=False
+            )
         except AttributeError:
             raise UserError(f"Faker has no locale {locale!r}. Give one like en_GB or fr_FR.") from None
         self._month_first = locale == "en_US"
@@ -48,5 +50,7 @@ class Patterns:
         return random.choice((*numeric, named, date.isoformat()))
 
     def _code(self) -> str:
-        shape = self._faker.random.choice(("??-####", "???###", "####/??/##", "#### #### ####", "?#####-#", "##?-???"))
+        shape = self._faker.random.choice(
+            ("??-####", "???###", "####/??/##", "#### #### ####", "?#####-#", "##?-???")
+        )
         return self._faker.bothify(shape).upper()

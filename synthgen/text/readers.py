@@ -32,7 +32,18 @@ _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     ".xz": lzma.open,
     ".zst": partial(pa.input_stream, compression="zstd"),
 }
-_CORPUS_SUFFIXES = {"", ".txt", ".text", ".jsonl", ".ndjson", ".json", ".parquet", ".xml", ".zip", *_DECOMPRESSORS}
+_CORPUS_SUFFIXES = {
+    "",
+    ".txt",
+    ".text",
+    ".jsonl",
+    ".ndjson",
+    ".json",
+    ".parquet",
+    ".xml",
+    ".zip",
+    *_DECOMPRESSORS,
+}
 _NOT_CORPUS = re.compile(r"(?:readme|licen[cs]e|copying)(?:\.\w+)?|_success|manifest\.json", re.IGNORECASE)
 
 
@@ -61,7 +72,15 @@ def read_articles(path: Path) -> Iterator[Article]:
                 yield from _read_stream(stream, path.name)
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8, or leave it out.") from None
-    except (ValueError, EOFError, OSError, SyntaxError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except (
+        ValueError,
+        EOFError,
+        OSError,
+        SyntaxError,
+        zlib.error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+    ) as error:
         raise UserError(f"Cannot read {path}: {str(error).rstrip('.')}. Mend it, or leave it out.") from None
 
 
@@ -78,7 +97,9 @@ def _read_stream(raw: Any, name: str) -> Iterator[Article]:
     if re.match(rb"(<\?xml[^>]*>\s*)?<mediawiki\b", head):
         return _read_dump(stream)
     if re.match(rb"<\?xml|<!doctype|<html|%PDF|PK\x03|\{\\rtf|\[\s*[{\"]", head, re.IGNORECASE):
-        raise ValueError("it is not plain text, JSON Lines, Parquet, a MediaWiki dump or WikiExtractor output")
+        raise ValueError(
+            "it is not plain text, JSON Lines, Parquet, a MediaWiki dump or WikiExtractor output"
+        )
     if b"\0" in head:
         raise UnicodeDecodeError("utf-8", head, 0, 1, "a zero byte")
     text = io.TextIOWrapper(stream, encoding="utf-8-sig")
@@ -115,7 +136,9 @@ def _read_json_lines(text: IO[str], name: str) -> Iterator[Article]:
 
 def _read_parquet(stream: IO[bytes], name: str) -> Iterator[Article]:
     file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20)
-    columns = [column for column in file.schema_arrow.names if column.lower() in (*TEXT_FIELDS, "url", "title")]
+    columns = [
+        column for column in file.schema_arrow.names if column.lower() in (*TEXT_FIELDS, "url", "title")
+    ]
     batches = file.iter_batches(256, columns=columns or None, use_threads=False)
     for number, record in enumerate((record for batch in batches for record in batch.to_pylist()), 1):
         yield _from_record(record, f"{name}:{number}")

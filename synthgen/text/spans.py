@@ -34,7 +34,9 @@ _TOKEN = re.compile(rf"(?:[{IDEOGRAPHS}][^ {IDEOGRAPHS}]*|[^ {IDEOGRAPHS}]+) ?")
 class Spans:
     """The lines of one split of one corpus."""
 
-    def __init__(self, corpus: Corpus, coverage: Coverage, text: Text, split: str, splits: Sequence[str]) -> None:
+    def __init__(
+        self, corpus: Corpus, coverage: Coverage, text: Text, split: str, splits: Sequence[str]
+    ) -> None:
         held_out = {name: text.held_out for name in sorted(splits) if name != "train"}
         characters = sorted(set(coverage.character_sets))
         settings = [corpus.sha256, characters, coverage.alphabet, text.mean_length, split, held_out]
@@ -75,7 +77,9 @@ class Spans:
                 "Add fonts for this text with --fonts, or choose other text."
             )
         if not self.count:
-            raise UserError(f"{self.corpus.name} has too few articles for a {split} split. Use a larger corpus.")
+            raise UserError(
+                f"{self.corpus.name} has too few articles for a {split} split. Use a larger corpus."
+            )
 
 
 class _Indexer:
@@ -93,7 +97,9 @@ class _Indexer:
     def read(self, path: Path, split: str, held_out: dict[str, float]) -> None:
         size, offset = path.stat().st_size, 0
         with ExitStack() as stack:
-            bar = tqdm(None, "Indexing text", size, unit="B", unit_scale=True, delay=2, leave=False, disable=None)
+            bar = tqdm(
+                None, "Indexing text", size, unit="B", unit_scale=True, delay=2, leave=False, disable=None
+            )
             progress = stack.enter_context(bar)
             for line in stack.enter_context(path.open("rb")):
                 name, *paragraphs = line[:-1].split(b"\t")

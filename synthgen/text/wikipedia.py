@@ -42,7 +42,9 @@ def has_wikipedia(lang: str) -> bool:
 def save_articles(path: Path, articles: Iterable[dict[str, str]]) -> None:
     """Articles with `url`, `title` and `text`, as JSON Lines."""
     path.parent.mkdir(exist_ok=True)
-    write_atomically(path, "".join(json.dumps(article, ensure_ascii=False) + "\n" for article in articles).encode())
+    write_atomically(
+        path, "".join(json.dumps(article, ensure_ascii=False) + "\n" for article in articles).encode()
+    )
 
 
 def fetch_wikipedia(lang: str = "en", words: int | None = None, offline: bool = False) -> int:
@@ -59,7 +61,9 @@ def fetch_wikipedia(lang: str = "en", words: int | None = None, offline: bool = 
     if total >= words:
         return total
     require_network(offline)
-    progress = tqdm(None, "Fetching Wikipedia", words, initial=total, unit=" words", unit_scale=True, disable=None)
+    progress = tqdm(
+        None, "Fetching Wikipedia", words, initial=total, unit=" words", unit_scale=True, disable=None
+    )
     with connect() as client, progress:
         try:
             for name, file, group in _row_groups(client, lang):
@@ -84,15 +88,21 @@ def _row_groups(client: "httpx.Client", lang: str) -> Iterator[tuple[str, pq.Par
     hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
     dataset, revision = f"datasets/{pins['dataset']}", pins["revision"]
     try:
-        listing = json.loads(download(client, f"{hub}/api/{dataset}/tree/{revision}/{pins['snapshot']}.{lang}"))
+        listing = json.loads(
+            download(client, f"{hub}/api/{dataset}/tree/{revision}/{pins['snapshot']}.{lang}")
+        )
     except DownloadError as error:
         if "answered 404" in str(error):
             raise UserError(f"{pins['dataset']} has no Wikipedia in {lang!r}. Check --lang.") from None
         raise
-    entries = sorted((entry["path"], entry["size"]) for entry in listing if entry["path"].endswith(".parquet"))
+    entries = sorted(
+        (entry["path"], entry["size"]) for entry in listing if entry["path"].endswith(".parquet")
+    )
 
     def groups_of(number: int, path: str, size: int) -> Iterator[tuple[str, pq.ParquetFile, int]]:
-        file = pq.ParquetFile(_RemoteFile(client, f"{hub}/{dataset}/resolve/{revision}/{path}", size), pre_buffer=False)
+        file = pq.ParquetFile(
+            _RemoteFile(client, f"{hub}/{dataset}/resolve/{revision}/{path}", size), pre_buffer=False
+        )
         for group in sorted(range(file.num_row_groups), key=lambda group: key_of(number, group)):
             yield f"bulk-{number:03d}-{group:04d}", file, group
 

@@ -46,7 +46,9 @@ def fetch_articles(
     if not (contact.isascii() and contact.isprintable()):
         raise UserError("--contact must be an e-mail address or a URL, in ASCII.")
     if not contact:
-        log.warning("Without --contact, Wikimedia allows only %d requests a minute.", ANONYMOUS_REQUESTS_A_MINUTE)
+        log.warning(
+            "Without --contact, Wikimedia allows only %d requests a minute.", ANONYMOUS_REQUESTS_A_MINUTE
+        )
     folder.mkdir(parents=True, exist_ok=True)
     with connect() as client:
         wiki = wikipediaapi.Wikipedia(
@@ -80,12 +82,16 @@ class _Courteous(httpx.BaseTransport):
         self._next = time.monotonic() + self._interval
         mirror = os.environ.get("SYNTHGEN_WIKIPEDIA_API")
         url = httpx.URL(mirror, query=request.url.query) if mirror else request.url
-        reply = self._client.get(url, headers={"User-Agent": request.headers["User-Agent"], "Accept-Encoding": "gzip"})
+        reply = self._client.get(
+            url, headers={"User-Agent": request.headers["User-Agent"], "Accept-Encoding": "gzip"}
+        )
         refusal = json.loads(reply.content)["error"] if reply.content.startswith(b'{"error"') else None
         if refusal and refusal.get("code") != "maxlag":
             raise UserError(f"Wikipedia refused a request: {refusal.get('info')}")
         wait = reply.headers.get("Retry-After", "5" if refusal else "")
-        return httpx.Response(503 if refusal else reply.status_code, headers={"Retry-After": wait}, content=reply.content)
+        return httpx.Response(
+            503 if refusal else reply.status_code, headers={"Retry-After": wait}, content=reply.content
+        )
 
 
 def _members(wiki: wikipediaapi.Wikipedia, category: str, depth: int) -> Iterator[str]:
@@ -96,7 +102,9 @@ def _members(wiki: wikipediaapi.Wikipedia, category: str, depth: int) -> Iterato
         if not (seen := seen | new.keys()):
             log.warning("The category %s is empty or does not exist.", category)
         if len(seen) > MOST_ARTICLES:
-            raise UserError(f"{category} has over {MOST_ARTICLES:,} pages at that depth. Use --words for bulk text.")
+            raise UserError(
+                f"{category} has over {MOST_ARTICLES:,} pages at that depth. Use --words for bulk text."
+            )
         yield from (title for title, kind in new.items() if kind == wikipediaapi.Namespace.MAIN)
         level = [title for title, kind in new.items() if kind == wikipediaapi.Namespace.CATEGORY]
 
@@ -105,7 +113,11 @@ def _random_titles(wiki: wikipediaapi.Wikipedia, count: int, memo: Path) -> list
     """The titles are remembered, so that running again resumes rather than draws anew."""
     titles: list[str] = json.loads(memo.read_bytes()) if memo.exists() else []
     while len(titles) < count:
-        new = [title for title in wiki.random(limit=min(count - len(titles), RANDOM_BATCH)) if title not in titles]
+        new = [
+            title
+            for title in wiki.random(limit=min(count - len(titles), RANDOM_BATCH))
+            if title not in titles
+        ]
         if not new:
             break
         titles += new

@@ -17,7 +17,21 @@ _CITATION = re.compile(r"\bISBN\b|\bdoi:|https?://|\bRetrieved (?:on )?\w+ \w+|\
 _EMPTIED_BRACKETS = re.compile(r" ?[(（][\s,;:，；\x00]*[)）]|(?<=\()[\s,;\x00]+")
 _UNSEEN = re.compile(r"<!--.*?-->|<ref\b[^<>]*/>|<ref\b[^<>]*>.*?</ref\s*>|'{2,5}|__[A-Z]+__", re.DOTALL)
 _TABLE_EDGE = re.compile(r"^[:\s]*(\{\||\|\}(?!\}))")
-_INLINE_TAGS = {"b", "i", "u", "em", "strong", "span", "small", "big", "abbr", "cite", "font", "blockquote", "p"}
+_INLINE_TAGS = {
+    "b",
+    "i",
+    "u",
+    "em",
+    "strong",
+    "span",
+    "small",
+    "big",
+    "abbr",
+    "cite",
+    "font",
+    "blockquote",
+    "p",
+}
 
 
 def prose(lines: Iterable[str]) -> Iterator[str]:
@@ -51,7 +65,9 @@ def _visible(wikicode: Any) -> str:
             parts.append(str(node))
         elif kind == "HTMLEntity":
             parts.append(node.normalize())
-        elif kind == "Wikilink" and not re.match(r"[^:]+:\S|.*\.(?:jpe?g|png|svg|gif)\s*$", str(node.title), re.I):
+        elif kind == "Wikilink" and not re.match(
+            r"[^:]+:\S|.*\.(?:jpe?g|png|svg|gif)\s*$", str(node.title), re.I
+        ):
             parts.append(_visible(node.text or node.title))
         elif kind == "ExternalLink" and node.title:
             parts.append(_visible(node.title))

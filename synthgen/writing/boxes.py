@@ -17,7 +17,9 @@ def find_boxes(points: Floats, owners: Ints, filled: bool, codes: Codes) -> tupl
             x, y, reach = x + points[i, NORMAL_X] * reach, y + points[i, NORMAL_Y] * reach, np.float32(0)
         # The point at which a join passes from one letter to the next belongs to both.
         for owner in (owners[i], owners[i - 1] if i and not points[i - 1, LAST] else owners[i]):
-            _include(characters[owner], int(x - reach), int(y - reach), int(x + reach) + 1, int(y + reach) + 1)
+            _include(
+                characters[owner], int(x - reach), int(y - reach), int(x + reach) + 1, int(y + reach) + 1
+            )
     words = np.zeros(((codes == 32).sum() + 1, 4), np.int32)
     word = 0
     for i, code in enumerate(codes):
@@ -36,4 +38,9 @@ def find_boxes(points: Floats, owners: Ints, filled: bool, codes: Codes) -> tupl
 def _include(box: Ints, left: int, top: int, right: int, bottom: int) -> None:
     if not box[2]:
         box[0], box[1] = left, top
-    box[0], box[1], box[2], box[3] = min(box[0], left), min(box[1], top), max(box[2], right), max(box[3], bottom)
+    box[0], box[1], box[2], box[3] = (
+        min(box[0], left),
+        min(box[1], top),
+        max(box[2], right),
+        max(box[3], bottom),
+    )

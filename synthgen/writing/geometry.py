@@ -51,7 +51,11 @@ def _place(
     grid = _grid(int((right - left) / STEP) + 2, stretch, rise, fall, shear, style, key)
     _bend(points, grid, F(left))
     # A narrow hand takes a finer pen, or its loops would fill with ink.
-    pen = writer.stroke_width / 2 * min(writer.width, 1.0) if latin_like else np.sqrt(writer.stroke_width / 0.14) * radius
+    pen = (
+        writer.stroke_width / 2 * min(writer.width, 1.0)
+        if latin_like
+        else np.sqrt(writer.stroke_width / 0.14) * radius
+    )
     pen = max(pen - radius, 0.0) if joining else pen
     _ink(points, F(pen), F(radius), F(stretch), F(shear), F(writer.pressure), subkey(key, 0))
     baseline = grid[::2, int(-LOWEST / STEP)].copy()
@@ -69,14 +73,18 @@ def _move_to_edges(points: Floats) -> None:
 
 
 @compiled
-def _grid(columns: int, stretch: float, rise: float, fall: float, shear: float, style: Style, key: int) -> Floats:
+def _grid(
+    columns: int, stretch: float, rise: float, fall: float, shear: float, style: Style, key: int
+) -> Floats:
     writer = style[0]
     grid = np.empty((columns, ROWS, 2), np.float32)
     slope, unsteadiness = np.tan(np.radians(writer.slope)), np.radians(writer.slant_variation)
     x = 0.0
     for column in range(columns):
         at = column * STEP
-        size = np.exp(writer.size_drift * (0.7 * wave(subkey(key, 1), at / 5) + 0.7 * wave(subkey(key, 2), at / 1.3)))
+        size = np.exp(
+            writer.size_drift * (0.7 * wave(subkey(key, 1), at / 5) + 0.7 * wave(subkey(key, 2), at / 1.3))
+        )
         drift = writer.baseline_drift * (wave(subkey(key, 3), at / 14) + 0.5 * wave(subkey(key, 4), at / 3))
         lean = shear + unsteadiness * wave(subkey(key, 5), at / 2.5)
         above = rise * np.exp(1.2 * writer.size_drift * wave(subkey(key, 6), at / 2))

@@ -16,7 +16,9 @@ from synthgen.writing.marks import Build, Marks
 
 MOST_OPEN_FONTS, MOST_POINTS = 400, 3_000_000  # about 150 MB between them
 # Arabic, Syriac, N'Ko, the Indic scripts, Tibetan, Myanmar and Mongolian
-_JOINING = re.compile("[\u0600-\u077f\u07c0-\u07ff\u0840-\u0dff\u0f00-\u109f\u1800-\u18af\ufb50-\ufdff\ufe70-\ufefc]")
+_JOINING = re.compile(
+    "[\u0600-\u077f\u07c0-\u07ff\u0840-\u0dff\u0f00-\u109f\u1800-\u18af\ufb50-\ufdff\ufe70-\ufefc]"
+)
 _NO_X_HEIGHT = re.compile("[\u0590-\u1cff\u2e80-\ud7ff\uf900-\ufefc\U00020000-\U0003ffff]")
 
 
@@ -41,7 +43,9 @@ class Typesetter:
         # Letters that must touch are moved only by the bending of the whole line, which cannot part them.
         freedom = 0.0 if build.joining else 0.5 if font.audit.joined else 1.0
         table = face.table
-        points, owners = _set(table.points, table.spans, shaped, code_points(text), font.audit.unit, freedom, style, key)
+        points, owners = _set(
+            table.points, table.spans, shaped, code_points(text), font.audit.unit, freedom, style, key
+        )
         return Marks(points, owners, build, True) if len(points) else None
 
     def _face(self, font: Font) -> "_Face":
@@ -69,7 +73,14 @@ class _Face:
 
 @compiled
 def _set(
-    table: Floats, spans: Ints, shaped: Ints, codes: Codes, unit: float, freedom: float, style: Style, key: int
+    table: Floats,
+    spans: Ints,
+    shaped: Ints,
+    codes: Codes,
+    unit: float,
+    freedom: float,
+    style: Style,
+    key: int,
 ) -> tuple[Floats, Ints]:
     count = shaped.shape[1]
     total = 0

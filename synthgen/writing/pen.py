@@ -23,11 +23,15 @@ def write_with_pen(text: str, style: Style, key: int) -> Marks | None:
     alphabet = pen_alphabet()
     if not alphabet.characters.issuperset(text):
         return None
-    return Marks(*_write(alphabet.knots, alphabet.forms, alphabet.letters, code_points(text), style, key), BUILD, False)
+    return Marks(
+        *_write(alphabet.knots, alphabet.forms, alphabet.letters, code_points(text), style, key), BUILD, False
+    )
 
 
 @compiled
-def _write(knots: Floats, forms: Floats, letters: Ints, codes: Codes, style: Style, key: int) -> tuple[Floats, Ints]:
+def _write(
+    knots: Floats, forms: Floats, letters: Ints, codes: Codes, style: Style, key: int
+) -> tuple[Floats, Ints]:
     writer, count = style[0], len(codes)
     chosen = _choose_forms(forms, letters, codes, writer.joins, key)
     # Dots and bars are kept apart from the path, so that they do not interrupt a join.
@@ -41,12 +45,18 @@ def _write(knots: Floats, forms: Floats, letters: Ints, codes: Codes, style: Sty
             pen, in_word = pen + word_gap(style, own_key), 0
             continue
         form, habit_key = forms[chosen[i]], subkey(key, -1 - chosen[i])
-        joins = i + 1 < count and codes[i + 1] != 32 and _joins(forms, chosen[i], chosen[i + 1], style, key, own_key)
+        joins = (
+            i + 1 < count
+            and codes[i + 1] != 32
+            and _joins(forms, chosen[i], chosen[i + 1], style, key, own_key)
+        )
         accent = letters[codes[i], table.ACCENT]
         dotless = accent > 0 and letters[codes[i], table.FIRST_FORM] in (letters[105, 0], letters[106, 0])
         size = _copy_form(knots, form, joined, joins, dotless, letter)
         if accent:
-            size = _add_accent(knots, forms[letters[accent, table.FIRST_FORM]], form, accent == CEDILLA, letter, size)
+            size = _add_accent(
+                knots, forms[letters[accent, table.FIRST_FORM]], form, accent == CEDILLA, letter, size
+            )
         small = 97 <= codes[i] <= 122
         _reshape(letter[:size], style, in_word if small else 0, habit_key, own_key)
         vary_letter(letter[:size], form[table.WIDTH], 0.0, 1.0, style, habit_key, own_key)
@@ -64,7 +74,9 @@ def _write(knots: Floats, forms: Floats, letters: Ints, codes: Codes, style: Sty
                 on_path += 1
         path[on_path - 1, FLAGS] = int(path[on_path - 1, FLAGS]) & ~LIFT | (0 if joins else LIFT)
         joined, in_word = joins, in_word + 1
-    points, owners = _trace(np.concatenate((path[:on_path], late[:on_late])), 0.85 + 0.35 * uniform(key, -1000))
+    points, owners = _trace(
+        np.concatenate((path[:on_path], late[:on_late])), 0.85 + 0.35 * uniform(key, -1000)
+    )
     _swing(points, style, subkey(key, -1002))
     return points, owners
 
@@ -74,7 +86,9 @@ def _move_to(letter: Floats, pen: float, small: bool) -> float:
     """Start the letter's body at `pen`, however it was reshaped, and return where the body ends."""
     left, right = 1e9, -1e9
     for j in range(len(letter)):
-        if not int(letter[j, FLAGS]) & (LEAD_IN | LEAD_OUT | LATE) and (not small or -0.4 < letter[j, Y] < 1.4):
+        if not int(letter[j, FLAGS]) & (LEAD_IN | LEAD_OUT | LATE) and (
+            not small or -0.4 < letter[j, Y] < 1.4
+        ):
             left, right = min(left, letter[j, X]), max(right, letter[j, X])
     if left > right:
         left = right = letter[0, X]
@@ -157,7 +171,12 @@ def _reshape(letter: Floats, style: Style, in_word: int, habit_key: int, own_key
     stray_y = 0.06 * writer.haste * (normal(habit_key, 24) + 0.7 * normal(own_key, 24))
     dx = dy = last_x = last_y = 0.0
     for j in range(len(letter)):
-        x, y, flags, counter = letter[j, X], letter[j, Y], int(letter[j, FLAGS]), 100 + 2 * int(letter[j, OWNER])
+        x, y, flags, counter = (
+            letter[j, X],
+            letter[j, Y],
+            int(letter[j, FLAGS]),
+            100 + 2 * int(letter[j, OWNER]),
+        )
         # Knots that are close together move together, or a dot would become a dash.
         kept = np.exp(-1.2 * np.hypot(x - last_x, y - last_y)) if j else 0.0
         fresh = np.sqrt(1 - kept * kept) * min(np.hypot(x - last_x, y - last_y) * 5, 1.0) if j else 1.0
@@ -173,7 +192,10 @@ def _reshape(letter: Floats, style: Style, in_word: int, habit_key: int, own_key
 @compiled
 def _trace(knots: Floats, roundness: float) -> tuple[Floats, Ints]:
     """Smooth curves through the knots, broken only at corners and pen lifts."""
-    points, owners = np.zeros((len(knots) * MOST_STEPS, COLUMNS), np.float32), np.empty(len(knots) * MOST_STEPS, np.int32)
+    points, owners = (
+        np.zeros((len(knots) * MOST_STEPS, COLUMNS), np.float32),
+        np.empty(len(knots) * MOST_STEPS, np.int32),
+    )
     used, opening = 0, True
     for i in range(len(knots)):
         x, y, flags = knots[i, X], knots[i, Y], int(knots[i, FLAGS])

@@ -43,7 +43,9 @@ def pen_alphabet() -> PenAlphabet:
             own = _knots(strokes)
             width, top = (0.0, 0.0) if unicodedata.combining(character) else _align(own, character.islower())
             weights = [float(kind[1:]) * (0.06 if kind[0] == other else 1) for other in "cp"]
-            forms.append([len(knots), len(knots) + len(own), "<" in joins, ">" in joins, *weights, width, top])
+            forms.append(
+                [len(knots), len(knots) + len(own), "<" in joins, ">" in joins, *weights, width, top]
+            )
             knots += own
     characters = {character for character in rows if not unicodedata.combining(character)}
     for code in range(0xC0, 0x180):
@@ -51,7 +53,9 @@ def pen_alphabet() -> PenAlphabet:
         if len(accents) == 1 and base in rows and accents[0] in rows and chr(code) not in "ďťľĽģ":
             letters[code] = *letters[ord(base), :2], ord(accents[0])
             characters.add(chr(code))
-    return PenAlphabet(np.array(knots, np.float32), np.array(forms, np.float32), letters, frozenset(characters | {" "}))
+    return PenAlphabet(
+        np.array(knots, np.float32), np.array(forms, np.float32), letters, frozenset(characters | {" "})
+    )
 
 
 def _knots(strokes: str) -> list[list[float]]:

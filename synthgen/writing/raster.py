@@ -75,7 +75,10 @@ def draw_strokes(points: Floats, height: int, width: int) -> Floats:
         growth = points[i + 1, RADIUS] - radius
         reach = radius + max(growth, F(0))
         left, right = max(int(x0 + min(dx, F(0)) - reach), 0), min(int(x0 + max(dx, F(0)) + reach) + 1, width)
-        top, bottom = max(int(y0 + min(dy, F(0)) - reach), 0), min(int(y0 + max(dy, F(0)) + reach) + 1, height)
+        top, bottom = (
+            max(int(y0 + min(dy, F(0)) - reach), 0),
+            min(int(y0 + max(dy, F(0)) + reach) + 1, height),
+        )
         for row in range(top, bottom):
             py = F(row) + F(0.5) - y0
             # A fixed count lets the compiler use one vector; lanes past the stroke change nothing.

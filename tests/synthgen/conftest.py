@@ -20,7 +20,13 @@ def bars_of(character, design):
     base, *accents = unicodedata.normalize("NFD", character)
     chance = random.Random(f"{design}{base}")
     if base in ".,'":
-        return [(100, 0, 180, 80)] if base == "." else [(100, -90, 170, 70)] if base == "," else [(100, 550, 160, 750)]
+        return (
+            [(100, 0, 180, 80)]
+            if base == "."
+            else [(100, -90, 170, 70)]
+            if base == ","
+            else [(100, 550, 160, 750)]
+        )
     top = 500 if base in "aceimnorsuvwxzgpqy" else 800
     bottom = -250 if base in "gpqy" else 0
     stem = chance.randrange(60, 340)
@@ -33,7 +39,9 @@ def bars_of(character, design):
 
 @pytest.fixture(scope="session")
 def make_font():
-    def make(path, characters=ASCII, *, glyphs=None, family=None, design=0, scale=1.0, features="", flavor=None):
+    def make(
+        path, characters=ASCII, *, glyphs=None, family=None, design=0, scale=1.0, features="", flavor=None
+    ):
         """`glyphs` overrides drawings, by character or by the name of an unmapped glyph."""
         drawings = {".notdef": [(50, 0, 450, 700)], " ": []} | {c: bars_of(c, design) for c in characters}
         drawings |= glyphs or {}
@@ -51,7 +59,10 @@ def make_font():
                     pen.lineTo(corner)
                 pen.closePath()
             outlines[names[key]] = pen.glyph() if is_ttf else pen.getCharString()
-            metrics[names[key]] = (round(500 * scale), round(scale * min((bar[0] for bar in bars), default=0)))
+            metrics[names[key]] = (
+                round(500 * scale),
+                round(scale * min((bar[0] for bar in bars), default=0)),
+            )
         builder.setupGlyf(outlines) if is_ttf else builder.setupCFF("Tiny", {}, outlines, {})
         builder.setupHorizontalMetrics(metrics)
         builder.setupHorizontalHeader(ascent=800, descent=-200)

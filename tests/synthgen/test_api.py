@@ -21,11 +21,15 @@ def test_the_endless_set_has_the_lines_of_the_shards(tmp_path):
     assert lines[10**15]["text"]
 
 
-@pytest.mark.parametrize("options", [{}, {"num_workers": 2}, {"num_workers": 1, "multiprocessing_context": "spawn"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"num_workers": 2}, {"num_workers": 1, "multiprocessing_context": "spawn"}]
+)
 def test_a_data_loader_takes_the_set_as_it_is(bare, options):
     lines = SyntheticLines(recipe=bare)
     batches = list(itertools.islice(DataLoader(lines, batch_size=4, **options), 3))
-    assert [text for batch in batches for text in batch["text"]] == [lines[index]["text"] for index in range(12)]
+    assert [text for batch in batches for text in batch["text"]] == [
+        lines[index]["text"] for index in range(12)
+    ]
     assert batches[0]["image"].shape == (4, 64, batches[0]["width"].max())
 
 

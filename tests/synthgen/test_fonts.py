@@ -15,7 +15,9 @@ from synthgen.writing import glyphs
 def test_every_container_format_draws_the_same(make_font, bare, tmp_path):
     paths = [make_font(tmp_path / "a.TTF"), make_font(tmp_path / "b.otf")]
     paths += [make_font(tmp_path / f"c.{flavor.title()}", flavor=flavor) for flavor in ("woff", "woff2")]
-    lines = [SyntheticLines(fonts=path, recipe=bare.updated({"text": {"alphabet": "aehnt"}}))[0] for path in paths]
+    lines = [
+        SyntheticLines(fonts=path, recipe=bare.updated({"text": {"alphabet": "aehnt"}}))[0] for path in paths
+    ]
     for line in lines[1:]:
         assert line["width"] == pytest.approx(lines[0]["width"], abs=2)
         assert line["mask"].mean() == pytest.approx(lines[0]["mask"].mean(), rel=0.03)
@@ -47,7 +49,9 @@ def test_a_folder_takes_its_own_fonts_and_its_catalogue(make_font, bare, tmp_pat
     assert {line["font"] for line in lines} == {"own.ttf", "Zeyada.ttf"}
 
 
-@pytest.mark.parametrize("damage", [lambda font: b"", lambda font: b"not a font", lambda font: font[: len(font) // 2]])
+@pytest.mark.parametrize(
+    "damage", [lambda font: b"", lambda font: b"not a font", lambda font: font[: len(font) // 2]]
+)
 def test_a_broken_font_is_named_and_skipped(make_font, cli, refused, tmp_path, damage):
     good = make_font(tmp_path / "f/good.ttf")
     (tmp_path / "f/bad.ttf").write_bytes(damage(good.read_bytes()))

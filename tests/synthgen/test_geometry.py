@@ -23,7 +23,13 @@ from synthgen.writing.pen_alphabet import pen_alphabet
 from synthgen.writing.raster import draw_strokes, fill_outlines
 
 EXTREME = {
-    "writer": {"slant": [-45, 55], "width": [0.4, 3], "ascenders": [0.2, 3], "descenders": [0.2, 3], "slope": [-5, 5]},
+    "writer": {
+        "slant": [-45, 55],
+        "width": [0.4, 3],
+        "ascenders": [0.2, 3],
+        "descenders": [0.2, 3],
+        "slope": [-5, 5],
+    },
     "ink": {"stroke_width": [0.02, 0.5]},
     "scan": {"margin_above": 0, "margin_below": 0, "margin_sides": 0},
 }
@@ -48,7 +54,9 @@ def test_filling_covers_exactly_the_area_of_a_polygon(seed):
 def test_the_pen_draws_what_opencv_draws_at_a_finer_scale(seed):
     path = np.random.default_rng(seed).uniform(4, 36, (3, 2))
     fine = cv2.polylines(np.zeros((1280, 1280), np.float32), [np.int32(path * 32)], False, 1.0, 96)
-    difference = draw_strokes(as_points(path, 1.5), 40, 40) - cv2.resize(fine, (40, 40), interpolation=cv2.INTER_AREA)
+    difference = draw_strokes(as_points(path, 1.5), 40, 40) - cv2.resize(
+        fine, (40, 40), interpolation=cv2.INTER_AREA
+    )
     assert np.abs(difference).mean() < 0.005 and np.abs(difference).max() < 0.5
 
 
@@ -68,10 +76,14 @@ def test_nothing_is_clipped_whatever_the_writer(height):
     typesetter = Typesetter()
     for key in range(300):
         text, style = random.Random(key).choice(["Égypt (fj), Q", ".", "ace", "_"]), styles.draw(key)
-        marks = write_with_pen(text, style, key) if key % 2 else typesetter.set(text, fonts[key % 8], style, key)
+        marks = (
+            write_with_pen(text, style, key) if key % 2 else typesetter.set(text, fonts[key % 8], style, key)
+        )
         frame = place(marks, style, height, key)
         middles, reach = marks.points[:, :2], marks.points[:, RADIUS, None]
-        assert (middles - reach).min() >= -1e-3 and ((middles + reach).max(0) <= (frame.width + 1e-3, height + 1e-3)).all()
+        assert (middles - reach).min() >= -1e-3 and (
+            (middles + reach).max(0) <= (frame.width + 1e-3, height + 1e-3)
+        ).all()
 
 
 @pytest.mark.parametrize("pen", [0, 1])
@@ -85,7 +97,15 @@ def test_boxes_mask_and_baseline_agree_with_the_picture(bare, pen):
             for left, top, right, bottom in boxes[boxes[:, 2] > 0]:
                 covered[top:bottom, left:right] = True
                 rows, columns = np.nonzero(image[top:bottom, left:right] < 235)
-                assert max(rows.min(), columns.min(), bottom - top - 1 - rows.max(), right - left - 1 - columns.max()) <= 2
+                assert (
+                    max(
+                        rows.min(),
+                        columns.min(),
+                        bottom - top - 1 - rows.max(),
+                        right - left - 1 - columns.max(),
+                    )
+                    <= 2
+                )
             assert covered[mask].all()
         sitting = line["character_boxes"][[character in "aceo" for character in line["text"]]]
         level = np.interp(sitting[:, [0, 2]].mean(1), *line["baseline"].T)
@@ -108,23 +128,62 @@ def test_every_character_of_the_pen_alphabet_leaves_ink(bare):
         for section, settings in {
             "writer": {"slant": 50, "slant_variation": 15, "width": 2.5, "ascenders": 3, "descenders": 3},
             "ink": {"stroke_width": 0.4, "pressure": 0.3, "unevenness": 0.6, "contrast": 0.3},
-            "paper": {"brightness": 150, "texture": 0.1, "lined": 1, "squared": 1, "stains": 0.4, "bleed_through": 0.3},
-            "scan": {"margin_above": 1, "margin_sides": 5, "neighbours": 1, "shadow": 0.5, "blur": 2, "noise": 9},
+            "paper": {
+                "brightness": 150,
+                "texture": 0.1,
+                "lined": 1,
+                "squared": 1,
+                "stains": 0.4,
+                "bleed_through": 0.3,
+            },
+            "scan": {
+                "margin_above": 1,
+                "margin_sides": 5,
+                "neighbours": 1,
+                "shadow": 0.5,
+                "blur": 2,
+                "noise": 9,
+            },
         }.items()
         for name, value in settings.items()
     ]
-    + [("writer", name, 0) for name in ("letter_forms", "glyph_variation", "size_drift", "baseline_drift", "elastic")],
+    + [
+        ("writer", name, 0)
+        for name in ("letter_forms", "glyph_variation", "size_drift", "baseline_drift", "elastic")
+    ],
 )
 def test_each_setting_changes_the_picture(bare, pen, section, name, value):
     before = bare.updated({"writer": {"pen_alphabet": pen}})
     recipes = before, before.updated({section: {name: value}})
-    one, other = ([synthgen.render_text("A jolly good day", recipe=r, seed=s) for s in range(3)] for r in recipes)
+    one, other = (
+        [synthgen.render_text("A jolly good day", recipe=r, seed=s) for s in range(3)] for r in recipes
+    )
     assert one != other
 
 
 def test_runs_are_ordered_as_the_reference_orders_them():
     chance = random.Random(0)
-    words = ["abc", "x", "אבג", "ד", "سلم", "12", "3.5", "1-2", "٤٥", "50%", "$7", ",", "-", "(", ")", "[", "]", " ", " "]
+    words = [
+        "abc",
+        "x",
+        "אבג",
+        "ד",
+        "سلم",
+        "12",
+        "3.5",
+        "1-2",
+        "٤٥",
+        "50%",
+        "$7",
+        ",",
+        "-",
+        "(",
+        ")",
+        "[",
+        "]",
+        " ",
+        " ",
+    ]
     for _ in range(3000):
         text = " ".join("".join(chance.choices(words, k=chance.randrange(1, 12))).split())
         ours = "".join(text[a:b][:: -1 if backwards else 1] for a, b, backwards in visual_runs(text))

@@ -112,4 +112,6 @@ def test_a_missing_bucket_gets_one_line(bucket, refused):
 
 def test_an_absent_scheduler_gets_one_line(refused, monkeypatch):
     monkeypatch.setattr("synthgen.jobs.cluster.CONNECT_SECONDS", 1)
-    assert "No Dask scheduler" in refused("render", "--lines", 5, "--scheduler", f"tcp://127.0.0.1:{free_port()}")
+    assert "No Dask scheduler" in refused(
+        "render", "--lines", 5, "--scheduler", f"tcp://127.0.0.1:{free_port()}"
+    )

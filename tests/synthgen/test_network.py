@@ -34,17 +34,29 @@ class Hub:
         for number in range(2):
             rows = [
                 {"id": str(i), "url": f"https://en.wikipedia.org/wiki/A{i}", "title": f"A{i}"}
-                | {"text": "\n\n".join([PARAGRAPH.format(i * 10 + j) for j in range(10)] + ["References", "A book."])}
+                | {
+                    "text": "\n\n".join(
+                        [PARAGRAPH.format(i * 10 + j) for j in range(10)] + ["References", "A book."]
+                    )
+                }
                 for i in range(1000 * number, 1000 * number + 1000)
             ]
-            pq.write_table(pa.Table.from_pylist(rows), file := io.BytesIO(), row_group_size=100, compression="none")
+            pq.write_table(
+                pa.Table.from_pylist(rows), file := io.BytesIO(), row_group_size=100, compression="none"
+            )
             self.files[f"20231101.en/train-0000{number}-of-00002.parquet"] = file.getvalue()
 
     def __call__(self, request):
         revision = "b04c8d1ceb2f5cd4588862100d08de323dccfbaa"
         if request.path == f"/api/datasets/wikimedia/wikipedia/tree/{revision}/20231101.en":
-            return 200, json.dumps([{"path": path, "size": len(file)} for path, file in self.files.items()]).encode()
-        if not (file := self.files.get(request.path.removeprefix(f"/datasets/wikimedia/wikipedia/resolve/{revision}/"))):
+            return 200, json.dumps(
+                [{"path": path, "size": len(file)} for path, file in self.files.items()]
+            ).encode()
+        if not (
+            file := self.files.get(
+                request.path.removeprefix(f"/datasets/wikimedia/wikipedia/resolve/{revision}/")
+            )
+        ):
             return 404, b""
         status, body = ranged(request, file)
         fault = self.faults.pop(0) if self.faults else None
@@ -98,7 +110,11 @@ def test_render_fetches_wikipedia_once_and_credits_it(hub, cli, tmp_path):
     result = cli("render", "--lines", 50)
     assert "Text: Wikipedia (en)" in result.stderr and "no repeats" in result.stderr
     assert "CC BY-SA" in (tmp_path / "shards/README.md").read_text()
-    assert pq.read_table("shards/train-000000.parquet")["source"][0].as_py().startswith("https://en.wikipedia.org/")
+    assert (
+        pq.read_table("shards/train-000000.parquet")["source"][0]
+        .as_py()
+        .startswith("https://en.wikipedia.org/")
+    )
     sent = hub.sent
     cli("render", "--lines", 50, "--out", "again")
     assert hub.sent == sent
@@ -134,7 +150,10 @@ def test_a_rank_neither_downloads_nor_falls_back(hub, refused):
 @pytest.fixture
 def font_server(serve, make_font, tmp_path, monkeypatch):
     """Replaces the catalogue's downloads by a pen font and an Arabic one. Returns the files that are served."""
-    files = {"/ofl/a/OFL.txt": b"SIL Open Font License, Version 1.1", "/apache/b/LICENSE.txt": b"Apache License"}
+    files = {
+        "/ofl/a/OFL.txt": b"SIL Open Font License, Version 1.1",
+        "/apache/b/LICENSE.txt": b"Apache License",
+    }
     kinds = {
         "ofl/a/A.ttf": 'licence = "OFL-1.1"',
         "apache/b/B.ttf": 'licence = "Apache-2.0", pen = false, scripts = ["arabic"]',
@@ -142,13 +161,17 @@ def font_server(serve, make_font, tmp_path, monkeypatch):
     rows = []
     for path, kind in kinds.items():
         font = files[f"/{path}"] = make_font(tmp_path / path, design=path).read_bytes()
-        rows.append(f'{{ family = "x", path = "{path}", sha256 = "{hashlib.sha256(font).hexdigest()}", {kind} }}')
+        rows.append(
+            f'{{ family = "x", path = "{path}", sha256 = "{hashlib.sha256(font).hexdigest()}", {kind} }}'
+        )
     (tmp_path / "fonts").mkdir()
     listing = f'packages = [{{ module = "fontpkg_delius" }}]\ndownloads = [{", ".join(rows)}]'
     (tmp_path / "fonts/catalogue.toml").write_text(listing)
     real_folder = inputs.bundled_folder
     for module in (catalogue, inputs):
-        monkeypatch.setattr(module, "bundled_folder", lambda n: tmp_path / n if n == "fonts" else real_folder(n))
+        monkeypatch.setattr(
+            module, "bundled_folder", lambda n: tmp_path / n if n == "fonts" else real_folder(n)
+        )
     faults = [429, "drop"]
 
     def answer(request):
@@ -191,7 +214,11 @@ def api(serve, shared, monkeypatch):
             query = dict(parse_qsl(urlsplit(exchange["request"]["uri"]).query))
             replies[query.get("list") or query["prop"]] = exchange["response"]["body"]["string"].encode()
     lag = b'{"error":{"code":"maxlag","info":"Waiting for a database server: 7 seconds lagged."}}'
-    faults = [(200, lag, {"Retry-After": 0}), (429, b"", {"Retry-After": 0}), (200, b"{", {"Content-Length": 99})]
+    faults = [
+        (200, lag, {"Retry-After": 0}),
+        (429, b"", {"Retry-After": 0}),
+        (200, b"{", {"Content-Length": 99}),
+    ]
 
     def answer(request):
         query = dict(parse_qsl(urlsplit(request.path).query))
@@ -226,4 +253,6 @@ def test_categories_and_random_articles_resume(api, monkeypatch, tmp_path):
 
 
 def test_a_missing_article_is_named(api, refused):
-    assert "none of those articles" in refused("corpus", "fetch", "--title", "No such page", "--contact", "a@b.org")
+    assert "none of those articles" in refused(
+        "corpus", "fetch", "--title", "No such page", "--contact", "a@b.org"
+    )

@@ -53,7 +53,9 @@ def test_any_number_of_workers_gives_the_same_bytes(unbroken, tmp_path):
 def test_another_seed_gives_other_lines(tmp_path):
     for seed in (0, 1):
         synthgen.render(tmp_path / str(seed), lines=20, seed=seed)
-    assert not {row.image for row in synthgen.Shards(tmp_path / "0")} & {r.image for r in synthgen.Shards(tmp_path / "1")}
+    assert not {row.image for row in synthgen.Shards(tmp_path / "0")} & {
+        r.image for r in synthgen.Shards(tmp_path / "1")
+    }
 
 
 @pytest.mark.parametrize("mishap", ["kill", "interrupt", "dead worker"])
@@ -77,7 +79,9 @@ def test_the_same_command_finishes_a_broken_off_set(unbroken, tmp_path, mishap):
 
 def test_a_full_disk_is_named_and_loses_nothing(unbroken, tmp_path):
     synthgen.render(tmp_path, workers=1, **SET | {"lines": 200})
-    process = start(tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000)))
+    process = start(
+        tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+    )
     message = process.communicate(timeout=120)[1]
     assert process.returncode == 1 and "The disk is full" in message and "Traceback" not in message
     assert synthgen.render(tmp_path, workers=1, **SET).lines == 2800

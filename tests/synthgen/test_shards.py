@@ -29,7 +29,9 @@ FIXTURES = Path(__file__).parent / "fixtures"
 def finished(tmp_path_factory, numbered_corpus):
     folder = tmp_path_factory.mktemp("finished")
     recipe = Recipe().updated({"labels": {"boxes": True, "mask": True}})
-    synthgen.render(folder, lines=250, validation=30, test=20, shard_lines=120, corpus=numbered_corpus, recipe=recipe)
+    synthgen.render(
+        folder, lines=250, validation=30, test=20, shard_lines=120, corpus=numbered_corpus, recipe=recipe
+    )
     return folder
 
 
@@ -63,9 +65,13 @@ def test_hugging_face_refuses_an_unfinished_set(load_dataset, tmp_path):
 
 def test_pyarrow_pandas_and_duckdb_read_the_same(finished):
     files, rows = sorted(finished.glob("train-*.parquet")), list(Shards(finished))
-    assert pq.read_table(files, page_checksum_verification=True)["text"].to_pylist() == [row.text for row in rows]
+    assert pq.read_table(files, page_checksum_verification=True)["text"].to_pylist() == [
+        row.text for row in rows
+    ]
     assert [image["bytes"] for image in pd.read_parquet(files)["image"]] == [row.image for row in rows]
-    found = duckdb.execute("select image.bytes, text, width from read_parquet(?)", [f"{finished}/train-*"]).fetchall()
+    found = duckdb.execute(
+        "select image.bytes, text, width from read_parquet(?)", [f"{finished}/train-*"]
+    ).fetchall()
     assert found == rows
 
 
@@ -87,7 +93,15 @@ def test_splits_need_enough_families(make_font, refused, tmp_path):
 
 def test_the_card_tells_all_but_nothing_local(finished, numbered_corpus):
     card = (finished / "README.md").read_text()
-    for fact in ("| validation | 30 |", "OFL-1.1", "Caveat", "numbered.txt", "samples.png", "slant = ", "no repeats"):
+    for fact in (
+        "| validation | 30 |",
+        "OFL-1.1",
+        "Caveat",
+        "numbered.txt",
+        "samples.png",
+        "slant = ",
+        "no repeats",
+    ):
         assert fact in card
     for path in (path for path in finished.rglob("*") if path.is_file()):
         for private in (finished, numbered_corpus.parent, Path.cwd(), os.environ["SYNTHGEN_CACHE"]):
@@ -136,7 +150,9 @@ def test_an_extra_shard_is_set_aside_and_not_deleted(copy):
     assert [path.read_bytes() for path in copy.glob("*.foreign")] == [b"someone's"]
 
 
-def test_repair_on_another_machine_needs_the_original_inputs(copy, numbered_corpus, text_file, tmp_path, monkeypatch):
+def test_repair_on_another_machine_needs_the_original_inputs(
+    copy, numbered_corpus, text_file, tmp_path, monkeypatch
+):
     monkeypatch.setenv("SYNTHGEN_CACHE", str(tmp_path / "empty"))
     (copy / "test-000000.parquet").unlink()
     with pytest.raises(UserError, match=r"numbered\.txt, which is not in this machine's cache"):
@@ -171,7 +187,9 @@ def exported(finished, tmp_path, kind):
 def test_export_to_webdataset(finished, tmp_path):
     out, expected = exported(finished, tmp_path, "webdataset")
     tars = sorted(map(str, out.glob("train-*.tar")))
-    assert [(s["jpg"], s["txt"].decode()) for s in webdataset.WebDataset(tars, shardshuffle=False)] == expected
+    assert [
+        (s["jpg"], s["txt"].decode()) for s in webdataset.WebDataset(tars, shardshuffle=False)
+    ] == expected
     with tarfile.open(tars[1]) as tar:
         assert tar.getnames()[:2] == ["train-000000120.jpg", "train-000000120.txt"]
 
@@ -187,7 +205,9 @@ def test_export_to_pylaia(finished, tmp_path):
     symbols = dict(line.split(" ") for line in (out / "syms.txt").read_text().splitlines())
     rows = [line.split(" ") for line in (out / "train.txt").read_text().splitlines()]
     assert symbols["<ctc>"] == "0" and all(token in symbols for _, *tokens in rows for token in tokens)
-    found = [((out / f"images/{name}.jpg").read_bytes(), "".join(t).replace("<space>", " ")) for name, *t in rows]
+    found = [
+        ((out / f"images/{name}.jpg").read_bytes(), "".join(t).replace("<space>", " ")) for name, *t in rows
+    ]
     assert found == expected and (out / "train_ids.txt").read_text().split() == [row[0] for row in rows]
 
 
@@ -195,7 +215,9 @@ def test_export_to_lmdb(finished, tmp_path):
     out, expected = exported(finished, tmp_path, "lmdb")
     with lmdb.open(str(out / "train"), readonly=True) as database, database.begin() as records:
         numbers = range(1, int(records.get(b"num-samples")) + 1)
-        assert [(records.get(b"image-%09d" % n), records.get(b"label-%09d" % n).decode()) for n in numbers] == expected
+        assert [
+            (records.get(b"image-%09d" % n), records.get(b"label-%09d" % n).decode()) for n in numbers
+        ] == expected
 
 
 def test_a_failed_export_leaves_nothing_and_overwrites_nothing(copy, refused, tmp_path):

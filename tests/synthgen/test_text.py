@@ -18,7 +18,10 @@ from synthgen.samples import Plan, Sampler
 from synthgen.text import corpus as preparation
 from synthgen.text.cutting import code_points, count_lines, cut_line
 
-FIRST, SECOND = "The café opened at nine, as it did on every market day.", "Nobody came until the rain had stopped for good."
+FIRST, SECOND = (
+    "The café opened at nine, as it did on every market day.",
+    "Nobody came until the rain had stopped for good.",
+)
 URL = "https://en.wikipedia.org/wiki/Caf%C3%A9"
 DUMP = """<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.11/">
 <siteinfo><base>https://en.wikipedia.org/wiki/Main_Page</base></siteinfo>
@@ -39,7 +42,12 @@ Someone, A. (1990). A book with a rather long title. A publisher.
 <page><title>Talk:Café</title><ns>1</ns><revision><text>Chatter that is long enough to be a paragraph.</text></revision></page>
 </mediawiki>"""
 PLAIN = f"{FIRST}\n\n{SECOND}\n"
-RECORD = {"id": "1", "url": URL, "title": "Café", "text": f"{FIRST}\n\nHistory\n\n{SECOND}\n\nReferences\n\n{FIRST}"}
+RECORD = {
+    "id": "1",
+    "url": URL,
+    "title": "Café",
+    "text": f"{FIRST}\n\nHistory\n\n{SECOND}\n\nReferences\n\n{FIRST}",
+}
 PLAIN_TEXT_ONLY = {"patterns": 0, "upper_case": 0, "title_case": 0, "rare_characters": 0}
 
 
@@ -58,17 +66,20 @@ def labels(supply, indices):
     return [supply.label(index, index).text for index in indices]
 
 
-@pytest.mark.parametrize("compress", [("", bytes), (".gz", gzip.compress), (".BZ2", bz2.compress), (".xz", lzma.compress)])
+@pytest.mark.parametrize(
+    "compress", [("", bytes), (".gz", gzip.compress), (".BZ2", bz2.compress), (".xz", lzma.compress)]
+)
 @pytest.mark.parametrize(
     "content",
     [
         PLAIN,
         "\ufeff" + PLAIN.replace("\n", "\r\n"),
         PLAIN.replace("\n", "\r"),
-        "\n\n \n" + PLAIN.replace("nine, ", "nine,\n").replace("rain ", "rain \t\u00a0").replace("mar", "mar\u00ad"),
+        "\n\n \n"
+        + PLAIN.replace("nine, ", "nine,\n").replace("rain ", "rain \t\u00a0").replace("mar", "mar\u00ad"),
         unicodedata.normalize("NFD", PLAIN),
         PLAIN.replace("day.", "day.[12]").replace("nine", "<b>nine</b>").replace("é", "&eacute;"),
-        f'{json.dumps({"Text": FIRST})}\n\n{json.dumps({"text": None})}\n{json.dumps({"text": SECOND})}',
+        f"{json.dumps({'Text': FIRST})}\n\n{json.dumps({'text': None})}\n{json.dumps({'text': SECOND})}",
         json.dumps(RECORD),
         f'<doc id="1" url="{URL}" title="Café">\nCafé\n\n{FIRST}\nHistory.\n{SECOND}\n</doc>\n',
         DUMP,
@@ -104,7 +115,9 @@ def test_real_dumps_leave_no_markup(shared):
     for path in sorted((shared / "text/formats").iterdir()):
         text = "\n".join(paragraph for _, *paragraphs in prepared(path) for paragraph in paragraphs)
         assert len(text) > 20_000
-        assert not re.findall(r"\{\{|\[\[|\]\]|'''|\|\||<ref|</|&\w+;|\\frac|formula_\d|thumb\||colspan|https?:", text)
+        assert not re.findall(
+            r"\{\{|\[\[|\]\]|'''|\|\||<ref|</|&\w+;|\\frac|formula_\d|thumb\||colspan|https?:", text
+        )
 
 
 @pytest.mark.parametrize(
@@ -151,7 +164,9 @@ def test_cuts_divide_any_passage_into_whole_lines(seed):
     chance = random.Random(seed)
     passage = " ".join(chance.choices(["a", "word", "x" * 70, "漢字漢字。"], k=chance.randrange(1, 60)))
     lines = count_lines(code_points(passage), chance.randrange(3, 60))
-    pieces = [passage[slice(*cut_line(code_points(passage), line, lines, seed, 0.3))] for line in range(lines)]
+    pieces = [
+        passage[slice(*cut_line(code_points(passage), line, lines, seed, 0.3))] for line in range(lines)
+    ]
     assert "".join(pieces) == passage and all(piece.strip() and piece[0] != "。" for piece in pieces)
 
 
@@ -183,7 +198,9 @@ def test_capitals_and_rare_characters_can_be_boosted():
 
 def test_excluded_sentences_never_appear(text_file):
     corpus = text_file(f"Before it all. {FIRST} Between the two. {SECOND} Oh well. That went well enough.")
-    exclude = text_file("\ufeffTHE CAFÉ opened at nine , as it did on every market day\r\n\r\nOh well\r\n", "held.txt")
+    exclude = text_file(
+        "\ufeffTHE CAFÉ opened at nine , as it did on every market day\r\n\r\nOh well\r\n", "held.txt"
+    )
     lines = " ".join(labels(supply_of(corpus, exclude), range(100)))
     assert not re.search("café|nine|market|Oh", lines)
     assert all(word in lines for word in ("Before", "Between", "rain", "went", "well"))
@@ -192,7 +209,9 @@ def test_excluded_sentences_never_appear(text_file):
 def test_patterned_text_follows_the_locale_and_is_repeatable():
     french = labels(supply_of("starter", patterns=1, locale="fr_FR"), range(300))
     assert french == labels(supply_of("starter", patterns=1, locale="fr_FR"), range(300))
-    assert all(re.search(pattern, "\n".join(french)) for pattern in (r"\brue\b", r"\d\d/\d\d/\d\d", "€", r"\+33"))
+    assert all(
+        re.search(pattern, "\n".join(french)) for pattern in (r"\brue\b", r"\d\d/\d\d/\d\d", "€", r"\+33")
+    )
     with pytest.raises(UserError, match="no locale 'xx_YY'"):
         supply_of("starter", patterns=0.1, locale="xx_YY")
 

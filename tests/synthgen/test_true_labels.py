@@ -36,7 +36,9 @@ def test_a_missing_character_goes_to_a_font_that_has_it(make_font, text_file, ba
 
 def test_words_that_no_font_draws_are_left_out_and_counted(make_font, text_file, cli, tmp_path):
     font = make_font(tmp_path / "partial.ttf", LETTERS)
-    result = cli("render", "--fonts", font, "--corpus", text_file("prices rose 50% since the spring"), "--lines", 20)
+    result = cli(
+        "render", "--fonts", font, "--corpus", text_file("prices rose 50% since the spring"), "--lines", 20
+    )
     assert "Left out 1 words" in result.stderr and "%" in result.stderr
     assert {row.text.lower() for row in synthgen.Shards("shards")} == {"prices rose", "since the spring"}
 
@@ -44,7 +46,10 @@ def test_words_that_no_font_draws_are_left_out_and_counted(make_font, text_file,
 def test_a_line_is_cut_where_no_one_font_covers_both_sides(make_font, text_file, bare, tmp_path):
     make_font(tmp_path / "f/french.ttf", LETTERS + "é")
     make_font(tmp_path / "f/german.ttf", LETTERS + "ü")
-    assert {line["text"] for line in lines_of(tmp_path / "f", text_file("café and Tür"), bare)} == {"café and", "Tür"}
+    assert {line["text"] for line in lines_of(tmp_path / "f", text_file("café and Tür"), bare)} == {
+        "café and",
+        "Tür",
+    }
 
 
 def test_blank_boxed_and_placeholder_glyphs_count_as_missing(make_font, tmp_path):
@@ -60,8 +65,12 @@ def test_a_glyph_that_shaping_blanks_sends_the_text_to_another_font(make_font, t
     assert {line["font"] for line in lines_of(tmp_path / "f", text_file("five fish"), bare)} == {"sound.ttf"}
 
 
-def test_a_font_with_capitals_for_small_letters_writes_only_capitals(make_font, bars, text_file, bare, tmp_path):
-    small_capitals = {c: [(a, b * 0.9, x, y * 0.9) for a, b, x, y in bars(c.upper(), 0)] for c in LETTERS[:26]}
+def test_a_font_with_capitals_for_small_letters_writes_only_capitals(
+    make_font, bars, text_file, bare, tmp_path
+):
+    small_capitals = {
+        c: [(a, b * 0.9, x, y * 0.9) for a, b, x, y in bars(c.upper(), 0)] for c in LETTERS[:26]
+    }
     make_font(tmp_path / "f/caps.ttf", glyphs=small_capitals)
     make_font(tmp_path / "f/usual.ttf")
     lines = lines_of(tmp_path / "f", text_file("LOUD WORDS\n\nquiet words"), bare)
@@ -82,7 +91,9 @@ def test_an_accent_that_is_not_drawn_counts_as_missing(make_font, bars, tmp_path
         (LETTERS + "'", [(40, 0, 440, 400)], "icons"),
     ],
 )
-def test_fonts_of_guides_or_icons_are_left_out_with_the_reason(make_font, bars, cli, tmp_path, drawn, extra, reason):
+def test_fonts_of_guides_or_icons_are_left_out_with_the_reason(
+    make_font, bars, cli, tmp_path, drawn, extra, reason
+):
     make_font(tmp_path / "f/odd.ttf", glyphs={c: (bars(c, 0) if c != " " else []) + extra for c in drawn})
     make_font(tmp_path / "f/usual.ttf")
     result = cli("preview", "--fonts", "f")
@@ -103,7 +114,9 @@ def test_near_identical_families_stay_on_one_side_of_a_split(make_font, bars, tm
     make_font(tmp_path / "Other-Light.ttf", family="Other", design=2)
     make_font(tmp_path / "Other-Bold.ttf", family="Other", design=3)
     make_font(tmp_path / "Third.ttf", design=4)
-    groups = {frozenset(font.family for font in group) for group in related_groups(synthgen.check_fonts(tmp_path))}
+    groups = {
+        frozenset(font.family for font in group) for group in related_groups(synthgen.check_fonts(tmp_path))
+    }
     assert groups == {frozenset({"Plain", "Swash"}), frozenset({"Other"}), frozenset({"Third"})}
 
 
@@ -153,7 +166,9 @@ def test_devanagari_conjuncts_form_beside_latin_and_keep_their_headline(make_fon
 
 def test_the_label_is_exact(make_font, text_file, bare, tmp_path):
     text = r"and/or: a, b? C:\new *x* <y> =1+2"
-    synthgen.render(tmp_path / "s", lines=3, fonts=make_font(tmp_path / "a.ttf"), corpus=text_file(text), recipe=bare)
+    synthgen.render(
+        tmp_path / "s", lines=3, fonts=make_font(tmp_path / "a.ttf"), corpus=text_file(text), recipe=bare
+    )
     assert {row.text for row in synthgen.Shards(tmp_path / "s")} == {text}
 
 
