@@ -103,8 +103,9 @@ def render(out: str, **options: Any) -> None:
     result = synthgen.render(out, **options)
     if result.lines:
         click.echo(
-            f"Rendered {result.lines:,} lines in {result.seconds:.1f} s ({result.lines / result.seconds:,.0f} a "
-            f"second), {result.bytes / 1e6:,.1f} MB ({result.bytes / result.lines / 1e3:.1f} kB a line)."
+            f"Rendered {result.lines:,} lines in {result.seconds:.1f} s "
+            f"({result.lines / result.seconds:,.0f} a second), "
+            f"{result.bytes / 1e6:,.1f} MB ({result.bytes / result.lines / 1e3:.1f} kB a line)."
         )
     manifest, total = result.manifest, sum(result.manifest.lines.values())
     if manifest.complete:

@@ -76,7 +76,7 @@ def hashes_of(described: dict[str, Any]) -> dict[str, str]:
 
 
 def resolve(sources: Sources, alone: bool = True) -> Inputs:
-    """The inputs of a new set. One rank of a larger job is not `alone`, and may neither fetch nor fall back."""
+    """The inputs of a new set. A rank of a larger job is not `alone`: it neither fetches nor falls back."""
     corpus = _listed(sources.corpus) or [_default_text(sources, alone)]
     corpora = _corpora(corpus, sources)
     papers = resolve_papers(sources.paper)
@@ -94,11 +94,11 @@ def resolve_again(described: dict[str, Any], sources: Sources) -> Inputs:
         kept = {font.file for font in read_fonts(listed) if font.sha256 in recorded}
         fonts = usable_fonts(own + [file for file in listed if file.name in kept] or listed, "--fonts")
         named |= {"fonts": Inputs(tuple(fonts), (), ()).describe()["fonts"]} if sources.fonts else {}
-    if sources.corpus:
-        named["corpora"] = [asdict(corpus) for corpus in _corpora(_listed(sources.corpus), sources)]
-    elif built_in := [c["built_in"] for c in described["corpora"] if c["built_in"]]:
-        if sources.exclude or any(corpus["sha256"] in missing for corpus in described["corpora"]):
-            named["corpora"] = [asdict(corpus) for corpus in _corpora(built_in, sources)]
+    texts = _listed(sources.corpus)
+    if not texts and (sources.exclude or any(corpus["sha256"] in missing for corpus in described["corpora"])):
+        texts = [corpus["built_in"] for corpus in described["corpora"] if corpus["built_in"]]
+    if texts:
+        named["corpora"] = [asdict(corpus) for corpus in _corpora(texts, sources)]
     if sources.paper:
         named["papers"] = list(resolve_papers(sources.paper))
     return Inputs.from_cache(described | named)

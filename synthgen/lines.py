@@ -19,7 +19,7 @@ from synthgen.preview import draw_samples
 from synthgen.randomness import Floats, Ints, Pixels, key_of
 from synthgen.recipe import Recipe
 from synthgen.samples import Plan, Sampler
-from synthgen.scribe import Scribe
+from synthgen.scribe import Scribe, pen_joins
 from synthgen.shards.reader import Row
 from synthgen.text.cleaning import normalise
 
@@ -146,7 +146,8 @@ def render_text(
 
 @functools.lru_cache(4)
 def _scribe(recipe: Recipe | str | Path | None, fonts: str | Path | None, paper: str | Path | None) -> Scribe:
-    return Scribe(Recipe.of(recipe), resolve_fonts(fonts, fetch=False), resolve_papers(paper))
+    recipe, found = Recipe.of(recipe), resolve_fonts(fonts, fetch=False)
+    return Scribe(recipe, found, resolve_papers(paper), pen_joins(found, recipe))
 
 
 def _decode(file: bytes) -> Pixels:

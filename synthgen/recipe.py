@@ -84,6 +84,7 @@ class Text(Settings):
     alphabet: str = ""
     upper_case: float = share(0.01)
     title_case: float = share(0.0)
+    hyphens: float = share(0.03)
     rare_characters: float = share(0.0)
     patterns: float = share(0.02)
     locale: str = ""
@@ -157,6 +158,7 @@ class Recipe(Settings):
 
     height: int = number(64, (24, 512))
     colour: bool = False
+    pen_from_families: int = number(8, (1, 100_000))
     text: Text = Text()
     writer: Writer = Writer()
     ink: Ink = Ink()

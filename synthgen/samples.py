@@ -11,7 +11,7 @@ from synthgen.fonts.library import Font
 from synthgen.inputs import Inputs
 from synthgen.randomness import key_of, subkey
 from synthgen.recipe import Recipe
-from synthgen.scribe import Scribe, Written
+from synthgen.scribe import Scribe, Written, pen_joins
 from synthgen.text.spans import Spans
 from synthgen.text.supply import Supply
 
@@ -40,8 +40,9 @@ class Sampler:
         self.plan, self._key, self._lock = plan, key_of(plan.seed, split), threading.Lock()
         self.fonts = _fonts_of(split, plan)
         # The pen alphabet is one more family, so it too may be in one split only.
-        self._scribe = Scribe(recipe, self.fonts, inputs.papers, use_pen=split == "train")
-        coverage = self._scribe.coverage
+        use_pen = split == "train" and pen_joins(inputs.fonts, recipe)
+        self.scribe = Scribe(recipe, self.fonts, inputs.papers, use_pen)
+        coverage = self.scribe.coverage
         spans = [Spans(corpus, coverage, recipe.text, split, plan.splits) for corpus in inputs.corpora]
         self.supply = Supply(spans, coverage, recipe.text, subkey(self._key, -1))
 
@@ -50,7 +51,7 @@ class Sampler:
         with self._lock:
             for _ in range(TEXT_TRIES):
                 text, source, fonts = self.supply.label(index, subkey(key, 0))
-                if written := self._scribe.write(text, fonts, key):
+                if written := self.scribe.write(text, fonts, key):
                     return Sample(text, source, key, written)
                 index = subkey(key, index) >> 16
         raise UserError(
@@ -65,8 +66,8 @@ def _fonts_of(split: str, plan: Plan) -> Sequence[Font]:
     groups = related_groups(plan.inputs.fonts)
     if len(groups) <= len(held_out):
         raise UserError(
-            f"Splits that share no font need {len(held_out) + 1} unrelated families, but there are {len(groups)}. "
-            "Add fonts, or leave out --validation and --test."
+            f"Splits that share no font need {len(held_out) + 1} unrelated families, "
+            f"but there are {len(groups)}. Add fonts, or leave out --validation and --test."
         )
     count = max(round(plan.recipe.text.held_out * len(groups)), 1)
     count = min(count, (len(groups) - 1) // len(held_out))

@@ -34,11 +34,14 @@ class Written(NamedTuple):
     """A PNG file, white where the line's own ink covers at least half of the pixel."""
 
 
+def pen_joins(fonts: Sequence[Font], recipe: Recipe) -> bool:
+    """Whoever names just a few fonts wants those hands and no other."""
+    return len({font.family for font in fonts}) >= recipe.pen_from_families
+
+
 class Scribe:
-    def __init__(
-        self, recipe: Recipe, fonts: Sequence[Font], papers: Sequence[str], use_pen: bool = True
-    ) -> None:
-        self._recipe, self._papers, self._use_pen = recipe, papers, use_pen
+    def __init__(self, recipe: Recipe, fonts: Sequence[Font], papers: Sequence[str], use_pen: bool) -> None:
+        self._recipe, self._papers, self.uses_pen = recipe, papers, use_pen
         self._styles, self._typesetter = Styles(recipe), Typesetter()
         self._choice = FontChoice(fonts, recipe.text.alphabet)
         self.coverage = self._choice.coverage
@@ -63,7 +66,7 @@ class Scribe:
 
     def _set(self, text: str, fonts: int, style: Style, key: int) -> tuple[Marks | None, str]:
         if (
-            self._use_pen
+            self.uses_pen
             and style[0]["pen_alphabet"]
             and (marks := write_with_pen(text, style, subkey(key, 2)))
         ):

@@ -30,8 +30,6 @@ class Measures(NamedTuple):
     pitch: float
     """The distance between upright strokes within words."""
     word_gap: float
-    breaks: float
-    """Separate blots for each upright stroke: low in joined writing."""
     wander: float
     ruled: float
 
@@ -75,9 +73,8 @@ def measure(pixels: Pixels) -> Measures | None:
         sides=float(min(columns[0], 64)),
         pitch=float((columns[-1] - columns[0] - word_gaps.sum()) / strokes),
         word_gap=float(np.median(word_gaps) if len(word_gaps) else high - low),
-        breaks=float(cv2.connectedComponents(solid.astype(np.uint8))[0] / strokes),
         wander=_wander(ink),
-        ruled=float((rules.max(0) > 0.06).mean() > 0.4),
+        ruled=_is_ruled(darkness),
     )
 
 
@@ -92,6 +89,14 @@ def _straighten(ink: Floats) -> tuple[float, Floats]:
     weights = np.maximum(scores - np.quantile(scores, 0.75), 0) + 1e-6
     shear = float(np.average(_SHEARS, weights=weights))
     return float(np.degrees(np.arctan(shear))), sheared(shear)
+
+
+def _is_ruled(darkness: Floats) -> float:
+    """Whether a thin ridge runs level for a line's height and a half, in much of the picture."""
+    smooth = cv2.blur(darkness, (7, 1))
+    ridges = np.maximum(smooth[1:], smooth[:-1]) > 0.07
+    parts = np.array_split(ridges, max(ridges.shape[1] // 96, 1), axis=1)
+    return float(np.mean([part.mean(1).max() > 0.98 for part in parts]) > 0.6)
 
 
 def _wander(ink: Floats) -> float:

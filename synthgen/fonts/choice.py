@@ -64,5 +64,5 @@ def related_groups(fonts: Sequence[Font]) -> list[list[Font]]:
     for i in range(len(fonts)):
         related = (shapes @ shapes[i] > LOOK_ALIKE) | (families == families[i])
         groups[np.isin(groups, groups[related])] = groups[i]
-    members = [[fonts[i] for i in np.flatnonzero(groups == group)] for group in np.unique(groups)]
+    members = [[fonts[i] for i in np.flatnonzero(groups == group).tolist()] for group in np.unique(groups)]
     return sorted(members, key=lambda group: key_of(min(font.family for font in group)))

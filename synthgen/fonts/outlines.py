@@ -15,7 +15,7 @@ X, Y, NORMAL_X, NORMAL_Y, RADIUS, LAST = range(6)
 """The columns of an array of points. LAST is 1 at the end of a contour or pen stroke."""
 COLUMNS = 6
 
-TOLERANCE, LONGEST_EDGE, CURVE_STEPS = 0.012, 0.45, 8  # x-heights; 0.012 is a fifth of a pixel at 64 px
+TOLERANCE, LONGEST_EDGE, CURVE_STEPS = 0.016, 0.45, 8  # x-heights; 0.016 is a third of a pixel at 64 px
 MOVE, LINE, QUADRATIC, CUBIC = range(4)
 
 _RECORDER = hb.DrawFuncs()

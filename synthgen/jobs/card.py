@@ -47,7 +47,7 @@ def describe_text(task: Task) -> Iterator[str]:
     """Which fonts and text each split uses, how often the text repeats, and what had to be left out."""
     for split, lines in task.manifest.lines.items():
         sampler, prefix = task.sampler(split), f"{split}: " if len(task.manifest.lines) > 1 else ""
-        pen = task.plan.recipe.writer.pen_alphabet if split == "train" else 0
+        pen = task.plan.recipe.writer.pen_alphabet * sampler.scribe.uses_pen
         also = (
             f"; up to {pen:.0%} of lines use the built-in pen alphabet (writer.pen_alphabet)" if pen else ""
         )
@@ -133,7 +133,8 @@ def _attribution(corpus: Corpus) -> str:
         return "synthgen's own starter text, MIT licence."
     if corpus.from_wikipedia:
         return (
-            "by Wikipedia contributors, under [CC BY-SA 4.0](https://creativecommons.org/licenses/by-sa/4.0/). "
+            "by Wikipedia contributors, under "
+            "[CC BY-SA 4.0](https://creativecommons.org/licenses/by-sa/4.0/). "
             "`source` links each line to its article. The labels must be shared on the same terms."
         )
     return "supplied by the maker of this set, under its own terms. `source` gives each line's place in it."

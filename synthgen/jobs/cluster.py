@@ -2,6 +2,7 @@
 
 import functools
 import secrets
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -48,7 +49,7 @@ def run_on_cluster(task: Task, shards: Sequence[Shard], address: str) -> Iterato
             executor = client.get_executor(pure=False)
             work = functools.partial(_render, name)
             for content, completion in as_finished(
-                executor, work, shards, lambda: window(int(client.loop.time()))
+                executor, work, shards, lambda: window(int(time.monotonic()))
             ):
                 if content:
                     save_shard(task.store, content, completion)

@@ -1,6 +1,7 @@
 """Starting, resuming and extending a data set."""
 
 import logging
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -22,6 +23,7 @@ from synthgen.shards.store import Store
 from synthgen.shards.writer import RECORDS, Completion
 
 SHARD_LINES, MOST_SHARD_LINES, MOST_SHARDS = 1000, 20_000, 1_000_000
+LOG_FILE_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
@@ -110,7 +112,14 @@ def run(
         completions = run_locally(task, shards, workers)
     total = sum(shard.rows for shard in shards)
     with tqdm(
-        None, "Rendering", total, unit=" lines", unit_scale=True, smoothing=0.02, delay=0.5
+        None,
+        "Rendering",
+        total,
+        unit=" lines",
+        unit_scale=True,
+        smoothing=0.02,
+        delay=0.5,
+        mininterval=0.1 if sys.stderr.isatty() else LOG_FILE_SECONDS,
     ) as progress:
         for completion in completions:
             progress.update(completion.record.rows)
@@ -126,7 +135,7 @@ def check_same(store: Store, started: Manifest, wanted: Manifest) -> None:
     for split, lines in started.lines.items():
         if wanted.lines[split] < lines:
             raise UserError(
-                f"{store} is a set of {lines:,} {split} lines. Ask for at least that, or choose another --out."
+                f"{store} is a set of {lines:,} {split} lines. Ask for no fewer, or choose another --out."
             )
 
 

@@ -26,7 +26,7 @@ class Verdict:
 
 
 def verify(folder: str | Path) -> Verdict:
-    """Compare every shard with its size and SHA-256 in the manifest, and look for shards that are not in it."""
+    """Compare every shard with its size and SHA-256 in the manifest, and look for shards not in it."""
     store = Store(folder)
     records, sizes = Manifest.read_finished(store).shards, store.sizes()
     with ThreadPoolExecutor(4) as threads:

@@ -181,7 +181,7 @@ def _ruling(height: int, width: int, x_height: float, baseline: Floats, style: S
     across = spacing * uniform(key, 3)
     while squared and across < width:
         for x in range(max(int(across - reach), 0), min(int(across + reach) + 1, width)):
-            cover = min(reach - abs(across - x - 0.5), 1.0)
+            cover = min(float(reach - abs(across - x - 0.5)), 1.0)
             for row in range(height):
                 ruling[row, x] = max(ruling[row, x], cover)
         across += spacing

@@ -43,10 +43,10 @@ def cut_paper(sha256: str, height: int, width: int, colour: bool, key: int) -> P
         subkey(key, axis) % max(page.shape[axis] - size + 1, 1) for axis, size in enumerate((height, width))
     )
     strip = page[top : top + height, left : left + width]
-    strip = cv2.copyMakeBorder(
+    whole = cv2.copyMakeBorder(
         strip, 0, height - strip.shape[0], 0, width - strip.shape[1], cv2.BORDER_REFLECT
     )
-    return np.ascontiguousarray(np.atleast_3d(strip).transpose(2, 0, 1), np.uint8)
+    return np.ascontiguousarray(np.atleast_3d(whole).transpose(2, 0, 1), np.uint8)
 
 
 @functools.lru_cache(16)

@@ -23,7 +23,7 @@ Entry = tuple[str, bytes, str]
 
 
 def export(folder: str | Path, format: str, out: str | Path) -> int:
-    """Write every split in one of `FORMATS`, and return the number of lines. `out` appears only when whole."""
+    """Write every split in one of `FORMATS`, and count the lines. `out` appears only when whole."""
     if format not in FORMATS:
         raise UserError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
     if "://" in str(out):

@@ -47,7 +47,7 @@ class Patterns:
         day, month = min(date.day, 28), self._faker.month_name()
         named = f"{month} {day}, {date.year}" if self._month_first else f"{day} {month} {date.year}"
         numeric = f"{first}{mark}{second}{mark}{year}", f"{first:02d}{mark}{second:02d}{mark}{year}"
-        return random.choice((*numeric, named, date.isoformat()))
+        return str(random.choice((*numeric, named, date.isoformat())))
 
     def _code(self) -> str:
         shape = self._faker.random.choice(

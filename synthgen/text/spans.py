@@ -124,11 +124,11 @@ class _Indexer:
     def _passages(self, paragraph: str) -> Iterator[tuple[str, bool]]:
         """Consecutive pieces that add up to the paragraph, each with whether it can be drawn."""
         characters = set(paragraph)
-        if len(paragraph) <= self._longest and self._coverage.of(characters):
-            if max(map(len, paragraph.split())) <= LONGEST_WORD:
-                self._characters |= characters
-                yield paragraph, True
-                return
+        fits = len(paragraph) <= self._longest and self._coverage.of(characters)
+        if fits and max(map(len, paragraph.split())) <= LONGEST_WORD:
+            self._characters |= characters
+            yield paragraph, True
+            return
         # Equal parts, so that a long paragraph does not end in a stub.
         longest = len(paragraph) // (len(paragraph) // self._longest + 1) + 1
         fonts = self._coverage.everything

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from synthgen.text.spans import Spans
 
 ROUND = 1000  # lines in which each source gets its exact share
 PATTERN_TRIES = 300
+_LAST_SYLLABLES = re.compile(r"(?<=[a-z]{2})([a-z])[^\W\daeiouhy][aeiouy][a-z]{1,3}$")
 
 
 class Label(NamedTuple):
@@ -64,6 +66,8 @@ class Supply:
             text = unicodedata.normalize("NFC", text.upper())
         elif chance < settings.upper_case + settings.title_case:
             text = unicodedata.normalize("NFC", " ".join(w[:1].upper() + w[1:] for w in text.split(" ")))
+        if uniform(key, 8) < settings.hyphens:
+            text = _LAST_SYLLABLES.sub(r"\1-", text)
         if settings.rare_characters and self._rare and uniform(key, 1) < settings.rare_characters:
             words = text.split(" ")
             extra = (self._rare[subkey(key, 4 + i) % len(self._rare)] for i in range(1 + subkey(key, 2) % 3))
@@ -84,8 +88,8 @@ class Supply:
         if self._settings.locale and len(fitting) < len(trials) / 4:
             lacking = sorted(c for c in set("".join(trials)) if not self._coverage.of(c))
             raise UserError(
-                f"Patterned text in {self._settings.locale} needs {' '.join(lacking[:20])}, which the fonts or "
-                "the alphabet lack. Add fonts, or choose another locale."
+                f"Patterned text in {self._settings.locale} needs {' '.join(lacking[:20])}, "
+                "which the fonts or the alphabet lack. Add fonts, or choose another locale."
             )
         sample = "".join(self.pools[0].line(i, 0)[0] for i in range(20))
         is_latin = sum(ord(character) > 0x24F for character in sample) <= len(sample) / 4

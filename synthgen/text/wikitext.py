@@ -7,8 +7,9 @@ from typing import Any
 from synthgen.text.cleaning import GAP
 
 _END_MATTER = re.compile(
-    r"(?:references|notes|footnotes|sources|bibliography|further reading|external links|see also|other websites"
-    r"|notes et références|références|bibliographie|liens externes|voir aussi|einzelnachweise|literatur|weblinks"
+    r"(?:references|notes|footnotes|sources|bibliography|further reading|external links|see also"
+    r"|other websites|notes et références|références|bibliographie|liens externes|voir aussi"
+    r"|einzelnachweise|literatur|weblinks"
     r"|referencias|enlaces externos|примечания|литература|ссылки|مراجع|المراجع|参考文献|参考资料|सन्दर्भ)[ .]*",
     re.IGNORECASE,
 )

@@ -1,4 +1,4 @@
-"""Where each character and word ended up: [left, top, right, bottom] in pixels, right and bottom exclusive."""
+"""Where characters and words ended up: [left, top, right, bottom] in pixels, the last two exclusive."""
 
 import numpy as np
 

@@ -36,7 +36,8 @@ def place(marks: Marks, style: Style, height: int, key: int) -> Frame:
 @compiled
 def _place(
     points: Floats, style: Style, height: int, key: int,
-    pitch: float, ascender: float, descender: float, slant: float, radius: float, latin_like: bool, joining: bool,
+    pitch: float, ascender: float, descender: float, slant: float, radius: float,
+    latin_like: bool, joining: bool,
 ) -> tuple[int, float, Floats]:  # fmt: skip
     writer = style[0]
     # A font keeps a part of its own proportions, for they are part of what makes it a different hand.

@@ -99,7 +99,7 @@ def _move_to(letter: Floats, pen: float, small: bool) -> float:
 
 @compiled
 def _swing(points: Floats, style: Style, key: int) -> None:
-    """A moving hand rounds its corners, and goes up beside its way down: sharp turns open, or become loops."""
+    """A moving hand rounds corners, and goes up beside its way down: sharp turns open, or become loops."""
     writer = style[0]
     rounding = F(min(0.25 * writer.haste * uniform(key, 0), 0.4))
     habit, curl = writer.curl, F(0)

@@ -32,11 +32,12 @@ def pen_alphabet() -> PenAlphabet:
     rows = defaultdict(list)
     for line in Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines():
         if line and not line.startswith("#"):
-            characters, *row = line.split(" ", 3)
-            for character in chr(int(characters[2:], 16)) if characters.startswith("U+") else characters:
+            names, *row = line.split(" ", 3)
+            for character in chr(int(names[2:], 16)) if names.startswith("U+") else names:
                 rows[character].append(row)
     knots: list[list[float]] = []
-    forms, letters = [], np.zeros((CODE_POINTS, 3), np.int32)
+    forms: list[list[float]] = []
+    letters = np.zeros((CODE_POINTS, 3), np.int32)
     for character, variants in rows.items():
         letters[ord(character)] = len(forms), len(forms) + len(variants), 0
         for kind, joins, strokes in variants:
@@ -49,7 +50,7 @@ def pen_alphabet() -> PenAlphabet:
             knots += own
     characters = {character for character in rows if not unicodedata.combining(character)}
     for code in range(0xC0, 0x180):
-        base, *accents = unicodedata.normalize("NFD", chr(code))
+        base, *accents = list(unicodedata.normalize("NFD", chr(code)))
         if len(accents) == 1 and base in rows and accents[0] in rows and chr(code) not in "ďťľĽģ":
             letters[code] = *letters[ord(base), :2], ord(accents[0])
             characters.add(chr(code))

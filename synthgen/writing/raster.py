@@ -79,15 +79,13 @@ def draw_strokes(points: Floats, height: int, width: int) -> Floats:
             max(int(y0 + min(dy, F(0)) - reach), 0),
             min(int(y0 + max(dy, F(0)) + reach) + 1, height),
         )
+        # Whole vectors leave the compiler no slow remainder; lanes past the stroke change nothing.
+        lanes, first_x = np.uint64((max(right - left, 0) + LANES - 1) // LANES * LANES), F(left) + F(0.5) - x0
         for row in range(top, bottom):
-            py = F(row) + F(0.5) - y0
-            # A fixed count lets the compiler use one vector; lanes past the stroke change nothing.
-            for column in range(left, right, LANES):
-                start, first_x = np.uint64(row * width + column), F(column) + F(0.5) - x0
-                for lane in range(LANES):
-                    px = first_x + F(np.int32(lane))
-                    along = min(max((px * dx + py * dy) * inverse, F(0)), F(1))
-                    distance = np.sqrt((px - along * dx) ** 2 + (py - along * dy) ** 2)
-                    cover = min(radius + growth * along + F(0.5) - distance, F(1))
-                    cells[start + np.uint64(lane)] = max(cells[start + np.uint64(lane)], cover)
+            start, py = np.uint64(row * width + left), F(row) + F(0.5) - y0
+            for lane in range(lanes):
+                px, cell = first_x + F(np.int32(lane)), start + np.uint64(lane)
+                along = min(max((px * dx + py * dy) * inverse, F(0)), F(1))
+                distance = np.sqrt((px - along * dx) ** 2 + (py - along * dy) ** 2)
+                cells[cell] = max(cells[cell], min(radius + growth * along + F(0.5) - distance, F(1)))
     return cells[: height * width].reshape(height, width)

@@ -89,7 +89,7 @@ def bare():
     """Every deformation, but black ink from the fonts alone on white paper, with all the labels."""
     return Recipe().updated(
         {
-            "text": {"patterns": 0, "upper_case": 0, "title_case": 0, "rare_characters": 0},
+            "text": {"patterns": 0, "upper_case": 0, "title_case": 0, "hyphens": 0, "rare_characters": 0},
             "writer": {"pen_alphabet": 0},
             "ink": {"contrast": 1, "unevenness": 0},
             "paper": {"brightness": 255, "yellowing": 0, "texture": 0, "lined": 0, "squared": 0},

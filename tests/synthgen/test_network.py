@@ -149,7 +149,7 @@ def test_a_rank_neither_downloads_nor_falls_back(hub, refused):
 
 @pytest.fixture
 def font_server(serve, make_font, tmp_path, monkeypatch):
-    """Replaces the catalogue's downloads by a pen font and an Arabic one. Returns the files that are served."""
+    """Replaces the catalogue's downloads by a pen font and an Arabic one. Returns the served files."""
     files = {
         "/ofl/a/OFL.txt": b"SIL Open Font License, Version 1.1",
         "/apache/b/LICENSE.txt": b"Apache License",

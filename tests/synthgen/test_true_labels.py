@@ -53,7 +53,7 @@ def test_a_line_is_cut_where_no_one_font_covers_both_sides(make_font, text_file,
 
 
 def test_blank_boxed_and_placeholder_glyphs_count_as_missing(make_font, tmp_path):
-    logo = dict.fromkeys("0123456789", [(0, 0, 400, 300)])
+    logo = dict.fromkeys("0123456789", ((0, 0, 400, 300),))
     audit = audit_of(make_font(tmp_path / "a.ttf", glyphs={"ç": [], "ß": [(50, 0, 450, 700)]} | logo))
     assert audit.blank == "0123456789ßç" and not set(audit.blank) & set(audit.characters)
 

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: install demo test
+
+install: .venv/installed
+
+.venv/installed: setup.cfg constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) torch==2.13.0
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(INSTALL) --editable '.[dask,lmdb,s3,dev]'
+	touch $@
+
+test: .venv/installed-dev
+	$(BIN)/pytest -q
+
+# No real handwriting comes with the project, so lines on aged paper stand in for it.
+demo: export SYNTHGEN_OFFLINE = 1
+demo: install
+	rm -rf demo
+	$(BIN)/synthgen render --lines 30000 --out demo/shards
+	$(BIN)/synthgen render --lines 1000 --recipe historical --seed 1 --out demo/archive
+	$(BIN)/synthgen render --lines 12 --recipe historical --seed 2 --out demo/unseen
+	$(BIN)/trainer pretrain --data demo/shards --model easter-3x3 --minutes 1.5 --out demo/pretrain
+	$(BIN)/trainer finetune --real demo/archive --from demo/pretrain --minutes 0.5 --out demo/finetune
+	$(BIN)/trainer predict demo/finetune demo/unseen --sheet demo/read.png
+	@echo "The lines, and what the model reads in them, are in demo/read.png."
+	@if [ "$$(uname)" = Darwin ]; then open demo/read.png; \
+	elif [ -n "$$DISPLAY$$WAYLAND_DISPLAY" ]; then (xdg-open demo/read.png >/dev/null 2>&1 &); fi
