@@ -58,7 +58,8 @@ def main() -> None:
         if warmed:
             size, rate = sum(shard["bytes"] for shard in manifest["shards"]), lines / cost.cpu_seconds
             print(
-                f"{lines:,} lines, {workers} workers: {cost.seconds:.1f} s, {lines / cost.seconds:.0f} lines/s, "
+                f"{lines:,} lines, {workers} workers: {cost.seconds:.1f} s, "
+                f"{lines / cost.seconds:.0f} lines/s, "
                 f"{rate:.0f} per CPU-second ({rate / plain:.1f} x), {cost.megabytes:.0f} MB a process, "
                 f"{size / lines / 1e3:.1f} kB and {manifest['characters'] / lines:.1f} characters a line"
             )

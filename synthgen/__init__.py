@@ -4,12 +4,15 @@ import importlib
 from typing import TYPE_CHECKING
 
 from synthgen.errors import CommandGroup, UserError
-from synthgen.files import atomic_path, cache_folder
+from synthgen.files import atomic_path, cache_folder, files_below, read_text
+from synthgen.offline import is_offline
 
 if TYPE_CHECKING:
     from synthgen.fitting.search import fit
     from synthgen.fonts.catalogue import fetch_fonts
     from synthgen.fonts.report import check_fonts
+    from synthgen.inputs import read_corpus
+    from synthgen.randomness import compiled
     from synthgen.jobs.render import render
     from synthgen.jobs.verify import repair, verify
     from synthgen.lines import Line, SyntheticLines, render_text
@@ -30,6 +33,7 @@ _HOMES = {
     "Shards": "shards.reader",
     "SyntheticLines": "lines",
     "check_fonts": "fonts.report",
+    "compiled": "randomness",
     "contact_sheet": "sheet",
     "export": "shards.export",
     "fetch_articles": "text.wikipedia_api",
@@ -37,6 +41,7 @@ _HOMES = {
     "fetch_wikipedia": "text.wikipedia",
     "fit": "fitting.search",
     "inspect": "shards.inspection",
+    "read_corpus": "inputs",
     "render": "jobs.render",
     "render_text": "lines",
     "repair": "jobs.verify",
@@ -54,13 +59,18 @@ __all__ = [
     "atomic_path",
     "cache_folder",
     "check_fonts",
+    "compiled",
     "contact_sheet",
     "export",
     "fetch_articles",
     "fetch_fonts",
     "fetch_wikipedia",
+    "files_below",
     "fit",
     "inspect",
+    "is_offline",
+    "read_corpus",
+    "read_text",
     "render",
     "render_text",
     "repair",

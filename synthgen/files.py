@@ -11,6 +11,8 @@ from pathlib import Path
 
 import platformdirs
 
+from synthgen.errors import UserError
+
 PARTIAL_SUFFIX = ".partial"
 
 
@@ -53,6 +55,16 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, content: bytes) -> None:
     with atomic_path(path) as temporary:
         temporary.write_bytes(content)
+
+
+def read_text(path: Path) -> str:
+    """A user's text file, in UTF-8, 16 or 32. Older encodings cannot be told apart, so they are refused."""
+    content = path.read_bytes()
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path} is not UTF-8 text (line {line}). Save it as UTF-8.") from None
 
 
 def files_below(path: Path) -> list[Path]:

@@ -3,7 +3,7 @@
 import io
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -116,6 +116,19 @@ def resolve_papers(places: Locations) -> tuple[str, ...]:
         open_picture(io.BytesIO(content), str(path))
         hashes.add(store_input(content))
     return tuple(sorted(hashes))
+
+
+def read_corpus(corpus: Locations, *, exclude: Locations = None, lang: str = "en", most: int = 0) -> Iterator[str]:
+    """The cleaned paragraphs that `render` would use. Given `most` bytes, articles are skipped evenly."""
+    paths = [stored_input(each.sha256) for each in _corpora(_listed(corpus), Sources(exclude=exclude, lang=lang))]
+    share = min(most / sum(path.stat().st_size for path in paths), 1) if most else 1
+    allowance = 0.0
+    for path in paths:
+        with path.open("rb") as articles:
+            for article in articles:
+                if (allowance := allowance + share * len(article)) >= len(article):
+                    allowance -= len(article)
+                    yield from article[:-1].decode().split("\t")[1:]
 
 
 def _listed(places: Locations) -> list[str]:

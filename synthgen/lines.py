@@ -1,7 +1,6 @@
 """Lines without shards: one text as a picture, or an endless set."""
 
 import functools
-import itertools
 import operator
 import sys
 from collections.abc import Iterator, Sequence
@@ -114,9 +113,13 @@ class SyntheticLines:
         sample = self._sampler.sample(index)
         return Row(sample.written.jpeg, sample.text, sample.written.width)
 
+    def text(self, index: int) -> str:
+        """A line's label alone, which is much quicker. It differs in the rare case that no font draws it."""
+        return self._sampler.text(index)
+
     def preview(self, count: int = 16) -> Image.Image:
         """The first lines on a labelled contact sheet."""
-        return draw_samples(map(self._sampler.sample, itertools.islice(range(self._length), count)))
+        return draw_samples(self._sampler, min(count, self._length))
 
 
 def render_text(

@@ -18,6 +18,10 @@ class DownloadError(UserError):
         super().__init__(f"Could not fetch {url}: {cause}. Check the connection and run the command again.")
 
 
+class NotFound(DownloadError):
+    """The server answered, and has no such file."""
+
+
 def user_agent() -> str:
     return f"synthgen/{version('synthgen')}"
 
@@ -42,7 +46,7 @@ def download(client: httpx.Client, url: str, span: range | None = None) -> bytes
                 if response.status_code in BUSY:
                     wait = retry_after(response, wait)
                 elif not response.is_success or (span and response.status_code != 206):
-                    raise DownloadError(url, cause)
+                    raise (NotFound if response.status_code == 404 else DownloadError)(url, cause)
                 else:
                     content = content if response.status_code == 206 else bytearray()
                     for chunk in response.iter_bytes():

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from synthgen.errors import UserError
+from synthgen.files import read_text
 
 Range = tuple[float, float]
 NAMED_RECIPES = Path(__file__).parent / "recipes"
@@ -79,7 +80,7 @@ def _checked(setting: Field[Any], value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Text(Settings):
-    mean_length: int = number(47, (3, 120))
+    mean_length: int = number(50, (3, 120))
     short_lines: float = share(0.08)
     alphabet: str = ""
     upper_case: float = share(0.01)
@@ -99,7 +100,7 @@ class Writer(Settings):
     curl: Range = between(-0.06, 0.04, (-0.2, 0.2))
     slant: Range = between(-18, 34, (-45, 55))  # degrees
     slant_variation: Range = between(2, 9, (0, 15))
-    width: Range = between(0.7, 1.55, (0.4, 3))
+    width: Range = between(0.7, 1.45, (0.4, 3))
     ascenders: Range = between(0.5, 1.5, (0.2, 3))
     descenders: Range = between(0.6, 1.7, (0.2, 3))
     letter_spacing: Range = between(0.0, 0.3, (-0.2, 1.5))
@@ -125,7 +126,7 @@ class Ink(Settings):
 class Paper(Settings):
     brightness: Range = between(205, 255, (120, 255))
     yellowing: Range = between(0.0, 0.2, (0, 1))
-    texture: Range = often_none(-0.015, 0.02, 0.15)
+    texture: Range = often_none(-0.025, 0.02, 0.15)
     lined: float = share(0.2)
     squared: float = share(0.03)
     ruling_strength: Range = between(0.1, 0.5, (0, 0.9))
@@ -142,7 +143,7 @@ class Scan(Settings):
     neighbours: float = share(0.05)
     shadow: Range = often_none(-0.06, 0.06, 0.5)
     blur: Range = between(0.0, 0.8, (0, 2))  # pixels at a height of 64
-    noise: Range = often_none(-3.0, 4.0, 20)  # grey levels
+    noise: Range = often_none(-6.0, 4.0, 20)  # grey levels
     jpeg_quality: Range = between(60, 85, (20, 100))
 
 
@@ -183,9 +184,9 @@ class Recipe(Settings):
                 f"There is no recipe {source}. Give a TOML file or one of {', '.join(cls.names())}."
             )
         try:
-            changes = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            changes = tomllib.loads(read_text(path))
         except ValueError as error:
-            raise UserError(f"{source} is not a TOML file in UTF-8: {error}.") from None
+            raise UserError(f"{source} is not a TOML file: {error}.") from None
         base = changes.pop("base", "default")
         if base != "default" and base not in cls.names():
             raise UserError(f"The recipe's base is {base!r}. Choose from {', '.join(cls.names())}.")

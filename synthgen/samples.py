@@ -46,6 +46,10 @@ class Sampler:
         spans = [Spans(corpus, coverage, recipe.text, split, plan.splits) for corpus in inputs.corpora]
         self.supply = Supply(spans, coverage, recipe.text, subkey(self._key, -1))
 
+    def text(self, index: int) -> str:
+        with self._lock:
+            return self.supply.label(index, subkey(subkey(self._key, index), 0)).text
+
     def sample(self, index: int) -> Sample:
         key = subkey(self._key, index)
         with self._lock:

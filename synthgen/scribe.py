@@ -56,7 +56,7 @@ class Scribe:
         ink = (fill_outlines if marks.filled else draw_strokes)(marks.points, recipe.height, frame.width)
         characters = words = mask = None
         if recipe.labels.boxes:
-            characters, words = find_boxes(marks.points, marks.owners, marks.filled, code_points(text))
+            characters, words = find_boxes(marks.points, marks.owners, marks.filled, code_points(text), ink)
         if recipe.labels.mask:
             mask = cv2.imencode(".png", (ink >= 0.5).view(np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])[
                 1

@@ -56,7 +56,7 @@ def measure(pixels: Pixels) -> Measures | None:
     band = upright[int(low) : int(high) + 1]
     gaps = np.diff(np.flatnonzero(band.max(0) > 0.3)) - 1
     word_gaps = gaps[gaps > 0.9 * (high - low)]
-    strokes = max(np.abs(np.diff(band, axis=1)).sum(1).mean() / 2, 1)
+    strokes = max((np.diff((band > 0.15).astype(np.int8), axis=1) > 0).sum(1).max(), 1)
     edges = np.hypot(*np.gradient(ink))
     return Measures(
         paper=float(paper),

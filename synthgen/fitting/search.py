@@ -34,7 +34,7 @@ class Lever(NamedTuple):
     measure: str
     slope: float
     """Roughly how far the measure moves for one unit of the setting. Later rounds correct the error."""
-    least_spread: float = 0.6
+    least_spread: float = 1.0
     """Of the starting range. A few dozen lines never show all the variety that a model has to meet."""
     lowest: float = -np.inf
     """Below this, the setting no longer moves the measure, and would only do harm."""
@@ -43,18 +43,18 @@ class Lever(NamedTuple):
 LEVERS = (
     Lever("paper", "brightness", "paper", 1.0, 0.1),
     Lever("paper", "lined", "ruled", 1.0),
-    Lever("paper", "texture", "mottle", 200),
+    Lever("paper", "texture", "mottle", 200, 0.6),
     Lever("ink", "contrast", "contrast", 1.0),
     Lever("ink", "stroke_width", "stroke", 12, lowest=0.06),
-    Lever("scan", "noise", "grain", 0.3),
+    Lever("scan", "noise", "grain", 0.3, 0.6),
     Lever("scan", "blur", "softness", 2.0),
     Lever("scan", "margin_above", "above", 35, 0.3),
     Lever("scan", "margin_below", "below", 35, 0.3),
     Lever("scan", "margin_sides", "sides", 15, 0.3),
-    Lever("writer", "slant", "slant", 1.0),
+    Lever("writer", "slant", "slant", 1.0, 0.5),
     Lever("writer", "ascenders", "body", -12),
     Lever("writer", "descenders", "centre", -18),
-    Lever("writer", "width", "pitch", 10),
+    Lever("writer", "width", "pitch", 8, 0.6),
     Lever("writer", "word_spacing", "word_gap", 22),
     Lever("writer", "baseline_drift", "wander", 16),
 )

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.util
+import logging
 import os
 import tomllib
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from synthgen.fonts.library import font_files
 from synthgen.offline import require_network
 
 CATALOGUE = "catalogue.toml"
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Catalogue:
         return installed + [file for file in self.fetched if file.name not in names]
 
     def fetch(self, scripts: Sequence[str] = ()) -> list[Path]:
-        from synthgen.network import connect, download  # httpx is slow to import
+        from synthgen.network import NotFound, connect, download  # httpx is slow to import
 
         known = sorted({script for entry in self.downloads for script in entry.scripts})
         if unknown := set(scripts) - {"latin", *known}:
@@ -83,12 +85,16 @@ class Catalogue:
                         f"{url} does not have the catalogue's hash, so it was not kept. Try again later."
                     )
                 licence = "OFL.txt" if entry.licence.startswith("OFL") else "LICENSE.txt"
-                terms = download(client, f"{url.rpartition('/')[0]}/{licence}")
+                try:
+                    terms = download(client, f"{url.rpartition('/')[0]}/{licence}")
+                except NotFound:
+                    log.warning("Leaving out %s: there is no %s beside it.", entry.family, licence)
+                    continue
                 entry.file.parent.mkdir(exist_ok=True)
                 write_atomically(entry.file.with_name(licence), terms)
                 write_atomically(entry.file, content)
         self.fetched = [entry.file for entry in self.downloads if entry.file.exists()]
-        return [entry.file for entry in wanted]
+        return [entry.file for entry in wanted if entry.file.exists()]
 
 
 def fetch_fonts(scripts: Sequence[str] = (), offline: bool = False) -> list[Path]:

@@ -68,6 +68,11 @@ class Shards:
             for group in range(file.num_row_groups):
                 yield from _rows(file.read_row_group(group, list(Row._fields), use_threads=False))
 
+    def texts(self) -> Iterator[str]:
+        """The labels alone, without reading the pictures."""
+        for record in self.records:
+            yield from self.table(record, ["text"])["text"].to_pylist()
+
     def table(self, record: ShardRecord, columns: Sequence[str]) -> pa.Table:
         """Some columns of a whole shard."""
         with self._open(record) as file:

@@ -17,6 +17,7 @@ from synthgen.files import (
     PARTIAL_SUFFIX,
     cache_folder,
     fingerprint,
+    read_text,
     source_hash,
     stored_input,
     write_atomically,
@@ -67,10 +68,7 @@ def _sentence_files(path: Path) -> list[Path]:
 def _sentences(path: Path) -> list[str]:
     if path.suffix.lower() != ".txt":
         return [paragraph for article in read_articles(path) for paragraph in article.paragraphs]
-    try:
-        return path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    return read_text(path).splitlines()
 
 
 def _store_text(files: Sequence[Path], exclusion: Exclusion) -> dict[str, object]:

@@ -91,8 +91,10 @@ def _is_corpus(name: str) -> bool:
 
 def _read_stream(raw: Any, name: str) -> Iterator[Article]:
     stream = io.BufferedReader(raw, 1 << 16)
-    head = stream.peek(4096)[:4096].removeprefix(b"\xef\xbb\xbf").lstrip()
-    if head.startswith(b"PAR1"):
+    start = stream.peek(4096)[:4096]
+    encoding = json.detect_encoding(start)  # UTF-8, 16 or 32, as the first bytes say
+    head = start.decode(encoding, "replace").lstrip().encode()
+    if start.startswith(b"PAR1"):
         return _read_parquet(stream, name)
     if re.match(rb"(<\?xml[^>]*>\s*)?<mediawiki\b", head):
         return _read_dump(stream)
@@ -102,7 +104,7 @@ def _read_stream(raw: Any, name: str) -> Iterator[Article]:
         )
     if b"\0" in head:
         raise UnicodeDecodeError("utf-8", head, 0, 1, "a zero byte")
-    text = io.TextIOWrapper(stream, encoding="utf-8-sig")
+    text = io.TextIOWrapper(stream, encoding=encoding)
     if head.startswith(b"<doc "):
         return _read_extracted(text)
     return _read_json_lines(text, name) if re.match(rb'\{\s*"', head) else _read_plain(text, name)

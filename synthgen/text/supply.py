@@ -16,7 +16,7 @@ from synthgen.text.spans import Spans
 
 ROUND = 1000  # lines in which each source gets its exact share
 PATTERN_TRIES = 300
-_LAST_SYLLABLES = re.compile(r"(?<=[a-z]{2})([a-z])[^\W\daeiouhy][aeiouy][a-z]{1,3}$")
+_LAST_SYLLABLES = re.compile(r"(?<=[a-z]{2})([a-z])[b-df-gj-np-tv-xz][aeiouy][a-z]{1,3}$")
 
 
 class Label(NamedTuple):
@@ -30,7 +30,7 @@ class Supply:
     def __init__(self, corpora: Sequence[Spans], coverage: Coverage, settings: Text, key: int) -> None:
         self._coverage, self._settings, self._key = coverage, settings, key
         found = set(settings.alphabet).union(*(spans.characters for spans in corpora))
-        found |= set("".join(found).upper())
+        found |= set("".join(found).upper() + "-" * bool(settings.hyphens))
         self._characters = frozenset(c for c in found if coverage.of(c)) | {" "}
         self._rare = [c for c in sorted(self._characters) if _stands_alone(c)]
         weighted = any(spans.corpus.weight is not None for spans in corpora)

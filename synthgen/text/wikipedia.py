@@ -82,7 +82,7 @@ def fetch_wikipedia(lang: str = "en", words: int | None = None, offline: bool = 
 
 def _row_groups(client: "httpx.Client", lang: str) -> Iterator[tuple[str, pq.ParquetFile, int]]:
     """Every row group, in a fixed order that ranges over all files: neighbours are often on one subject."""
-    from synthgen.network import DownloadError, download
+    from synthgen.network import NotFound, download
 
     pins = catalogue()["wikipedia"]
     hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
@@ -91,10 +91,8 @@ def _row_groups(client: "httpx.Client", lang: str) -> Iterator[tuple[str, pq.Par
         listing = json.loads(
             download(client, f"{hub}/api/{dataset}/tree/{revision}/{pins['snapshot']}.{lang}")
         )
-    except DownloadError as error:
-        if "answered 404" in str(error):
-            raise UserError(f"{pins['dataset']} has no Wikipedia in {lang!r}. Check --lang.") from None
-        raise
+    except NotFound:
+        raise UserError(f"{pins['dataset']} has no Wikipedia in {lang!r}. Check --lang.") from None
     entries = sorted(
         (entry["path"], entry["size"]) for entry in listing if entry["path"].endswith(".parquet")
     )

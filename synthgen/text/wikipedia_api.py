@@ -72,7 +72,7 @@ def fetch_articles(
 
 
 class _Courteous(httpx.BaseTransport):
-    """Spaces the requests, and turns a `maxlag` refusal into the 503 that wikipedia-api knows to retry."""
+    """Spaces requests, and turns `maxlag` or a dropped connection into a 503, which wikipedia-api retries."""
 
     def __init__(self, client: httpx.Client, requests_a_minute: int) -> None:
         self._client, self._interval, self._next = client, 60 / requests_a_minute, 0.0
@@ -82,9 +82,11 @@ class _Courteous(httpx.BaseTransport):
         self._next = time.monotonic() + self._interval
         mirror = os.environ.get("SYNTHGEN_WIKIPEDIA_API")
         url = httpx.URL(mirror, query=request.url.query) if mirror else request.url
-        reply = self._client.get(
-            url, headers={"User-Agent": request.headers["User-Agent"], "Accept-Encoding": "gzip"}
-        )
+        headers = {"User-Agent": request.headers["User-Agent"], "Accept-Encoding": "gzip"}
+        try:
+            reply = self._client.get(url, headers=headers)
+        except (httpx.RemoteProtocolError, httpx.ReadError):
+            return httpx.Response(503)
         refusal = json.loads(reply.content)["error"] if reply.content.startswith(b'{"error"') else None
         if refusal and refusal.get("code") != "maxlag":
             raise UserError(f"Wikipedia refused a request: {refusal.get('info')}")

@@ -6,9 +6,11 @@ from synthgen.fonts.outlines import LAST, NORMAL_X, NORMAL_Y, RADIUS, X, Y
 from synthgen.randomness import Floats, Ints, compiled
 from synthgen.text.cutting import Codes
 
+FAINTEST = 0.1
+
 
 @compiled
-def find_boxes(points: Floats, owners: Ints, filled: bool, codes: Codes) -> tuple[Ints, Ints]:
+def find_boxes(points: Floats, owners: Ints, filled: bool, codes: Codes, ink: Floats) -> tuple[Ints, Ints]:
     """A box for each character of the text, and one for each of its words. Spaces get an empty box."""
     characters = np.zeros((len(codes), 4), np.int32)
     for i in range(len(points)):
@@ -27,11 +29,21 @@ def find_boxes(points: Floats, owners: Ints, filled: bool, codes: Codes) -> tupl
             word += 1
             characters[i] = 0
             continue
+        _tighten(characters[i], ink)
         if not characters[i, 2] and i:  # the rest of a ligature or syllable shares its box
             characters[i] = characters[i - 1]
         if characters[i, 2]:
             _include(words[word], characters[i, 0], characters[i, 1], characters[i, 2], characters[i, 3])
     return characters, words
+
+
+@compiled
+def _tighten(box: Ints, ink: Floats) -> None:
+    """The tip of a thinned stroke can have points but no ink."""
+    rows, columns = np.nonzero(ink[box[1] : box[3], box[0] : box[2]] > FAINTEST)
+    if len(rows):
+        box[2], box[3] = box[0] + columns.max() + 1, box[1] + rows.max() + 1
+        box[0], box[1] = box[0] + columns.min(), box[1] + rows.min()
 
 
 @compiled

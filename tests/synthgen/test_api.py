@@ -92,3 +92,15 @@ def test_the_users_paper_shows_behind_the_ink(bare, tmp_path, mode):
     line = SyntheticLines(recipe=bare.updated({"colour": True}), paper=tmp_path)[0]
     assert np.median(line["image"], axis=(0, 1)) == pytest.approx((255, 204, 153), abs=4)
     assert line["image"][line["mask"] > 0].mean() < 100
+
+
+def test_a_few_named_fonts_are_the_only_hands(make_font, tmp_path):
+    font = make_font(tmp_path / "Mine.ttf")
+    assert {line["font"] for line in SyntheticLines(length=20, fonts=font)} == {"Mine.ttf"}
+    invited = SyntheticLines(length=20, fonts=font, recipe=Recipe(pen_from_families=1))
+    assert {line["font"] for line in invited} == {"Mine.ttf", "pen alphabet"}
+
+
+def test_a_line_can_end_in_a_broken_word(bare, text_file):
+    recipe = bare.updated({"text": {"hyphens": 1}})
+    assert SyntheticLines(recipe=recipe, corpus=text_file("We met in November"))[0]["text"] == "We met in Novem-"

@@ -175,6 +175,8 @@ def font_server(serve, make_font, tmp_path, monkeypatch):
     faults = [429, "drop"]
 
     def answer(request):
+        if request.path not in files:
+            return 404, b""
         status, body = ranged(request, files[request.path])
         fault = faults.pop(0) if faults else None
         if fault == "drop":
@@ -256,3 +258,15 @@ def test_a_missing_article_is_named(api, refused):
     assert "none of those articles" in refused(
         "corpus", "fetch", "--title", "No such page", "--contact", "a@b.org"
     )
+
+
+def test_a_font_whose_licence_is_missing_is_left_out(font_server, caplog):
+    del font_server["/ofl/a/OFL.txt"]
+    assert [file.name for file in synthgen.fetch_fonts(["latin", "arabic"])] == ["B.ttf"]
+    assert "no OFL.txt" in caplog.text
+
+
+def test_the_catalogues_paths_are_not_quoted_already():
+    downloads = catalogue.Catalogue(inputs.bundled_folder("fonts")).downloads
+    assert sum(entry.pen for entry in downloads) >= 60
+    assert not [entry.path for entry in downloads if "%" in entry.path]

@@ -60,7 +60,8 @@ def test_another_seed_gives_other_lines(tmp_path):
 
 @pytest.mark.parametrize("mishap", ["kill", "interrupt", "dead worker"])
 def test_the_same_command_finishes_a_broken_off_set(unbroken, tmp_path, mishap):
-    process = start(tmp_path)
+    # A test run in the background would pass on its deafness to Ctrl-C.
+    process = start(tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_for_a_shard(tmp_path)
     workers = psutil.Process(process.pid).children()
     if mishap == "interrupt":
