@@ -13,7 +13,7 @@ install: .venv/installed
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(INSTALL) --editable '.[dask,lmdb,s3,dev]'
+	$(INSTALL) --editable '.[dask,lmdb,onnx,s3,dev]'
 	touch $@
 
 test: .venv/installed-dev

@@ -20,7 +20,13 @@ WITHOUT = {
     "haste": {"writer": {"haste": 0, "curl": 0}},
     "slant": {"writer": {"slant": 8, "slant_variation": 0}},
     "proportions": {
-        "writer": {"width": 1.1, "ascenders": 1, "descenders": 1.1, "letter_spacing": 0.15, "word_spacing": 1.4}
+        "writer": {
+            "width": 1.1,
+            "ascenders": 1,
+            "descenders": 1.1,
+            "letter_spacing": 0.15,
+            "word_spacing": 1.4,
+        }
     },
     "letters": {"writer": {"letter_forms": 0, "glyph_variation": 0}},
     "drift": {"writer": {"size_drift": 0, "baseline_drift": 0, "slope": 0}},

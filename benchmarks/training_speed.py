@@ -16,7 +16,7 @@ from pathlib import Path
 
 import trainer
 from trainer.data.lines import each_line
-from trainer.data.real import open_real
+from trainer.formats.real import open_real
 
 READ_LINES = 300
 

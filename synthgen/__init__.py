@@ -3,7 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from synthgen.errors import CommandGroup, UserError
+from synthgen.commands import CommandGroup, with_options
+from synthgen.errors import UserError
 from synthgen.files import atomic_path, cache_folder, files_below, read_text
 from synthgen.offline import is_offline
 
@@ -12,11 +13,11 @@ if TYPE_CHECKING:
     from synthgen.fonts.catalogue import fetch_fonts
     from synthgen.fonts.report import check_fonts
     from synthgen.inputs import read_corpus
-    from synthgen.randomness import compiled
     from synthgen.jobs.render import render
     from synthgen.jobs.verify import repair, verify
     from synthgen.lines import Line, SyntheticLines, render_text
     from synthgen.pictures import save_picture
+    from synthgen.randomness import compiled
     from synthgen.recipe import Recipe
     from synthgen.shards.export import export
     from synthgen.shards.inspection import inspect
@@ -76,6 +77,7 @@ __all__ = [
     "repair",
     "save_picture",
     "verify",
+    "with_options",
 ]
 
 

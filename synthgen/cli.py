@@ -2,17 +2,15 @@
 
 import functools
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 import synthgen
-from synthgen.errors import CommandGroup
+from synthgen.commands import Command, CommandGroup, with_options
 from synthgen.recipe import Recipe
 
-Command = Callable[..., None]
 PATH = click.Path(path_type=Path)
 
 
@@ -26,10 +24,6 @@ class Count(click.ParamType[int]):
         if not match:
             self.fail(f"{value} is not a count. Give one like 5000, 20k or 1M.", param, ctx)
         return round(float(match[1].replace(",", "")) * {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}[match[2]])
-
-
-def with_options(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
 offline_option = click.option(

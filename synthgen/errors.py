@@ -1,45 +1,5 @@
-"""The one exception that users are meant to see, and how the commands show it."""
-
-import errno
-import logging
-from typing import Any
-
-import click
+"""The one exception that users are meant to see."""
 
 
 class UserError(Exception):
     """Something the user can put right. The message is one line: the cause, then the remedy."""
-
-
-class CommandGroup(click.Group):
-    """Shows notices on standard error, and expected failures as one line without a traceback."""
-
-    def invoke(self, ctx: click.Context) -> Any:
-        notices = logging.StreamHandler()
-        logger = logging.getLogger("synthgen")
-        logger.setLevel(logging.INFO)
-        logger.addHandler(notices)
-        try:
-            return super().invoke(ctx)
-        except click.exceptions.NoArgsIsHelpError:
-            raise
-        except click.UsageError as error:
-            raise click.UsageError(error.format_message()) from None
-        except UserError as error:
-            raise click.ClickException(str(error)) from None
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            raise click.ClickException(_explain(error)) from None
-        except KeyboardInterrupt:
-            click.echo("\nInterrupted. Run the same command again to continue.", err=True)
-            raise click.exceptions.Exit(130) from None
-        finally:
-            logger.removeHandler(notices)
-
-
-def _explain(error: OSError) -> str:
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"The disk is full ({error.strerror}). Free some space and run the same command to continue."
-    cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    return f"{cause}. Check the path and its permissions."

@@ -118,9 +118,13 @@ def resolve_papers(places: Locations) -> tuple[str, ...]:
     return tuple(sorted(hashes))
 
 
-def read_corpus(corpus: Locations, *, exclude: Locations = None, lang: str = "en", most: int = 0) -> Iterator[str]:
+def read_corpus(
+    corpus: Locations, *, exclude: Locations = None, lang: str = "en", most: int = 0
+) -> Iterator[str]:
     """The cleaned paragraphs that `render` would use. Given `most` bytes, articles are skipped evenly."""
-    paths = [stored_input(each.sha256) for each in _corpora(_listed(corpus), Sources(exclude=exclude, lang=lang))]
+    paths = [
+        stored_input(each.sha256) for each in _corpora(_listed(corpus), Sources(exclude=exclude, lang=lang))
+    ]
     share = min(most / sum(path.stat().st_size for path in paths), 1) if most else 1
     allowance = 0.0
     for path in paths:

@@ -65,6 +65,8 @@ class SyntheticLines:
         self._plan = Plan(self.recipe, resolve(Sources(fonts, corpus, exclude, paper, lang, offline)), seed)
         self.alphabet = self._sampler.supply.alphabet
         """Every character that a label can hold."""
+        self.words = sum(corpus.words for corpus in self._plan.inputs.corpora)
+        """The size of the text, which repeats once it is used up."""
         self.fingerprint = fingerprint([self.recipe.to_toml(), self._plan.inputs.describe(), seed])
 
     @functools.cached_property

@@ -80,7 +80,7 @@ def _checked(setting: Field[Any], value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Text(Settings):
-    mean_length: int = number(50, (3, 120))
+    mean_length: int = number(52, (3, 120))
     short_lines: float = share(0.08)
     alphabet: str = ""
     upper_case: float = share(0.01)
@@ -94,17 +94,17 @@ class Text(Settings):
 
 @dataclass(frozen=True)
 class Writer(Settings):
-    pen_alphabet: float = share(0.6)
+    pen_alphabet: float = share(0.55)
     joins: Range = between(0.0, 1.0, (-1, 2))
     haste: Range = between(0.2, 1.6, (0, 2))
     curl: Range = between(-0.06, 0.04, (-0.2, 0.2))
     slant: Range = between(-18, 34, (-45, 55))  # degrees
     slant_variation: Range = between(2, 9, (0, 15))
-    width: Range = between(0.7, 1.45, (0.4, 3))
-    ascenders: Range = between(0.5, 1.5, (0.2, 3))
+    width: Range = between(0.7, 1.55, (0.4, 3))
+    ascenders: Range = between(0.45, 1.5, (0.2, 3))
     descenders: Range = between(0.6, 1.7, (0.2, 3))
     letter_spacing: Range = between(0.0, 0.3, (-0.2, 1.5))
-    word_spacing: Range = between(0.6, 2.2, (0.3, 6))
+    word_spacing: Range = between(0.6, 1.9, (0.3, 6))
     letter_forms: Range = between(0.6, 1.8, (0, 3))
     glyph_variation: Range = between(0.6, 1.5, (0, 3))
     size_drift: Range = between(0.05, 0.16, (0, 0.25))
@@ -137,8 +137,8 @@ class Paper(Settings):
 
 @dataclass(frozen=True)
 class Scan(Settings):
-    margin_above: Range = often_none(-0.15, 0.15, 1.5)  # of the writing's height
-    margin_below: Range = often_none(-0.15, 0.15, 1.5)
+    margin_above: Range = often_none(-0.22, 0.15, 1.5)  # of the writing's height
+    margin_below: Range = often_none(-0.22, 0.15, 1.5)
     margin_sides: Range = often_none(-0.8, 0.8, 10)
     neighbours: float = share(0.05)
     shadow: Range = often_none(-0.06, 0.06, 0.5)

@@ -15,7 +15,9 @@ Caption = str | NDArray[np.float32]
 
 def contact_sheet(entries: Sequence[tuple[NDArray[np.uint8], Sequence[Caption]]]) -> Image.Image:
     """Stack the pictures at one height, each above its lines of caption."""
-    rows = [(_to_row_height(Image.fromarray(pixels)), list(map(_ink, captions))) for pixels, captions in entries]
+    rows = [
+        (_to_row_height(Image.fromarray(pixels)), list(map(_ink, captions))) for pixels, captions in entries
+    ]
     width = max([MIN_WIDTH, *(part.width for picture, inks in rows for part in (picture, *inks))])
     height = sum(ROW_HEIGHT + sum(ink.height for ink in inks) + GAP for _, inks in rows)
     sheet = Image.new("RGB", (width + 2 * GAP, height + GAP), (226, 232, 240))

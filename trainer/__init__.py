@@ -2,7 +2,7 @@
 
 >>> trainer.pretrain("shards", settings=trainer.Training(minutes=30))
 >>> trainer.finetune("iam")
->>> [reading.text for reading in trainer.predict("runs/finetune", ["line.png"])]
+>>> [reading.text for reading in trainer.predict("runs/finetune", "line.png")]
 """
 
 import importlib
@@ -10,42 +10,64 @@ from typing import TYPE_CHECKING
 
 from trainer.models.registry import ARCHITECTURES, Architecture
 from trainer.settings import RealData, Training
+from trainer.transcript import Transcript, Word
 
 if TYPE_CHECKING:
+    from trainer.checking import Findings, check
+    from trainer.data.images import Preprocessing
+    from trainer.evaluation import Evaluation, evaluate
+    from trainer.exporting import export, learn_language
     from trainer.loop import Outcome
-    from trainer.reading import Evaluation, Reading, draw_readings, evaluate, predict
+    from trainer.reading import Reading, draw_readings, fill_in, predict
     from trainer.recogniser import Recogniser
+    from trainer.report import write_report
     from trainer.run_folder import load
     from trainer.stages import finetune, pretrain
 
 # Loaded on first use, so that --help and a mistyped option do not wait for torch.
 _HOMES = {
-    "Evaluation": "reading",
+    "Evaluation": "evaluation",
+    "Findings": "checking",
     "Outcome": "loop",
+    "Preprocessing": "data.images",
     "Reading": "reading",
     "Recogniser": "recogniser",
+    "check": "checking",
     "draw_readings": "reading",
-    "evaluate": "reading",
+    "evaluate": "evaluation",
+    "export": "exporting",
+    "fill_in": "reading",
     "finetune": "stages",
+    "learn_language": "exporting",
     "load": "run_folder",
     "predict": "reading",
     "pretrain": "stages",
+    "write_report": "report",
 }
 __all__ = [
     "ARCHITECTURES",
     "Architecture",
     "Evaluation",
+    "Findings",
     "Outcome",
+    "Preprocessing",
     "Reading",
     "RealData",
     "Recogniser",
     "Training",
+    "Transcript",
+    "Word",
+    "check",
     "draw_readings",
     "evaluate",
+    "export",
+    "fill_in",
     "finetune",
+    "learn_language",
     "load",
     "predict",
     "pretrain",
+    "write_report",
 ]
 
 

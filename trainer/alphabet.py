@@ -28,10 +28,13 @@ def swap_order(text: str) -> str:
 
     Brackets are not mirrored, so no character ever appears that the labels lack.
     """
-    if text.isascii():
-        return text
+    return text if text.isascii() else "".join(text[index] for index in paper_order(text))
+
+
+def paper_order(text: str) -> list[int]:
+    """The indices of the characters as `swap_order` arranges them."""
     directions = "".join(_DIRECTIONS.get(unicodedata.bidirectional(character), " ") for character in text)
-    characters = list(text)
+    characters = list(range(len(text)))
 
     def reverse(start: int, end: int) -> None:
         characters[start:end] = characters[start:end][::-1]
@@ -45,7 +48,7 @@ def swap_order(text: str) -> str:
             for inner in _LEFT_TO_RIGHT_RUN.finditer(directions, *run.span()):
                 reverse(*inner.span())
             reverse(*run.span())
-    return "".join(characters)
+    return characters
 
 
 @dataclass(frozen=True)

@@ -1,48 +1,48 @@
 """The `trainer` command. It only parses and prints; the work is one call of the Python API."""
 
+import functools
 import json
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import click
 
+import synthgen
 import trainer
-from synthgen import CommandGroup
+from synthgen import CommandGroup, UserError, with_options
 from trainer.models.registry import DEFAULT_MODEL
-from trainer.settings import FINETUNE_RUN, PRECISIONS, PRETRAIN_RUN, SHARDS, SPACINGS, RealData, Training
+from trainer.settings import (
+    FINETUNE_RUN,
+    PRECISIONS,
+    PRETRAIN_RUN,
+    SHARDS,
+    SPACINGS,
+    SYNTHETIC_SHARE,
+    RealData,
+    Training,
+)
 
 _SHEET_LINES = 24
 _PATH = click.Path(path_type=Path)
 _MODEL_NAME = click.Choice(list(trainer.ARCHITECTURES))
+_REAL_HELP = "IAM, hf:OWNER/NAME, or a folder, zip file or table: PAGE, ALTO, pairs, CSV and more."
 
-Decorator = Callable[[Callable[..., None]], Callable[..., None]]
-
-
-def _options(*options: Decorator) -> Decorator:
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
+Command = Callable[..., None]
 
 _device = click.option("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N.")
-_decoder = click.option("--decoder", help="ctc, or joint for a Transformer.  [default: the model's best]")
-_real = _options(
-    click.option(
-        "--real", required=True, metavar="iam|PATH", help="IAM, NAME.png + NAME.gt.txt pairs, or shards."
-    ),
-    click.option("--root", type=_PATH, help="Where IAM is.  [default: $IAM_ROOT, else data/iam]"),
-    click.option(
-        "--spacing",
-        type=click.Choice(SPACINGS),
-        default=RealData.spacing,
-        help="tokenised keeps the spaces that IAM's lines.txt puts around punctuation.",
-    ),
+_lm = click.option("--lm", type=_PATH, metavar="FILE", help="Add a language model from `trainer lm`.")
+_decoding = with_options(
+    click.option("--decoder", help="lm, greedy, beam, or joint for a Transformer.  [default: lm]"),
+    _lm,
+    _device,
 )
-_training = _options(
+_OFFLINE_HELP = "Never use the network (or SYNTHGEN_OFFLINE=1)."
+_offline = click.option("--offline", is_flag=True, help=_OFFLINE_HELP)
+_always_offline = click.option("--offline", is_flag=True, expose_value=False, help="This command always is.")
+_training = with_options(
     click.option("--minutes", type=float, help="Fit the schedule to this much time."),
     click.option("--steps", type=int, help="Fit the schedule to this many batches."),
     click.option("--seed", default=Training.seed),
@@ -56,118 +56,217 @@ _training = _options(
     click.option("--workers", type=int, help="Processes that prepare batches.  [default: by device]"),
     click.option("--overwrite", is_flag=True, help="Replace a finished or different run in --out."),
 )
-# Accepted so that scripts can pass it to both programs.
-_offline = click.option(
-    "--offline", is_flag=True, expose_value=False, help="Use no network; trainer never does."
-)
+
+
+def _real_options(command: Command) -> Command:
+    """Adds the options about real data, and passes the command `real` as `RealData`, or a list of them."""
+
+    @with_options(
+        click.option("--root", type=_PATH, help="Where IAM is.  [default: $IAM_ROOT, else data/iam]"),
+        click.option(
+            "--spacing",
+            type=click.Choice(SPACINGS),
+            default=RealData.spacing,
+            help="tokenised keeps the spaces that IAM's lines.txt puts around punctuation.",
+        ),
+        click.option(
+            "--marks", type=_PATH, metavar="FILE.toml", help="Editorial marks to remove or replace."
+        ),
+        _offline,
+    )
+    @functools.wraps(command)
+    def with_data(real: str | tuple[str, ...], root: Path | None, **options: Any) -> None:
+        shared = {name: options.pop(name) for name in ("spacing", "marks", "offline")}
+        names = [real] if isinstance(real, str) else dict.fromkeys(real)
+        sets = [
+            RealData(name, root if name == "iam" or "iam" not in names else None, **shared) for name in names
+        ]
+        command(real=sets[0] if isinstance(real, str) else sets, **options)
+
+    return with_data
 
 
 @click.group(cls=CommandGroup, context_settings={"show_default": True, "help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="synthgen")
 def main() -> None:
     """Train handwriting recognisers, score them, and read with them.
 
-    MODEL is a run folder or a .safetensors file from one.
+    MODEL is a run folder, a .safetensors file from one, or `pretrained`.
     """
 
 
 @main.command()
-@click.option("--data", type=_PATH, default=SHARDS, help="A folder written by `synthgen render`.")
+@click.option("--data", help=f"A folder or URL written by `synthgen render`.  [default: {SHARDS}]")
+@click.option("--recipe", metavar="FILE|NAME", help="Render lines while training, with no shards on disk.")
+@click.option("--fonts", multiple=True, metavar="DIR", help="With --recipe, as for `synthgen render`.")
+@click.option("--corpus", multiple=True, metavar="PATH", help="Likewise.")
+@click.option("--lang", default="en", help="Likewise.")
 @click.option("--model", type=_MODEL_NAME, default=DEFAULT_MODEL)
 @click.option("--out", type=_PATH, default=PRETRAIN_RUN)
 @_training
 @_offline
-def pretrain(data: Path, model: str, out: Path, **options: Any) -> None:
+def pretrain(data: str | None, model: str, out: Path, **options: Any) -> None:
     """Train a new model on synthetic lines.
 
     Makes one pass unless --minutes or --steps is given. The same command continues an interrupted run.
     """
-    settings = Training(**options)
-    _print_outcome(trainer.pretrain(data, model=model, out=out, settings=settings))
+    inputs = {name: options.pop(name) for name in ("recipe", "fonts", "corpus", "lang", "offline")}
+    settings, renders = Training(**options), inputs["recipe"] or inputs["fonts"] or inputs["corpus"]
+    if data and renders:
+        raise UserError(
+            "--data names finished shards. Leave out either it, or --recipe, --fonts and --corpus."
+        )
+    lines = synthgen.SyntheticLines(seed=settings.seed, **inputs) if renders else data or SHARDS
+    _print_outcome(trainer.pretrain(lines, model=model, out=out, settings=settings))
 
 
 @main.command()
-@_real
-@click.option("--from", "start", metavar="MODEL|scratch", default=str(PRETRAIN_RUN))
+@click.option(
+    "--real", required=True, multiple=True, metavar="iam|PATH", help=f"{_REAL_HELP} Can be repeated."
+)
+@_real_options
+@click.option("--from", "start", metavar="MODEL|scratch", help=f"[default: {PRETRAIN_RUN}, else pretrained]")
 @click.option("--model", type=_MODEL_NAME, help=f"With --from scratch.  [default: {DEFAULT_MODEL}]")
+@click.option("--synthetic", metavar="SHARDS", help="Mix in lines from these shards.")
+@click.option("--synthetic-share", default=SYNTHETIC_SHARE, help="Of all the lines trained on.")
 @click.option("--out", type=_PATH, default=FINETUNE_RUN)
 @_training
-@_offline
-def finetune(
-    real: str, root: Path | None, spacing: str, start: str, model: str | None, out: Path, **options: Any
-) -> None:
+def finetune(real: list[RealData], **options: Any) -> None:
     """Adapt a model to real handwriting.
 
     Runs for a time that suits the data unless --minutes or --steps is given. The same command continues
     an interrupted run.
     """
-    data, settings = RealData(real, root, spacing), Training(**options)
-    _print_outcome(trainer.finetune(data, start=start, model=model, out=out, settings=settings))
+    own = {name: options.pop(name) for name in ("start", "model", "synthetic", "synthetic_share", "out")}
+    _print_outcome(trainer.finetune(real, settings=Training(**options), **own))
 
 
 def _print_outcome(outcome: "trainer.Outcome") -> None:
     skipped = f" ({outcome.skipped_steps:,} skipped as not finite)" if outcome.skipped_steps else ""
-    click.echo(
-        f"Trained on {outcome.lines:,} lines in {outcome.steps:,} steps{skipped} "
-        f"and {outcome.seconds / 60:.1f} minutes."
-    )
-    click.echo(f"{outcome.model}: {outcome.score}.")
+    if os.environ.get("RANK", "0") == "0":
+        click.echo(
+            f"Trained on {outcome.lines:,} lines in {outcome.steps:,} steps{skipped} "
+            f"and {outcome.seconds / 60:.1f} minutes.\n{outcome.model}: {outcome.score}."
+        )
+
+
+@main.command()
+@click.argument("real", metavar="iam|PATH")
+@_real_options
+@click.option("--out", type=_PATH, default="check.png", help="Where to draw some of the lines.")
+def check(real: RealData, out: Path) -> None:
+    """Show what --real would find: counts, the alphabet, sample crops and every problem."""
+    findings = trainer.check(real)
+    click.echo(findings.report())
+    if not any(findings.lines.values()):
+        raise UserError(f"No usable lines in {real.name}. Mend the problems above.")
+    synthgen.save_picture(findings.sheet, out)
+    click.echo(f"Wrote {out}.")
 
 
 @main.command()
 @click.argument("model")
-@_real
+@click.option("--real", required=True, metavar="iam|PATH", help=_REAL_HELP)
+@_real_options
 @click.option("--split", help="train, val, test or all.  [default: val, or all of a set without splits]")
-@_decoder
-@_device
+@_decoding
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-@_offline
-def evaluate(model: str, real: str, root: Path | None, spacing: str, as_json: bool, **options: Any) -> None:
-    """Give MODEL's character and word error rates."""
-    data = RealData(real, root, spacing)
-    result = trainer.evaluate(model, data, **options)
-    if as_json:
-        click.echo(json.dumps(result.as_dict()))
-    else:
-        click.echo(f"{result.score}: split {result.split} of {result.data}, {result.decoder} decoder.")
+@click.option("--report", type=_PATH, default="evaluation.html", help="Confusions and the worst lines.")
+@click.option("--no-report", is_flag=True)
+def evaluate(
+    model: str, real: RealData, as_json: bool, report: Path, no_report: bool, **options: Any
+) -> None:
+    """Give MODEL's character and word error rates, and write a report of its errors."""
+    result = trainer.evaluate(model, real, **options)
+    click.echo(json.dumps(result.as_dict()) if as_json else result)
+    if not no_report:
+        trainer.write_report(result, report)
+        click.echo(f"Wrote {report}.", err=True)
 
 
 @main.command()
 @click.argument("model")
 @click.argument("paths", metavar="PATH...", type=_PATH, nargs=-1, required=True)
+@click.option("--format", type=click.Choice(["text", "jsonl", "xml"]), default="text")
+@click.option("--out", type=_PATH, help="A new file, or for xml a new folder.  [default: standard output]")
 @click.option(
     "--sheet", type=_PATH, metavar="FILE.png", help=f"Draw the first {_SHEET_LINES} lines with their text."
 )
 @click.option("--limit", type=click.IntRange(min=1), help="Stop after this many lines.")
-@_decoder
-@_device
-@_offline
-def predict(model: str, paths: tuple[Path, ...], sheet: Path | None, **options: Any) -> None:
-    """Read pictures of single lines, from files, folders or shards.
+@_decoding
+@_always_offline
+def predict(
+    model: str, paths: tuple[Path, ...], format: str, out: Path | None, sheet: Path | None, **options: Any
+) -> None:
+    """Read pictures of single lines, and pages that have a PAGE or ALTO file.
 
-    Prints each name and its text, with a tab between. An unreadable file is reported, the rest are still
-    read, and the exit status is 1.
+    text is each name, a tab and the text. jsonl adds confidences and the words' boxes. xml is each XML file
+    with its text filled in. An unreadable file is reported, the rest are still read, and the exit status is 1.
     """
-    drawn: list[trainer.Reading] = []
-    failed = False
-    for reading in trainer.predict(model, paths, **options):
-        if reading.error:
-            failed = True
-            click.echo(f"Error: {reading.error}", err=True)
-        else:
-            click.echo(f"{click.format_filename(reading.name)}\t{reading.text}")
-            if len(drawn) < _SHEET_LINES:
-                drawn.append(reading)
+    if format == "xml" and (not out or options["limit"]):
+        raise UserError("--format xml writes whole files. Give --out a new folder, and leave out --limit.")
+    readings: Iterable[trainer.Reading] = trainer.predict(model, paths, **options)
+    if format == "xml" and out:
+        readings = trainer.fill_in(readings, out)
+    drawn, count, failed = list[trainer.Reading](), 0, False
+    with _output(None if format == "xml" else out) as file:
+        for reading in readings:
+            if reading.error:
+                click.echo(f"Error: {reading.error}", err=True)
+            if format == "jsonl" or (format == "text" and not reading.error):
+                row = reading.as_json() if format == "jsonl" else f"{reading.name}\t{reading.text}"
+                click.echo(click.format_filename(row), file)
+            failed, count = failed or bool(reading.error), count + (not reading.error)
+            drawn += [reading] * (not reading.error and count <= _SHEET_LINES)
+    if out:
+        click.echo(f"Wrote {count:,} lines to {out}.", err=True)
     if sheet and drawn:
         trainer.draw_readings(drawn, sheet)
     if failed:
         raise click.exceptions.Exit(1)
 
 
+@contextmanager
+def _output(out: Path | None) -> Iterator[IO[str] | None]:
+    if out and out.exists():
+        raise UserError(f"{out} exists already. Remove it, or choose another --out.")
+    if not out:
+        yield None
+        return
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with synthgen.atomic_path(out) as temporary, temporary.open("w", encoding="utf-8") as file:
+        yield file
+
+
 @main.command()
-@_offline
+@click.argument("corpus", metavar="TEXT...", nargs=-1, required=True)
+@click.option("--out", type=_PATH, default="language.safetensors")
+@click.option("--exclude", multiple=True, metavar="PATH", help="Sentences to keep out, such as test labels.")
+@click.option("--lang", default="en", help="Which fetched Wikipedia the TEXT `wikipedia` stands for.")
+@click.option("--order", default=8, help="Characters in an n-gram.")
+@_always_offline
+def lm(corpus: tuple[str, ...], out: Path, **options: Any) -> None:
+    """Build a character language model for --lm, from any text that `synthgen render --corpus` takes."""
+    language = trainer.learn_language(corpus, out, **options)
+    click.echo(f"Wrote {out}: {len(language.children):,} n-grams of {len(language.characters):,} characters.")
+
+
+@main.command()
+@click.argument("model")
+@click.option("--out", type=_PATH, required=True, metavar="FILE.onnx|FILE.safetensors")
+@_lm
+@_always_offline
+def export(model: str, out: Path, lm: Path | None) -> None:
+    """Write MODEL as ONNX, or as a model file of half the size."""
+    trainer.export(model, out, lm=lm)
+    click.echo(f"Wrote {out}, {out.stat().st_size / 1e6:.1f} MB.")
+
+
+@main.command()
+@_always_offline
 def models() -> None:
     """List the models, with their sizes and sources."""
     for name, architecture in trainer.ARCHITECTURES.items():
-        size = f"{architecture.parameter_count() / 1e6:.1f}M parameters"
+        size = f"{architecture.parameter_count() / 1e6:4.1f}M parameters"
         default = " (default)" if name == DEFAULT_MODEL else ""
-        click.echo(f"{name:<20}{size}  {architecture.height} px  {architecture.source}{default}")
+        click.echo(f"{name:<27}{size}  {architecture.height} px  {architecture.source}{default}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from synthgen import UserError
+from trainer.ranks import Ranks
 from trainer.settings import Training
 
 _ACCELERATOR_BATCH_FACTOR = 4
@@ -36,22 +37,28 @@ class Hardware:
     workers: int
     batch_factor: int
     """An accelerator needs larger batches than a CPU to be kept busy."""
+    ranks: Ranks
 
     @classmethod
     def choose(cls, settings: Training) -> "Hardware":
         device = choose_device(settings.device)
+        ranks = Ranks.from_environment()
+        if device.type == "cuda" and ranks.count > 1:
+            device = choose_device(f"cuda:{ranks.local}")
         bf16 = _bf16_is_fast(device) if settings.precision == "auto" else settings.precision == "bf16"
         on_cpu = device.type == "cpu"
-        workers = 1 if on_cpu else min(_MOST_WORKERS, (os.cpu_count() or 1) - 1)
+        workers = 1 if on_cpu else min(_MOST_WORKERS, (os.cpu_count() or 1) // ranks.on_this_machine - 1)
         return cls(
             device,
             torch.bfloat16 if bf16 else torch.float32,
             workers if settings.workers is None else settings.workers,
             1 if on_cpu else _ACCELERATOR_BATCH_FACTOR,
+            ranks,
         )
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
 
     def __str__(self) -> str:
-        return f"{self.device} in {str(self.dtype).removeprefix('torch.')}"
+        others = f" ({self.ranks.count} processes)" if self.ranks.count > 1 else ""
+        return f"{self.device}{others} in {str(self.dtype).removeprefix('torch.')}"

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NoReturn
@@ -16,8 +16,9 @@ import torch
 from tqdm import tqdm
 
 from synthgen import UserError
-from trainer.data.batches import Batch, BatchMaker, Position
+from trainer.data.batches import Batch, BatchMaker, Position, share_out
 from trainer.data.lines import each_line
+from trainer.decoding.ngrams import LanguageModel
 from trainer.device import Hardware
 from trainer.metrics import Score
 from trainer.notices import log
@@ -33,7 +34,6 @@ _REPORT_STEPS = 20  # the host waits for the device only this often
 _MOST_SKIPS_IN_A_ROW = 20
 _CHECKPOINT_SECONDS = 60
 _LOG_FILE_SECONDS = 30
-_QUICK_DECODER = "ctc"
 
 
 @dataclass(frozen=True)
@@ -56,18 +56,24 @@ def train(recogniser: Recogniser, stage: Stage, out: Path, settings: Training) -
         "model": asdict(recogniser.architecture),
         "starting weights": stage.origin,
         "data": [stage.train.fingerprint, stage.val.fingerprint],
+        "synthetic lines": stage.extra and [stage.extra.source.fingerprint, stage.extra.share],
         **{name.replace("_", " "): value for name, value in asdict(regimen).items()},
     }
-    folder = RunFolder(out, identity)
-    with folder.claim(settings.overwrite) as checkpoint:
+    folder, ranks = RunFolder(out, identity), hardware.ranks
+    # Only the first rank touches the folder, so machines need not share one.
+    with (
+        ranks.connected(hardware.device),
+        folder.claim(settings.overwrite) if ranks.leads else nullcontext() as start,
+    ):
         log.info(
             f"Training {recogniser.architecture.name} on {hardware} for {regimen.length}: "
             f"{len(stage.train):,} training and {len(stage.val):,} validation lines."
         )
-        if checkpoint:
-            log.info(f"Continuing {out} from step {checkpoint.progress.steps:,}.")
-        start = checkpoint or Checkpoint(recogniser, Progress(), optimiser={})
-        return _Run(start, stage, regimen, hardware, folder).finish()
+        if start:
+            log.info(f"Continuing {out} from step {start.progress.steps:,}.")
+        elif ranks.leads:
+            start = Checkpoint(recogniser.knowing(LanguageModel.learn(stage.train.texts())), Progress(), {})
+        return _Run(ranks.from_leader(start), stage, regimen, hardware, folder).finish()
 
 
 class _Run:
@@ -80,6 +86,8 @@ class _Run:
         self._optimiser = Optimiser(self._recogniser.network, stage.weight_decay, hardware.dtype)
         for name, tensor in start.optimiser.items():
             self._optimiser.state[name].copy_(tensor)
+        self._ranks = hardware.ranks
+        self._loss = self._ranks.averaging_gradients(self._recogniser.network)
         self._losses: list[torch.Tensor] = []
         self._began = time.monotonic() - self._progress.seconds
         self._saved_at = self._progress.seconds
@@ -102,6 +110,9 @@ class _Run:
         ):
             while self._spent < 1:
                 self._step(next(batches))
+                progress.seconds, stop = self._ranks.greatest(
+                    time.monotonic() - self._began, interrupted.is_set()
+                )
                 bar.update(self._spent - bar.n)
                 validation_due = int(self._spent * self._regimen.validations) > progress.validations
                 if validation_due or progress.steps % _REPORT_STEPS == 0:
@@ -109,15 +120,24 @@ class _Run:
                 if validation_due:
                     with bar.external_write_mode(file=sys.stderr):
                         self._validate()
-                if interrupted.is_set():
+                if stop:
                     self._save()
                     raise KeyboardInterrupt
                 if validation_due or progress.seconds > self._saved_at + _CHECKPOINT_SECONDS:
                     self._save()
-        score = load(self._folder.best, str(self._hardware.device)).score(each_line(self._stage.val))
-        self._folder.save_last(Checkpoint(self._recogniser, progress, optimiser={}))
+        score = None
+        if self._ranks.leads:
+            score = load(self._folder.best, str(self._hardware.device)).score(each_line(self._stage.val))
+            self._folder.save_last(Checkpoint(self._recogniser, progress, optimiser={}))
         skipped = int(self._optimiser.state["skipped"])
-        return Outcome(self._folder.best, score, progress.steps, progress.lines, progress.seconds, skipped)
+        return Outcome(
+            self._folder.best,
+            self._ranks.from_leader(score),
+            progress.steps,
+            progress.lines,
+            progress.seconds,
+            skipped,
+        )
 
     def _progress_bar(self) -> "tqdm[NoReturn]":
         return tqdm(
@@ -126,6 +146,7 @@ class _Run:
             initial=self._spent,
             bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}",
             smoothing=0,
+            disable=not self._ranks.leads,
             mininterval=0.2 if sys.stderr.isatty() else _LOG_FILE_SECONDS,
         )
 
@@ -140,24 +161,24 @@ class _Run:
             seed=self._regimen.seed,
         )
         start = Position(self._progress.window, self._progress.batch)
-        return maker.batches(
-            self._stage.train, start, self._hardware.workers, self._hardware.device.type == "cuda"
+        plans = share_out(
+            maker.plans(self._stage.train, start, self._stage.extra), self._ranks.rank, self._ranks.count
         )
+        return maker.batches(plans, self._hardware.workers, self._hardware.device.type == "cuda")
 
     def _step(self, batch: Batch) -> None:
         progress, network = self._progress, self._recogniser.network
         # Dropout then depends on the step alone, and no generator state has to be saved.
-        torch.manual_seed(hash((self._regimen.seed, progress.steps)))
+        torch.manual_seed(hash((self._regimen.seed, progress.steps, self._ranks.rank)))
         network.train()
         with self._hardware.autocast():
-            loss = network.loss(batch.to(self._hardware.device))
+            loss = self._loss(batch.to(self._hardware.device))
         loss.backward()
         self._optimiser.step(loss, self._rate)
         self._losses.append(loss.detach())
         progress.steps += 1
-        progress.lines += len(batch.label_lengths)
+        progress.lines += batch.step_lines
         progress.window, progress.batch = batch.following
-        progress.seconds = time.monotonic() - self._began
 
     def _report(self) -> str:
         """Record the steps since the last report, and return them in words."""
@@ -175,23 +196,28 @@ class _Run:
 
     def _validate(self) -> None:
         progress = self._progress
-        score = self._recogniser.score(each_line(self._stage.val), _QUICK_DECODER)
-        self._record(cer=score.cer, wer=score.wer, decoder=_QUICK_DECODER)
-        log.info(f"{self._spent:4.0%}, step {progress.steps:,}: {score} ({_QUICK_DECODER} decoder)")
         progress.validations = int(self._spent * self._regimen.validations)
+        if not self._ranks.leads:
+            return
+        decoders = self._recogniser.decoders
+        decoder = "greedy" if "greedy" in decoders else decoders[0]  # the quickest
+        score = self._recogniser.score(each_line(self._stage.val), decoder)
+        self._record(cer=score.cer, wer=score.wer, decoder=decoder)
+        self._folder.draw_curves()
+        log.info(f"{self._spent:4.0%}, step {progress.steps:,}: {score} ({decoder} decoder)")
         if progress.best_cer is None or score.cer <= progress.best_cer:
             progress.best_cer = score.cer
             self._folder.save_best(self._recogniser)
 
     def _record(self, **values: object) -> None:
         progress = self._progress
-        self._folder.record(
-            {"step": progress.steps, "lines": progress.lines, "seconds": round(progress.seconds, 1), **values}
-        )
+        if self._ranks.leads:
+            place = {"step": progress.steps, "lines": progress.lines, "seconds": round(progress.seconds, 1)}
+            self._folder.record(place | values)
 
     def _save(self) -> None:
         # Weights that give no finite loss must not replace a checkpoint whose weights did.
-        if not self._optimiser.state["skipped_in_a_row"]:
+        if self._ranks.leads and not self._optimiser.state["skipped_in_a_row"]:
             self._folder.save_last(Checkpoint(self._recogniser, self._progress, self._optimiser.state))
         self._saved_at = self._progress.seconds
 

@@ -1,24 +1,27 @@
 """The model file: safetensors, described by JSON in its metadata. Loading one runs no code from it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor
 
 from synthgen import UserError, atomic_path
 from trainer.alphabet import NORMAL_FORM, Alphabet
 from trainer.data.images import Preprocessing
+from trainer.decoding.ngrams import LanguageModel
 from trainer.models.registry import Architecture
 from trainer.recogniser import Recogniser
 
 FORMAT_VERSION = 1
 _METADATA_KEY = "trainer"
-_OPTIMISER = "optimiser."
+_OPTIMISER, _LANGUAGE = "optimiser.", "language."
 
 
 @dataclass(frozen=True)
@@ -29,44 +32,83 @@ class ModelFile:
     run: Mapping[str, Any] = field(default_factory=dict)
     optimiser: Mapping[str, Tensor] = field(default_factory=dict)
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, half: bool = False) -> None:
+        """`half` stores the weights in 16 bits."""
         description = {
             "format_version": FORMAT_VERSION,
             "architecture": asdict(self.recogniser.architecture),
             "alphabet": self.recogniser.alphabet.characters,
             "normal_form": NORMAL_FORM,
             "preprocessing": asdict(self.recogniser.preprocessing),
+            "languages": [language.characters for language in self.recogniser.languages],
             "run": self.run,
         }
         tensors = self.recogniser.network.state_dict()
+        tensors |= {name: each.half() for name, each in tensors.items() if half and each.ndim > 1}
+        for number, language in enumerate(self.recogniser.languages):
+            tensors |= _language_tensors(language, f"{_LANGUAGE}{number}.")
         tensors |= {_OPTIMISER + name: tensor for name, tensor in self.optimiser.items()}
-        packed = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-        with atomic_path(path) as temporary:
-            # Written by Python, so that a full disk is an OSError like any other.
-            temporary.write_bytes(safetensors.torch.save(packed, {_METADATA_KEY: json.dumps(description)}))
+        _write(path, tensors, description)
 
     @classmethod
     def read(cls, path: Path) -> "ModelFile":
-        try:
-            with safetensors.safe_open(path, "pt") as file:
-                description = json.loads(file.metadata()[_METADATA_KEY])
-                tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
-            if description["format_version"] > FORMAT_VERSION:
-                raise UserError(f"{path} was written by a newer trainer. Upgrade to read it.")
-            optimiser = {
-                name.removeprefix(_OPTIMISER): tensors.pop(name)
-                for name in list(tensors)
-                if name.startswith(_OPTIMISER)
-            }
+        with _opened(path, "model") as (tensors, description):
+            optimiser, languages = _take(tensors, _OPTIMISER), _take_languages(tensors, description)
             architecture = Architecture(**description["architecture"])
             alphabet = Alphabet(description["alphabet"])
             network = architecture.build(alphabet.class_count)
             network.load_state_dict(tensors)
             preprocessing = Preprocessing(**description["preprocessing"])
-            return cls(
-                Recogniser(architecture, alphabet, preprocessing, network), description["run"], optimiser
-            )
-        except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
-            raise UserError(
-                f"{path} is damaged, or not a model from trainer. Restore or retrain it."
-            ) from error
+            recogniser = Recogniser(architecture, alphabet, preprocessing, network, languages)
+            return cls(recogniser, description["run"], optimiser)
+
+
+def write_language(language: LanguageModel, path: Path) -> None:
+    description = {"format_version": FORMAT_VERSION, "languages": [language.characters]}
+    _write(path, _language_tensors(language, f"{_LANGUAGE}0."), description)
+
+
+def read_language(path: Path) -> LanguageModel:
+    if not path.is_file():
+        raise UserError(f"There is no language model at {path}. Make one with `trainer lm`.")
+    with _opened(path, "language model") as (tensors, description):
+        return _take_languages(tensors, description)[-1]
+
+
+def _write(path: Path, tensors: Mapping[str, Tensor], description: Mapping[str, Any]) -> None:
+    packed = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_path(path) as temporary:
+        # Written by Python, so that a full disk is an OSError like any other.
+        temporary.write_bytes(safetensors.torch.save(packed, {_METADATA_KEY: json.dumps(description)}))
+
+
+@contextmanager
+def _opened(path: Path, kind: str) -> Iterator[tuple[dict[str, Tensor], dict[str, Any]]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            description = json.loads(file.metadata()[_METADATA_KEY])
+            tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
+        if description["format_version"] > FORMAT_VERSION:
+            raise UserError(f"{path} was written by a newer trainer. Upgrade to read it.")
+        yield tensors, description
+    except (safetensors.SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        raise UserError(f"{path} is damaged, or not a {kind} from trainer. Restore or retrain it.") from error
+
+
+def _language_tensors(language: LanguageModel, prefix: str) -> dict[str, Tensor]:
+    return {prefix + name: torch.tensor(array) for name, array in language.arrays().items()}
+
+
+def _take(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): tensors.pop(name) for name in list(tensors) if name.startswith(prefix)}
+
+
+def _take_languages(tensors: dict[str, Tensor], description: Mapping[str, Any]) -> tuple[LanguageModel, ...]:
+    return tuple(
+        LanguageModel(
+            characters,
+            **{name: each.numpy() for name, each in _take(tensors, f"{_LANGUAGE}{number}.").items()},
+        )
+        for number, characters in enumerate(description["languages"])
+    )

@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import torch
 
@@ -11,11 +12,14 @@ from trainer.alphabet import Alphabet
 from trainer.data.batches import fill_by_pixels, stack_images
 from trainer.data.images import Pixels, Preprocessing, read_grey
 from trainer.data.lines import Item, Line
+from trainer.decoding.ctc import best_paths
+from trainer.decoding.ngrams import Array, LanguageModel
 from trainer.metrics import Score
 from trainer.models.network import Network
 from trainer.models.registry import Architecture
+from trainer.transcript import Transcript
 
-_SORTED_TOGETHER = 512
+_SORTED_TOGETHER = 256
 _BATCH_COLUMNS = 16_384
 
 
@@ -26,12 +30,21 @@ def chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
         yield chunk
 
 
+class _Decoded(NamedTuple):
+    classes: list[int]
+    log_probs: Array
+    ink: Pixels
+    size: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class Recogniser:
     architecture: Architecture
     alphabet: Alphabet
     preprocessing: Preprocessing
     network: Network
+    languages: tuple[LanguageModel, ...] = ()
+    _tries: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
     def untrained(cls, architecture: Architecture, characters: str) -> "Recogniser":
@@ -52,34 +65,72 @@ class Recogniser:
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return self
 
+    def knowing(self, language: LanguageModel) -> "Recogniser":
+        """A copy with one more language model. The first, from pretraining, and the latest two are kept."""
+        return replace(self, languages=(*self.languages[:1], *self.languages[1:][-1:], language))
+
+    @property
+    def decoders(self) -> list[str]:
+        """The default first."""
+        return [name for name in self.network.decoders if name != "lm" or self.languages]
+
     def choose_decoder(self, name: str | None) -> str:
-        decoders = self.network.decoders
-        if name is not None and name not in decoders:
-            raise UserError(f"{self.architecture.name} has no decoder {name!r}. Use {' or '.join(decoders)}.")
-        return name or decoders[0]
+        if name is not None and name not in self.decoders:
+            raise UserError(
+                f"This {self.architecture.name} has no decoder {name!r}. Use {' or '.join(self.decoders)}."
+            )
+        return name or self.decoders[0]
 
-    @torch.inference_mode()
     def read(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[str]:
-        """Read grey pictures of single lines.
+        """The text of grey pictures of single lines."""
+        return [self.alphabet.decode(line.classes) for line in self._decode(pictures, decoder)]
 
-        This runs in full precision, where the company a line has in its batch does not change its text.
-        """
-        decoder = self.choose_decoder(decoder)
-        device = self.network.head.weight.device
-        self.network.eval()
-        inks = [self.preprocessing(picture) for picture in pictures]
-        texts = [""] * len(inks)
-        for members in fill_by_pixels([ink.shape[1] for ink in inks], _BATCH_COLUMNS):
-            images, widths = stack_images([inks[index] for index in members])
-            written = self.network.read(images.to(device), widths.to(device), decoder)
-            for index, classes in zip(members, written, strict=True):
-                texts[index] = self.alphabet.decode(classes) if inks[index].any() else ""
-        return texts
+    def transcribe(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[Transcript]:
+        """As `read`, with confidences and the places of the words."""
+        from trainer.decoding.alignment import describe  # numba is slow to import
+
+        return [describe(*line, self.alphabet) for line in self._decode(pictures, decoder)]
+
+    def read_labelled(self, lines: Iterable[Line], decoder: str | None = None) -> Iterator[tuple[Line, str]]:
+        for chunk in chunks(lines):
+            yield from zip(
+                chunk, self.read((read_grey(line.image, line.name) for line in chunk), decoder), strict=True
+            )
 
     def score(self, lines: Iterable[Line], decoder: str | None = None) -> Score:
         score = Score()
-        for chunk in chunks(lines):
-            texts = self.read((read_grey(line.image, line.name) for line in chunk), decoder)
-            for line, text in zip(chunk, texts, strict=True):
-                score.add(line.text, text)
+        for line, text in self.read_labelled(lines, decoder):
+            score.add(line.text, text)
         return score
+
+    @torch.inference_mode()
+    def _decode(self, pictures: Iterable[Pixels], decoder: str | None) -> Iterator[_Decoded]:
+        """This runs in full precision, where the company a line has in its batch does not change its text."""
+        decoder, device = self.choose_decoder(decoder), self.network.head.weight.device
+        self.network.eval()
+        for chunk in chunks((self.preprocessing(picture), picture.shape) for picture in pictures):
+            decoded = {}
+            for members in fill_by_pixels([ink.shape[1] for ink, _ in chunk], _BATCH_COLUMNS):
+                images, widths = stack_images([chunk[index][0] for index in members])
+                frames, log_probs, inside = self.network(images.to(device), widths.to(device))
+                scores = [
+                    line[:count]
+                    for line, count in zip(log_probs.cpu().numpy(), inside.sum(1).tolist(), strict=True)
+                ]
+                if decoder in ("lm", "beam"):
+                    written = self._search(scores, decoder)
+                elif decoder == "greedy":
+                    written = best_paths(log_probs, inside)
+                else:
+                    written = self.network.spell(frames, log_probs, inside)
+                for index, classes, line in zip(members, written, scores, strict=True):
+                    ink, size = chunk[index]
+                    decoded[index] = _Decoded(classes if ink.any() else [], line, ink, size)
+            yield from (decoded[index] for index in range(len(chunk)))
+
+    def _search(self, scores: Iterable[Array], decoder: str) -> list[list[int]]:
+        from trainer.decoding.beam import Languages, beam_search  # numba is slow to import
+
+        if decoder not in self._tries:
+            self._tries[decoder] = Languages.of(self.languages if decoder == "lm" else (), self.alphabet)
+        return [beam_search(line, self._tries[decoder]) for line in scores]

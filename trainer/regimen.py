@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from trainer.data.batches import Admixture
 from trainer.data.lines import LineSource
 from trainer.device import Hardware
 from trainer.models.registry import Architecture
@@ -25,6 +26,7 @@ class Stage:
     """Of the architecture's peak learning rate."""
     origin: str = "scratch"
     """Identifies the starting weights."""
+    extra: Admixture | None = None
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Regimen:
     batch_lines: int
     validations: int
     seed: int
+    processes: int
 
     @classmethod
     def choose(
@@ -46,11 +49,15 @@ class Regimen:
         elif settings.steps:
             length = Budget(settings.steps, "steps")
         else:
-            length = Budget(round(stage.passes * len(stage.train)), "lines")
+            length = Budget(
+                round(stage.passes * len(stage.train) / (1 - (stage.extra.share if stage.extra else 0))),
+                "lines",
+            )
         return cls(
             length,
             settings.learning_rate or architecture.learning_rate * stage.rate_share,
             settings.batch_lines or architecture.batch_lines * hardware.batch_factor,
             settings.validations,
             settings.seed,
+            hardware.ranks.count,
         )

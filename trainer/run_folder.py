@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,23 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from synthgen import UserError
+from trainer.curves import Board, draw_curves
 from trainer.device import choose_device
-from trainer.model_file import ModelFile
+from trainer.model_file import ModelFile, read_language
 from trainer.recogniser import Recogniser
 from trainer.schedule import Progress
 
-_BEST, _LAST, _METRICS = _RUN_FILES = ("best.safetensors", "last.safetensors", "metrics.jsonl")
+PRETRAINED = "pretrained"
+_BEST, _LAST, _METRICS = "best.safetensors", "last.safetensors", "metrics.jsonl"
+_CURVES, _BOARD = "curves.png", "tensorboard"
+_RUN_FILES = _BEST, _LAST, _METRICS, _CURVES, _BOARD
 _LOCK_WAIT_SECONDS = 10  # the workers of a killed run hold its lock for up to five seconds
 
 
 def find_model(model: str | Path) -> Path:
     """The model file that a run folder, or a file's own path, stands for."""
+    if model == PRETRAINED and not Path(model).exists():
+        return Path(__file__).with_name("weights") / "pretrained.safetensors"
     for path in (Path(model), Path(model, _BEST), Path(model, _LAST)):
         if path.is_file():
             return path
@@ -33,9 +39,10 @@ def is_unfinished(folder: Path) -> bool:
     return (folder / _LAST).is_file() and bool(ModelFile.read(folder / _LAST).optimiser)
 
 
-def load(model: str | Path, device: str = "auto") -> Recogniser:
-    """Load a model file, or the best model of a run folder."""
-    return ModelFile.read(find_model(model)).recogniser.to(choose_device(device))
+def load(model: str | Path, device: str = "auto", lm: str | Path | None = None) -> Recogniser:
+    """Load a model file, the best model of a run folder, or "pretrained". `lm` adds a language model."""
+    recogniser = ModelFile.read(find_model(model)).recogniser.to(choose_device(device))
+    return recogniser.knowing(read_language(Path(lm))) if lm else recogniser
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,8 @@ class RunFolder:
             self._metrics.touch()
             kept = checkpoint.progress.metrics_bytes if checkpoint else 0
             os.truncate(self._metrics, min(kept, self._metrics.stat().st_size))
-            yield checkpoint
+            with closing(Board(self.path / _BOARD, self._records())) as self._board:
+                yield checkpoint
 
     def _read_checkpoint(self) -> Checkpoint | None:
         if not self._last.exists() and not self.best.exists():
@@ -96,9 +104,16 @@ class RunFolder:
             )
         return Checkpoint(file.recogniser, Progress(**file.run["progress"]), file.optimiser)
 
-    def record(self, values: Mapping[str, object]) -> None:
+    def record(self, values: Mapping[str, Any]) -> None:
         with self._metrics.open("a", encoding="utf-8") as file:
             print(json.dumps(values), file=file)
+        self._board.add(values)
+
+    def draw_curves(self) -> None:
+        draw_curves(self._records(), self.path / _CURVES)
+
+    def _records(self) -> list[dict[str, Any]]:
+        return [json.loads(row) for row in self._metrics.read_text(encoding="utf-8").splitlines()]
 
     def save_best(self, recogniser: Recogniser) -> None:
         ModelFile(recogniser).write(self.best)

@@ -9,6 +9,7 @@ from synthgen import UserError
 SHARDS = Path("shards")
 PRETRAIN_RUN = Path("runs/pretrain")
 FINETUNE_RUN = Path("runs/finetune")
+SYNTHETIC_SHARE = 0.25
 PRECISIONS = ("auto", "bf16", "fp32")
 SPACINGS = ("natural", "tokenised")
 
@@ -46,16 +47,22 @@ class RealData:
     """A set of labelled lines."""
 
     name: str | Path
-    """`iam`, or a folder."""
+    """`iam`, `hf:OWNER/NAME`, a folder, a zip file or a table."""
     root: Path | None = None
     """Where IAM is, if not in $IAM_ROOT or ./data/iam."""
     spacing: str = "natural"
     """`tokenised` keeps the spaces that IAM's lines.txt puts around punctuation."""
+    marks: str | Path | None = None
+    """A TOML recipe that removes or replaces editorial marks in the labels."""
+    offline: bool = False
 
     def __post_init__(self) -> None:
         _check_choice("spacing", self.spacing, SPACINGS)
         if self.root is not None and self.name != "iam":
             raise UserError(f"--root only goes with --real iam. Leave it out to read {self.name}.")
+
+
+Real = str | Path | RealData
 
 
 def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:

@@ -1,42 +1,46 @@
 """The two stages of training: on synthetic lines, then on real ones."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
 from synthgen import UserError
-from trainer.data.real import open_real
-from trainer.data.synthetic import open_shards
+from trainer.data.batches import Admixture
+from trainer.data.lines import JoinedLines
+from trainer.formats.real import open_real
+from trainer.formats.synthetic import Synthetic, open_synthetic
 from trainer.loop import Outcome, train
 from trainer.models.registry import DEFAULT_MODEL, Architecture, find_architecture
 from trainer.notices import log
 from trainer.recogniser import Recogniser
 from trainer.regimen import Stage
-from trainer.run_folder import find_model, is_unfinished, load
-from trainer.settings import FINETUNE_RUN, PRETRAIN_RUN, SHARDS, RealData, Training
+from trainer.run_folder import PRETRAINED, find_model, is_unfinished, load
+from trainer.settings import FINETUNE_RUN, PRETRAIN_RUN, SHARDS, SYNTHETIC_SHARE, Real, Training
 
 _DEFAULTS = Training()
 _MOST_PASSES = 100
+_RENDERED_LINES = 200_000  # the length of a run on an endless set
 _PASSES_TIMES_ROOT_LINES = 1600  # 20 passes over IAM, 72 over 500 lines
 
 
 def pretrain(
-    data: str | Path = SHARDS,
+    data: Synthetic = SHARDS,
     *,
     model: str | Architecture = DEFAULT_MODEL,
     out: str | Path = PRETRAIN_RUN,
     settings: Training = _DEFAULTS,
 ) -> Outcome:
-    """Train a new model on synthgen's shards, by default in one pass."""
+    """Train a new model on synthgen's shards, by default in one pass, or on lines rendered as it goes."""
     architecture = find_architecture(model)
-    lines = open_shards(Path(data))
+    training, validation = open_synthetic(data)
     # No line is seen twice and each is deformed already, so there is nothing to overfit.
     stage = Stage(
         "pretrain",
-        lines.split("train"),
-        lines.split("val"),
-        passes=1,
+        training,
+        validation,
+        passes=1 if isinstance(data, str | Path) else min(1, _RENDERED_LINES / len(training)),
         augmented=False,
         dropout=0,
         weight_decay=0.02,
@@ -46,56 +50,65 @@ def pretrain(
 
 
 def finetune(
-    real: str | Path | RealData,
+    real: Real | Sequence[Real],
     *,
-    start: str | Path = PRETRAIN_RUN,
+    start: str | Path | None = None,
+    synthetic: "Synthetic | None" = None,
+    synthetic_share: float = SYNTHETIC_SHARE,
     model: str | Architecture | None = None,
     out: str | Path = FINETUNE_RUN,
     settings: Training = _DEFAULTS,
 ) -> Outcome:
-    """Train on real lines, starting from a model or from "scratch"; by default for a time that suits them."""
+    """Train on real lines, starting from a model or from "scratch"; by default for a time that suits them.
+
+    `start` is by default the pretraining run, or else the weights that come with the package.
+    """
+    if not 0 < synthetic_share < 1:
+        raise UserError(f"--synthetic-share is {synthetic_share}. Give a number between 0 and 1.")
     architecture = find_architecture(model or DEFAULT_MODEL)
-    lines = open_real(real)
-    file = None if start == "scratch" else _starting_file(Path(start), Path(out))
+    sets = [open_real(each) for each in ([real] if isinstance(real, Real) else real)]
+    start = start or (PRETRAIN_RUN if PRETRAIN_RUN.exists() else PRETRAINED)
+    file = None if start == "scratch" else _starting_file(start, Path(out))
     pretrained = file and load(file, "cpu")
     if pretrained and model and pretrained.architecture.name != architecture.name:
         raise UserError(
             f"{start} holds {pretrained.architecture.name}, not {architecture.name}. "
             "Leave out --model, or name another --from (or --from scratch)."
         )
-    log.info(f"Data: {lines.description}.")
-    training = lines.split("train")
+    for each in sets:
+        log.info(f"Data: {each.description}.")
+    training, validation = (JoinedLines([each.split(name) for each in sets]) for name in ("train", "val"))
+    extra = Admixture(open_synthetic(synthetic)[0], synthetic_share) if synthetic else None
+    characters = training.characters + (extra.source.characters if extra else "")
     stage = Stage(
         "finetune",
         training,
-        lines.split("val"),
+        validation,
         passes=min(_MOST_PASSES, _PASSES_TIMES_ROOT_LINES / len(training) ** 0.5),
         augmented=True,
         dropout=0.05,
         weight_decay=0.1,
         rate_share=0.5 if file else 1,
         origin=hashlib.sha256(file.read_bytes()).hexdigest() if file else "scratch",
+        extra=extra,
     )
     torch.manual_seed(settings.seed)
     if pretrained:
-        recogniser = pretrained.grown(training.characters)
+        recogniser = pretrained.grown(characters)
         added = recogniser.alphabet.characters.removeprefix(pretrained.alphabet.characters)
+        origin = "the pretrained weights that come with trainer" if start == PRETRAINED else file
         log.info(
-            f"Starting from {file}." + (f" The alphabet grows by {len(added)}: {added!r}." if added else "")
+            f"Starting from {origin}." + (f" The alphabet grows by {len(added)}: {added!r}." if added else "")
         )
     else:
-        recogniser = Recogniser.untrained(architecture, training.characters)
+        recogniser = Recogniser.untrained(architecture, characters)
     return train(recogniser, stage, Path(out), settings)
 
 
-def _starting_file(start: Path, out: Path) -> Path:
-    if start == PRETRAIN_RUN and not start.exists():
-        raise UserError(
-            f"There is no model in {start}. Run `trainer pretrain`, or give --from MODEL or --from scratch."
-        )
+def _starting_file(start: str | Path, out: Path) -> Path:
     file = find_model(start)
     if file.resolve().parent == out.resolve():
         raise UserError(f"{out} holds the model to start from. Choose another --out.")
-    if is_unfinished(start):
+    if is_unfinished(Path(start)):
         raise UserError(f"The run in {start} is unfinished. Repeat its command, or give --from {file}.")
     return file

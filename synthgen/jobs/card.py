@@ -66,7 +66,9 @@ def describe_text(task: Task) -> Iterator[str]:
 
 def write_card(task: Task, manifest: Manifest) -> None:
     recipe, picture = task.plan.recipe, io.BytesIO()
-    draw_samples(task.sampler("train"), min(8, manifest.lines["train"])).save(picture, "PNG", compress_level=1)
+    draw_samples(task.sampler("train"), min(8, manifest.lines["train"])).save(
+        picture, "PNG", compress_level=1
+    )
     task.store.write(SAMPLES, picture.getvalue())
     task.store.write(RECIPE, recipe.to_toml().encode())
     total = sum(manifest.lines.values())

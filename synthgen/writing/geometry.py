@@ -15,7 +15,7 @@ from synthgen.writing.marks import Marks
 F = np.float32
 STEP, LOWEST, ROWS = 0.5, -1.5, 9  # the grid, in x-heights
 THINNEST = 0.55  # the least radius of a stroke, in pixels
-LARGEST = 0.5  # the greatest x-height, as a share of the picture's height
+LARGEST = 0.56  # the greatest x-height, as a share of the picture's height
 SMALLEST_WIDTH = 16
 
 

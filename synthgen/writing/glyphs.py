@@ -11,7 +11,7 @@ from synthgen.fonts.shaping import ADVANCE, CLUSTER, GLYPH, X_OFFSET, Y_OFFSET, 
 from synthgen.randomness import Floats, Ints, compiled, subkey
 from synthgen.style import Style
 from synthgen.text.cutting import Codes, code_points
-from synthgen.writing.letters import letter_gap, vary_letter, word_gap
+from synthgen.writing.letters import letter_gap, stop_gap, vary_letter, word_gap
 from synthgen.writing.marks import Build, Marks
 
 MOST_OPEN_FONTS, MOST_POINTS = 400, 3_000_000  # about 150 MB between them
@@ -110,6 +110,7 @@ def _set(
         own_key = subkey(key, first)
         if used > start:
             habit_key = subkey(key, -1 - shaped[GLYPH, first])
+            pen += stop_gap(codes, cluster, style, key) * freedom
             advance = vary_letter(points[start:used], advance, pen, freedom, style, habit_key, own_key)
             pen += advance + letter_gap(style, own_key) * freedom**2
         elif codes[cluster] == 32:

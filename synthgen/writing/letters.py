@@ -3,8 +3,9 @@
 import numpy as np
 
 from synthgen.fonts.outlines import X, Y
-from synthgen.randomness import Floats, compiled, normal
+from synthgen.randomness import Floats, compiled, normal, uniform
 from synthgen.style import Style
+from synthgen.text.cutting import Codes
 
 F = np.float32
 
@@ -38,6 +39,13 @@ def vary_letter(
 @compiled
 def letter_gap(style: Style, key: int) -> float:
     return float(style[0].letter_spacing + 0.05 * style[0].glyph_variation * normal(key, 10))
+
+
+@compiled
+def stop_gap(codes: Codes, index: int, style: Style, line_key: int) -> float:
+    """Many writers leave a little room before a comma, a full stop and their kin."""
+    is_stop = codes[index] in (33, 44, 46, 58, 59, 63) and (index + 1 == len(codes) or codes[index + 1] == 32)
+    return float(is_stop * 0.35 * style[0].word_spacing * uniform(line_key, -5000) ** 2)
 
 
 @compiled

@@ -7,7 +7,7 @@ from synthgen.randomness import Floats, Ints, compiled, normal, subkey, uniform,
 from synthgen.style import Style
 from synthgen.text.cutting import Codes, code_points
 from synthgen.writing import pen_alphabet as table
-from synthgen.writing.letters import letter_gap, vary_letter, word_gap
+from synthgen.writing.letters import letter_gap, stop_gap, vary_letter, word_gap
 from synthgen.writing.marks import Build, Marks
 from synthgen.writing.pen_alphabet import CORNER, FLAGS, LATE, LEAD_IN, LEAD_OUT, LIFT, pen_alphabet
 
@@ -63,7 +63,7 @@ def _write(
         if small and not in_word and form[table.JOINS_BEFORE] and uniform(habit_key, 25) < lead_ins:
             path[on_path, X], path[on_path, Y], path[on_path, FLAGS], path[on_path, OWNER] = pen, 0.05, 0, i
             on_path, pen = on_path + 1, pen + 0.3
-        pen = _move_to(letter[:size], pen, small)
+        pen = _move_to(letter[:size], pen + stop_gap(codes, i, style, key), small)
         pen += max(letter_gap(style, own_key) + 0.04 + 0.8 * writer.stroke_width, 0.06)
         for j in range(size):
             if int(letter[j, FLAGS]) & LATE:

@@ -103,4 +103,6 @@ def test_a_few_named_fonts_are_the_only_hands(make_font, tmp_path):
 
 def test_a_line_can_end_in_a_broken_word(bare, text_file):
     recipe = bare.updated({"text": {"hyphens": 1}})
-    assert SyntheticLines(recipe=recipe, corpus=text_file("We met in November"))[0]["text"] == "We met in Novem-"
+    assert (
+        SyntheticLines(recipe=recipe, corpus=text_file("We met in November"))[0]["text"] == "We met in Novem-"
+    )

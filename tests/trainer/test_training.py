@@ -14,7 +14,7 @@ import torch
 import trainer
 from synthgen import UserError
 from trainer import Training
-from trainer.data.real import open_real
+from trainer.formats.real import open_real
 from trainer.model_file import ModelFile
 from trainer.optimiser import Optimiser
 

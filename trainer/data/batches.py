@@ -3,6 +3,7 @@
 The sequence of batches is a pure function of the seed, so a run resumes from a `Position`.
 """
 
+import functools
 import itertools
 import signal
 from collections.abc import Generator, Iterator, Sequence
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
@@ -44,6 +46,41 @@ class Plan:
     position: Position
     lines: Sequence[Line]
     widths: Sequence[int]
+    following: Position
+    step_lines: int
+    """Like `following`, this covers the batches of all ranks."""
+
+
+class Admixture(NamedTuple):
+    """Synthetic lines among the real ones."""
+
+    source: LineSource
+    share: float
+
+    def draw(self, real_lines: int, random: np.random.Generator) -> list[Line]:
+        wanted, lines = round(real_lines * self.share / (1 - self.share)), list[Line]()
+        while len(lines) < wanted:
+            lines += self.source.read_group(int(random.integers(self.source.group_count)))
+        return lines[:wanted]
+
+
+def _window_groups(group_count: int, seed: int, window: int) -> list[int]:
+    windows_per_pass = -(-group_count // _WINDOW_GROUPS)
+    pass_index, part = divmod(window, windows_per_pass)
+    return list(map(int, _shuffled(group_count, seed, pass_index)[part::windows_per_pass]))
+
+
+@functools.lru_cache(1)
+def _shuffled(count: int, seed: int, pass_index: int) -> NDArray[np.int64]:
+    return np.random.default_rng([seed, 0, pass_index]).permutation(count)
+
+
+def share_out(plans: Iterator[Plan], rank: int, ranks: int) -> Iterator[Plan]:
+    """One rank's plans. The sequence is endless, so no rank can run out before another."""
+    while step := list(itertools.islice(plans, ranks)):
+        yield replace(
+            step[rank], following=step[-1].following, step_lines=sum(len(each.lines) for each in step)
+        )
 
 
 @dataclass(frozen=True)
@@ -57,6 +94,7 @@ class Batch:
     """CTC wants its lengths on the host, and fetching them from the device would stall the step."""
     label_lengths: tuple[int, ...]
     following: Position = START
+    step_lines: int = 0
 
     def pin_memory(self) -> "Batch":
         """Called by the data loader."""
@@ -116,23 +154,22 @@ class BatchMaker(Dataset[Batch | UserError]):
     augmented: bool
     seed: int
 
-    def plans(self, source: LineSource, start: Position) -> Iterator[Plan]:
+    def plans(self, source: LineSource, start: Position, extra: Admixture | None = None) -> Iterator[Plan]:
         """Pass over the source for ever, each time in another order."""
-        windows_per_pass = -(-source.group_count // _WINDOW_GROUPS)
         for window in itertools.count(start.window):
-            pass_index, part = divmod(window, windows_per_pass)
-            order = np.random.default_rng([self.seed, 0, pass_index]).permutation(source.group_count)
-            lines = [
-                line for group in order[part::windows_per_pass] for line in source.read_group(int(group))
-            ]
             random = np.random.default_rng([self.seed, 1, window])
+            groups = _window_groups(source.group_count, self.seed, window)
+            lines = [line for group in groups for line in source.read_group(group)]
+            if extra:
+                lines += extra.draw(len(lines), random)
             stretches = np.exp(random.uniform(-STRETCH, STRETCH, len(lines)) * self.augmented)
             widths = [self._width(line, stretch) for line, stretch in zip(lines, stretches, strict=True)]
             batches = fill_by_pixels(widths, self.pixels // self.preprocessing.height)
             random.shuffle(batches)
             for number, members in enumerate(batches):
                 if (position := Position(window, number)) >= start:
-                    yield Plan(position, [lines[i] for i in members], [widths[i] for i in members])
+                    own_lines, own_widths = [lines[i] for i in members], [widths[i] for i in members]
+                    yield Plan(position, own_lines, own_widths, Position(window, number + 1), len(members))
 
     def _width(self, line: Line, stretch: float) -> int:
         # CTC needs a frame for each character, and a blank frame between two equal ones.
@@ -149,15 +186,15 @@ class BatchMaker(Dataset[Batch | UserError]):
             random = np.random.default_rng([self.seed, 2, *plan.position])
             images = [augment(image, random) for image in images]
         batch = collate(images, [self.alphabet.encode(line.text) for line in plan.lines])
-        return replace(batch, following=Position(plan.position.window, plan.position.batch + 1))
+        return replace(batch, following=plan.following, step_lines=plan.step_lines)
 
     def batches(
-        self, source: LineSource, start: Position, workers: int, pinned: bool = False
+        self, plans: Iterator[Plan], workers: int, pinned: bool = False
     ) -> Generator[Batch, None, None]:
         loader = DataLoader(
             self,
             batch_size=None,
-            sampler=self.plans(source, start),
+            sampler=plans,
             num_workers=workers,
             pin_memory=pinned,
             worker_init_fn=_start_worker,

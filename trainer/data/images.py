@@ -14,6 +14,8 @@ from synthgen import UserError
 Pixels = NDArray[np.uint8]
 
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm"})
+MOST_PIXELS = 170_000_000
+"""An A2 sheet at 600 dpi, and just below where Pillow itself refuses."""
 MAX_ASPECT = 250
 """Widest line accepted, in heights. A sliver would otherwise be enlarged until memory runs out."""
 
@@ -26,8 +28,12 @@ def read_grey(image: bytes | Path, name: str) -> Pixels:
     """Decode a picture as it looks on screen: upright, on white, in 8-bit grey."""
     try:
         with Image.open(io.BytesIO(image) if isinstance(image, bytes) else image) as opened:
+            if opened.width * opened.height > MOST_PIXELS:
+                raise Image.DecompressionBombError
             picture = ImageOps.exif_transpose(opened)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError:
+        raise UserError(f"{name} has over {MOST_PIXELS // 10**6} million pixels. Scale it down.") from None
+    except (OSError, ValueError, SyntaxError) as error:
         cause = getattr(error, "strerror", None) or "damaged, or not an image"
         raise UserError(f"Cannot read {name} ({cause}). Replace it with a PNG, JPEG or TIFF.") from error
     if picture.width > MAX_ASPECT * picture.height:

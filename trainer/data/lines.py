@@ -1,16 +1,20 @@
 """The interface behind which every set of labelled lines sits."""
 
+import bisect
 import hashlib
-from collections import Counter
+import itertools
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
-from synthgen import UserError
+from synthgen import UserError, cache_folder
+from trainer.notices import log
 
 _GROUP_LINES = 100
 _HELD_OUT = 0.1
+_NAMED_IN_A_NOTICE = 8
 
 Item = TypeVar("Item")
 
@@ -24,6 +28,22 @@ class Line:
     text: str
     aspect: float
     """Width over height, from which batches are planned."""
+    page: str = ""
+    """Its page or writer, where that is known."""
+    place: str = ""
+    """The file, and the line in it, that lists it."""
+
+
+class Problem(NamedTuple):
+    """Why a listed line cannot be used."""
+
+    place: str
+    name: str
+    fault: str
+
+    def __str__(self) -> str:
+        named = f" ({self.name})" if not self.place.startswith(self.name) and "#" not in self.name else ""
+        return f"{self.place}{named}: {self.fault}"
 
 
 class LineSource(Protocol):
@@ -44,6 +64,9 @@ class LineSource(Protocol):
 
     def read_group(self, index: int) -> Sequence[Line]: ...
 
+    def texts(self) -> Iterable[str]:
+        """The labels alone, in the order of the groups."""
+
 
 @dataclass(frozen=True)
 class LineSet:
@@ -59,13 +82,17 @@ class LineSet:
             raise UserError(
                 f"There is no {name} split in {self.description}. It has: {', '.join(self.splits)}."
             )
-        return self.splits[name]()
+        lines = self.splits[name]()
+        if isinstance(lines, ListedLines):
+            lines.announce()
+        return lines
 
 
 class ListedLines:
     """A `LineSource` over a list, in an order that mixes its pages and writers."""
 
-    def __init__(self, lines: Iterable[Line]) -> None:
+    def __init__(self, lines: Iterable[Line], problems: Sequence[Problem] = (), where: str = "") -> None:
+        self.problems, self.where = problems, where
         self._lines = sorted(lines, key=lambda line: stable_hash(line.name))
         self.characters = "".join(sorted({character for line in self._lines for character in line.text}))
         self.fingerprint = stable_hash(repr([(line.name, line.text, line.aspect) for line in self._lines]))
@@ -76,6 +103,30 @@ class ListedLines:
 
     def read_group(self, index: int) -> Sequence[Line]:
         return self._lines[index * _GROUP_LINES : (index + 1) * _GROUP_LINES]
+
+    def texts(self) -> Iterable[str]:
+        return (line.text for line in self._lines)
+
+    def announce(self) -> None:
+        """Count and name what was left out, and refuse a split with nothing left."""
+        places = defaultdict(list)
+        for problem in self.problems:
+            places[problem.fault].append(problem.place)
+        faults = [f"{len(names):,} with {fault} ({_list(names)})" for fault, names in places.items()]
+        if not len(self):
+            cause = "; ".join(faults[:5]) or "it is empty"
+            raise UserError(f"No usable lines in {self.where}: {cause}. Add or repair them.")
+        for fault in faults:
+            log.warning(f"Lines left out of {self.where}: {fault}.")
+
+
+def _list(names: Sequence[str]) -> str:
+    if len(names) <= _NAMED_IN_A_NOTICE:
+        return ", ".join(names)
+    listing = "\n".join(names) + "\n"
+    report = cache_folder("left-out") / f"{stable_hash(listing)[:12]}.txt"
+    report.write_text(listing, encoding="utf-8", errors="replace")
+    return f"{names[0]} and the others in {report}"
 
 
 def each_line(source: LineSource) -> Iterator[Line]:
@@ -99,3 +150,24 @@ def hold_out(items: Sequence[Item], owner: Callable[[Item], str]) -> tuple[list[
     return [item for item in items if owner(item) not in held], [
         item for item in items if owner(item) in held
     ]
+
+
+class JoinedLines:
+    """Several sources as one."""
+
+    def __init__(self, sources: Sequence[LineSource]) -> None:
+        self._sources = sources
+        self._firsts = list(itertools.accumulate((source.group_count for source in sources), initial=0))
+        self.characters = "".join(sorted(set().union(*(source.characters for source in sources))))
+        self.fingerprint = " ".join(source.fingerprint for source in sources)
+        self.group_count = self._firsts[-1]
+
+    def __len__(self) -> int:
+        return sum(map(len, self._sources))
+
+    def read_group(self, index: int) -> Sequence[Line]:
+        member = bisect.bisect(self._firsts, index) - 1
+        return self._sources[member].read_group(index - self._firsts[member])
+
+    def texts(self) -> Iterable[str]:
+        return (text for source in self._sources for text in source.texts())

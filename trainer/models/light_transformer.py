@@ -134,7 +134,7 @@ class Decoder(nn.Module):
 
 
 class LightTransformer(Network):
-    decoders = ("joint", "ctc")
+    decoders = ("lm", "joint", "greedy", "beam")
     stride = 8
 
     def __init__(
@@ -181,15 +181,12 @@ class LightTransformer(Network):
         ctc = ctc_loss(log_probs, self.frame_counts(batch), batch)
         return torch.lerp(next_class_loss(scores, batch), ctc, self.ctc_weight)
 
-    def read(self, images: Tensor, widths: Tensor, decoder: str) -> list[list[int]]:
-        if decoder == "ctc":
-            return super().read(images, widths, decoder)
-        frames, log_probs, inside = self(images, widths)
+    def spell(self, frames: Tensor, log_probs: Tensor, inside: Tensor) -> list[list[int]]:
         memory = self.decoder.start(frames, log_probs, inside)
 
         def next_log_probs(parents: Tensor, previous: Tensor) -> Tensor:
-            memory.keep(parents.to(images.device))
-            scores: Tensor = self.decoder(previous.to(images.device)[:, None], memory)
+            memory.keep(parents.to(frames.device))
+            scores: Tensor = self.decoder(previous.to(frames.device)[:, None], memory)
             return scores[:, 0].float().log_softmax(-1).cpu()
 
         return joint_search(log_probs.cpu(), inside.cpu(), next_log_probs)

@@ -1,22 +1,20 @@
 """What the training loop and the reader ask of a model."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from trainer.data.batches import Batch
-from trainer.decoding.ctc import best_paths
 from trainer.models.blocks import ChannelDropout
 
 
 class Network(nn.Module, ABC):
     """A line recogniser. It supplies its own loss and decoding; class 0 is the blank."""
 
-    decoders: ClassVar[tuple[str, ...]] = ("ctc",)
-    """The ways it can decode, the most accurate first."""
-    stride: ClassVar[int]
+    decoders: tuple[str, ...] = ("lm", "greedy", "beam")
+    """The ways it can decode. The first that a model has the means for is its default."""
+    stride: int
     """Pixel columns per CTC frame."""
 
     head: nn.Linear
@@ -36,10 +34,9 @@ class Network(nn.Module, ABC):
         features = self.encode(images / 255, inside)
         return features, self.head(features).float().log_softmax(-1), inside
 
-    def read(self, images: Tensor, widths: Tensor, decoder: str) -> list[list[int]]:
-        """Return the classes written on each line."""
-        _, log_probs, inside = self(images, widths)
-        return best_paths(log_probs, inside)
+    def spell(self, frames: Tensor, log_probs: Tensor, inside: Tensor) -> list[list[int]]:
+        """Each line's classes by the attention decoder, for a network that has one."""
+        raise NotImplementedError
 
     def frame_counts(self, batch: Batch) -> list[int]:
         return [-(-width // self.stride) for width in batch.host_widths]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _FAMILIES = {
     "light-transformer": "trainer.models.light_transformer:LightTransformer",
     "easter": "trainer.models.easter:Easter",
+    "swift": "trainer.models.swift:Swift",
 }
 
 
@@ -45,6 +46,15 @@ _EASTER_BLOCKS = [[128, 3], [128, 4], [128, 6]]
 ARCHITECTURES = {
     architecture.name: architecture
     for architecture in (
+        Architecture(
+            "swift",
+            family="swift",
+            sizes=dict(stem=[32, (64, 2, 2), (64, 1, 1), (96, 2, 1)], size=192, blocks="mmmm"),
+            height=64,
+            learning_rate=6e-3,
+            batch_lines=16,
+            source="our own",
+        ),
         Architecture(
             "light-transformer",
             family="light-transformer",

@@ -1,8 +1,10 @@
-"""synthgen's shards as a source of lines, streamed a row group at a time."""
+"""synthgen's lines as a source: shards, streamed a row group at a time, or rendered from a recipe."""
 
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import synthgen
 from synthgen import UserError
@@ -12,16 +14,22 @@ from trainer.data.lines import Line, LineSet, LineSource, ListedLines, each_line
 _SPLIT_NAMES = {"train": "train", "validation": "val", "test": "test"}
 _MOST_HELD_OUT_GROUPS = 5
 _GROUPS_PER_HELD_OUT = 20
+_RENDERED_GROUP, _MOST_RENDERED = 100, 100_000_000
+
+Synthetic: TypeAlias = "str | Path | synthgen.SyntheticLines"
+"""A folder or URL of shards, or lines to render."""
 
 
 def holds_shards(folder: Path) -> bool:
-    return (folder / "manifest.json").is_file()
+    return (folder / "manifest.json").is_file() and (
+        (folder / "recipe.toml").exists() or (folder / "_records").exists()
+    )
 
 
 class ShardLines:
     """A `LineSource` over one split of a shard folder."""
 
-    def __init__(self, folder: Path, split: str = "train") -> None:
+    def __init__(self, folder: str | Path, split: str = "train") -> None:
         self._shards, self._name = synthgen.Shards(folder, split), f"{folder}:{split}"
         self.characters = self._shards.alphabet
         self.fingerprint = self._shards.fingerprint
@@ -41,9 +49,43 @@ class ShardLines:
             for number, row in enumerate(self._shards.read_group(index))
         ]
 
+    def texts(self) -> Iterable[str]:
+        words = sum(corpus["words"] for corpus in self._shards.manifest.inputs["corpora"])
+        return _one_pass(self._shards.texts(), words)
+
+
+class RenderedLines:
+    """A `LineSource` that renders each group when it is asked for."""
+
+    def __init__(self, lines: "synthgen.SyntheticLines") -> None:
+        self._lines, self._length = lines, min(len(lines), _MOST_RENDERED)
+        self.characters, self.fingerprint = lines.alphabet, f"{lines.fingerprint} {self._length}"
+        self.group_count = -(-self._length // _RENDERED_GROUP)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def read_group(self, index: int) -> Sequence[Line]:
+        numbers = range(self._length)[index * _RENDERED_GROUP : (index + 1) * _RENDERED_GROUP]
+        return [
+            Line(f"rendered:{number}", row.image, clean_text(row.text), row.width / self._lines.recipe.height)
+            for number, row in zip(numbers, map(self._lines.row, numbers), strict=True)
+        ]
+
+    def texts(self) -> Iterable[str]:
+        return _one_pass(map(self._lines.text, range(self._length)), self._lines.words)
+
+
+def _one_pass(texts: Iterable[str], words: int) -> Iterator[str]:
+    """A small corpus is gone through many times, which would make a language model far too sure of it."""
+    for text in texts:
+        yield text
+        if (words := words - max(text.count(" ") + 1, len(text) // 8)) < 0:
+            return
+
 
 class _Groups:
-    """A range of another source's groups."""
+    """The first or the last of another source's groups."""
 
     def __init__(self, source: LineSource, groups: range, length: int) -> None:
         self._source, self._groups, self._length = source, groups, length
@@ -56,6 +98,10 @@ class _Groups:
 
     def read_group(self, index: int) -> Sequence[Line]:
         return self._source.read_group(self._groups[index])
+
+    def texts(self) -> Iterable[str]:
+        first = len(self._source) - self._length if self._groups.start else 0
+        return itertools.islice(self._source.texts(), first, first + self._length)
 
 
 def split_off_validation(source: LineSource) -> tuple[LineSource, LineSource]:
@@ -72,7 +118,15 @@ def split_off_validation(source: LineSource) -> tuple[LineSource, LineSource]:
     )
 
 
-def open_shards(folder: Path) -> LineSet:
+def open_synthetic(data: Synthetic) -> tuple[LineSource, LineSource]:
+    """Training and validation lines."""
+    if isinstance(data, str | Path):
+        shards = open_shards(data)
+        return shards.split("train"), shards.split("val")
+    return split_off_validation(RenderedLines(data))
+
+
+def open_shards(folder: str | Path) -> LineSet:
     present = synthgen.Shards(folder).manifest.lines
     splits: dict[str, Callable[[], LineSource]] = {
         ours: partial(ShardLines, folder, theirs)

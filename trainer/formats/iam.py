@@ -5,15 +5,20 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from xml.etree import ElementTree
 
-from synthgen import UserError
-from trainer.data.files import Entry, read_text, usable_lines
-from trainer.data.iam_spacing import join_tokens
-from trainer.data.lines import LineSet, LineSource, hold_out
+from synthgen import UserError, read_text
+from trainer.data.entries import Entry, Relabel, usable_lines
+from trainer.data.lines import LineSet, ListedLines, hold_out
+from trainer.formats.iam_spacing import join_tokens
+from trainer.layout.document import Element, parse_xml
 from trainer.notices import log
 
-_WHERE_TO_GET_IT = (
+ON_THE_HUB = "hf:Teklia/IAM-line@fbdad97500ce54635c0d1ba306bf535cb40656cf"
+TERMS = (
+    "IAM (Marti and Bunke 2002) is for non-commercial research only, and its makers ask users to register at "
+    "https://fki.tic.heia-fr.ch/databases/iam-handwriting-database."
+)
+WHERE_TO_GET_IT = (
     "Register at https://fki.tic.heia-fr.ch/databases/iam-handwriting-database, download lines.tgz and "
     "ascii.tgz and unpack both into that folder, or point --root or IAM_ROOT at your copy."
 )
@@ -35,18 +40,26 @@ Files = Mapping[str, Path]
 """Every file below the root, by its name alone: IAM's names are unique, and its folders vary."""
 
 
-def open_iam(root: Path, paths: Sequence[Path], spacing: str) -> LineSet:
+def holds_iam(paths: Sequence[Path]) -> bool:
+    return any(path.name == "lines.txt" for path in paths) and any(
+        _LINE_ID.fullmatch(path.stem) for path in paths
+    )
+
+
+def open_iam(root: Path, paths: Sequence[Path], spacing: str, relabel: Relabel) -> LineSet:
     files = {path.name: path for path in paths}
     labels, convention = _read_labels(files, spacing)
     if not labels:
-        raise UserError(f"IAM's lines.txt is not in {root}. {_WHERE_TO_GET_IT}")
+        raise UserError(f"IAM's lines.txt is not in {root}. {WHERE_TO_GET_IT}")
     if not any(f"{line}.png" in files for line in labels):
-        raise UserError(f"IAM's line images are not in {root}. {_WHERE_TO_GET_IT}")
+        raise UserError(f"IAM's line images are not in {root}. {WHERE_TO_GET_IT}")
     method, parts = _listed_splits(files, labels) or _split_by_writer(files, list(labels))
 
-    def read_split(name: str) -> LineSource:
-        entries = (Entry(line, files.get(f"{line}.png"), labels.get(line)) for line in parts[name])
-        return usable_lines(entries, f"IAM's {name} split in {root}")
+    def read_split(name: str) -> ListedLines:
+        entries = (
+            Entry(line, files.get(f"{line}.png"), labels.get(line), page=_form(line)) for line in parts[name]
+        )
+        return usable_lines(entries, f"IAM's {name} split in {root}", relabel)
 
     return LineSet(f"IAM ({method}, {convention})", {name: partial(read_split, name) for name in parts})
 
@@ -98,13 +111,10 @@ def _read_labels(files: Files, spacing: str) -> tuple[dict[str, str], str]:
     return labels | from_xml, f"natural spacing from {origin}"
 
 
-def _xml_forms(files: Files) -> Iterator[ElementTree.Element]:
+def _xml_forms(files: Files) -> Iterator[Element]:
     for path in files.values():
         if path.suffix == ".xml" and _FORM_ID.fullmatch(path.stem):
-            try:
-                yield ElementTree.parse(path).getroot()  # never fetches the remote DTD
-            except ElementTree.ParseError as error:
-                raise UserError(f"{path} is damaged ({error}). Unpack xml.tgz again.") from None
+            yield parse_xml(path, str(path))
 
 
 def _listed_splits(files: Files, labels: Mapping[str, str]) -> tuple[str, dict[str, list[str]]] | None:

@@ -1,0 +1,116 @@
+"""From lines as a data set lists them to splits of usable lines, with none dropped in silence."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from synthgen import UserError
+from trainer.alphabet import clean_text
+from trainer.data.images import read_grey
+from trainer.data.lines import Line, LineSet, ListedLines, Problem, hold_out
+
+LONGEST_LABEL = 1000
+_SPLIT_WORDS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_SPLIT_WORDS |= dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val")
+_LINE_NUMBER = re.compile(r"(?:[-_. ]*r\d+)?[-_. ]*(?:line|l)?[-_. ]*\d+$")
+
+Relabel = Callable[[str], str]
+
+
+class Entry(NamedTuple):
+    """A line as its data set lists it. Either half may be missing."""
+
+    name: str
+    image: Path | None
+    text: str | None
+    place: str = ""
+    """The file, and the line in it, that a user would have to mend."""
+    page: str = ""
+    """Lines of one page or writer stay on one side of a split."""
+    split: str = ""
+    fault: str = ""
+    """What the format's reader has found wrong already."""
+
+
+def split_named(name: str) -> str:
+    """The split in a name like `val`, `iam_train.csv` or `data/test-00000.parquet`, if there is just one."""
+    for part in name.lower().split("/"):
+        found = {_SPLIT_WORDS.get(word.removesuffix("set")) for word in re.split("[^a-z]+", part)} - {None}
+        if len(found) == 1:
+            return found.pop() or ""
+    return ""
+
+
+def page_of(name: str) -> str:
+    """A line's name less its last number: `letter3-12` is on `letter3`."""
+    return _LINE_NUMBER.sub("", name)
+
+
+def assemble(listed: Iterable[Entry], name: str, kind: str, relabel: Relabel) -> LineSet:
+    """Keep the set's own splits, or else hold out whole pages."""
+    entries = _mark_repeats(list(listed))
+    parts: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        parts[entry.split or "train"].append(entry)
+    has_splits, method = "val" in parts, "its own splits"
+    if not has_splits and "train" in parts:
+        # Pages not transcribed yet must not become the validation set.
+        whole = [entry for entry in parts["train"] if not _fault(entry, relabel)]
+        pages = len({entry.page for entry in whole})
+        by_page = 1 < pages < len(whole)
+        method = "split by page" if by_page else "split by line, as no pages can be told apart"
+        _, parts["val"] = hold_out(whole, lambda entry: entry.page if by_page else entry.name)
+        held = set(parts["val"])
+        parts["train"] = [entry for entry in parts["train"] if entry not in held]
+    parts["all"] = entries
+    splits = {
+        split: partial(usable_lines, part, f"{name} ({split})", relabel) for split, part in parts.items()
+    }
+    return LineSet(f"{name} ({kind}, {method})", splits, "val" if has_splits else "all")
+
+
+def _mark_repeats(entries: list[Entry]) -> list[Entry]:
+    """A picture counts once, and as held out if any of its listings says so."""
+    seen: set[Path] = set()
+    for index in sorted(range(len(entries)), key=lambda index: entries[index].split not in ("val", "test")):
+        entry = entries[index]
+        if entry.image in seen:
+            entries[index] = entry._replace(fault="an image that is listed already")
+        elif entry.image and entry.text:
+            seen.add(entry.image)
+    return entries
+
+
+def _fault(entry: Entry, relabel: Relabel) -> str:
+    text = entry.text or ""
+    if entry.fault:
+        return entry.fault
+    if len(text) > LONGEST_LABEL:
+        return f"a label of over {LONGEST_LABEL:,} characters"
+    if not relabel(clean_text(text)):
+        return "no label"
+    if len(text.strip().splitlines()) > 1:
+        return "a label of several lines"
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in clean_text(text)):
+        return "control codes in the label"
+    return "" if entry.image else "no image"
+
+
+def usable_lines(entries: Iterable[Entry], where: str, relabel: Relabel) -> ListedLines:
+    """Decode every picture once, so that a bad one is reported now and does not stop a run later."""
+    lines, problems = [], []
+    for entry in entries:
+        if not (fault := _fault(entry, relabel)) and entry.image and entry.text:
+            try:
+                height, width = read_grey(entry.image, entry.name).shape
+                text = relabel(clean_text(entry.text))
+                lines.append(Line(entry.name, entry.image, text, width / height, entry.page, entry.place))
+            except UserError:
+                fault = "an unreadable image"
+        if fault:
+            problems.append(Problem(entry.place or entry.name, entry.name, fault))
+    return ListedLines(lines, problems, where)

@@ -1,0 +1,70 @@
+"""Where in the picture a text lies and how sure the model is of it, whichever decoder wrote it."""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from synthgen import compiled
+from trainer.alphabet import BLANK, Alphabet, clean_text, paper_order
+from trainer.data.images import Pixels
+from trainer.decoding.ngrams import Array
+from trainer.transcript import Transcript, Word
+
+_INKED = 100
+
+
+def describe(
+    classes: Sequence[int], log_probs: Array, ink: Pixels, size: tuple[int, ...], alphabet: Alphabet
+) -> Transcript:
+    """`ink` is the preprocessed line; `size` is the height and width of the picture that boxes refer to."""
+    on_paper = "".join(alphabet.characters[index - 1] for index in classes)
+    spans = [word.span() for word in re.finditer(r"\S+", on_paper)]
+    if not spans:
+        return Transcript("", float(np.exp(log_probs[:, BLANK].min())))
+    frames, probs = align(log_probs, np.array(classes))
+    places = ((frames + 0.5) * ink.shape[1] / len(log_probs)).astype(int)
+    inked = (ink > _INKED).sum(0)
+    gaps = [
+        _gap(inked, places[stop - 1], places[start]) for (_, stop), (start, _) in itertools.pairwise(spans)
+    ]
+    rank, scale, words = np.argsort(paper_order(on_paper)), size[1] / ink.shape[1], []
+    for (start, stop), (left, right) in zip(spans, itertools.pairwise([0, *gaps, len(inked)]), strict=True):
+        columns = np.flatnonzero(inked[left:right] > inked[left:right].min(initial=len(ink)))
+        left, right = (left + columns[0], left + columns[-1] + 1) if len(columns) else (left, right)
+        text = "".join(on_paper[index] for index in sorted(range(start, stop), key=lambda index: rank[index]))
+        box = int(left * scale), 0, min(int(right * scale) + 1, size[1]), size[0]
+        words.append((rank[start], Word(clean_text(text), float(probs[start:stop].prod()), box)))
+    return Transcript(alphabet.decode(classes), float(probs.mean()), tuple(word for _, word in sorted(words)))
+
+
+def _gap(inked: Array, start: int, stop: int) -> int:
+    """The middle of the emptiest columns between two characters."""
+    between = inked[start : stop + 1]
+    return start + int(np.median(np.flatnonzero(between == between.min())))
+
+
+@compiled
+def align(log_probs: Array, classes: Array) -> tuple[Array, Array]:
+    """Along CTC's likeliest path for the text, each character's best frame and its probability there."""
+    states = 2 * len(classes) + 1  # odd ones are characters, even ones the blanks around them
+    scores, steps = np.full(states, -1e30), np.zeros((len(log_probs), states), np.int8)
+    scores[0] = 0
+    for frame in range(len(log_probs)):
+        for state in range(states - 1, -1, -1):
+            skips = state % 2 and state > 1 and classes[state // 2] != classes[state // 2 - 1]
+            best = 0
+            for step in range(1, min(state, 2 if skips else 1) + 1):
+                best = step if scores[state - step] > scores[state - best] else best
+            steps[frame, state] = best
+            scores[state] = (
+                scores[state - best] + log_probs[frame, classes[state // 2] if state % 2 else BLANK]
+            )
+    frames, probs = np.zeros(len(classes), np.int64), np.zeros(len(classes))
+    state = states - 1 if scores[-1] > scores[-2] else states - 2
+    for frame in range(len(log_probs) - 1, -1, -1):
+        if state % 2 and (prob := np.exp(log_probs[frame, classes[state // 2]])) >= probs[state // 2]:
+            frames[state // 2], probs[state // 2] = frame, prob
+        state -= steps[frame, state]
+    return frames, probs

@@ -1,0 +1,184 @@
+"""Tables with a row for each line: CSV, TSV, JSON Lines, PyLaia's text files and Parquet."""
+
+import csv
+import io
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from synthgen import UserError, read_text
+from trainer.data.derived import derived_folder
+from trainer.data.entries import Entry, page_of, split_named
+from trainer.data.pictures import Pictures, is_picture
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".parquet")
+LARGEST_TABLE = 1 << 30
+_COLUMNS = {
+    "image": "image imagepath imagefile imagename filename filepath file path img imgpath picture id lineid",
+    "text": "text transcription transcript label groundtruth gt sentence",
+    "page": "writer writerid page pageid",
+    "split": "split set",
+}
+_MOST_TITLE_ROWS = 20
+_TOKENISED = re.compile(r"\S+(?:\s+(?:\S|<\w+>))+")
+# As spreadsheets write it. Programs often write tabs with no quoting at all, and labels do hold quotes.
+_QUOTED_TSV_CELL = re.compile(r'(?:(?<=[\t\r\n])|^)"(?:[^"\t]|"")*+"(?=[\t\r\n]|$)')
+
+Row = dict[str, Any]
+"""Cells by their role in `_COLUMNS`, or else a `fault`."""
+
+
+class NotATable(UserError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} has no columns for pictures and labels. Head them `image` and `text`.")
+
+
+def is_pylaia_table(path: Path) -> bool:
+    if path.suffix.lower() != ".txt" or path.name.lower().startswith("syms"):
+        return False
+    rows = [row.strip() for row in read_text(path).splitlines() if len(row.split()) > 1]
+    return bool(rows) and all(map(_TOKENISED.fullmatch, rows[:100]))
+
+
+def read_table(path: Path, root: Path, pictures: Pictures) -> Iterator[Entry]:
+    table = path.relative_to(root).as_posix()
+    for number, row in _rows(path):
+        place, image = f"{table}:{number}", row.get("image")
+        name = str(row.get("name") or (image if isinstance(image, str) else "") or place)
+        found = pictures.find(image, (path.parent, root)) if isinstance(image, str) else image
+        stem = str(PurePosixPath(name).with_suffix("")) if is_picture(PurePosixPath(name)) else name
+        text = None if row.get("text") is None else str(row["text"])
+        split = split_named(str(row.get("split") or "")) or split_named(table)
+        page = str(row.get("page") or page_of(stem)) if name != place else str(row.get("page") or place)
+        yield Entry(name, found, text, place, page, split, row.get("fault", ""))
+
+
+def _rows(path: Path) -> Iterable[tuple[int, Row]]:
+    if path.suffix.lower() == ".parquet":
+        return _parquet_rows(path)
+    if path.stat().st_size > LARGEST_TABLE:
+        raise UserError(f"{path} is larger than {LARGEST_TABLE >> 30} GB. Divide it, or use Parquet.")
+    text = read_text(path)
+    if path.suffix.lower() in (".jsonl", ".ndjson") or text.lstrip().startswith("{"):
+        return _json_rows(path, text)
+    if is_pylaia_table(path):
+        return _pylaia_rows(text)
+    return _delimited_rows(path, text)
+
+
+def _roles(headings: Sequence[str]) -> dict[str, int]:
+    """Which column plays each role. Empty unless there are both pictures and labels."""
+    plain = [re.sub(r"[\W_]", "", heading).lower() for heading in headings]
+    found = {
+        role: [plain.index(name) for name in names.split() if name in plain]
+        for role, names in _COLUMNS.items()
+    }
+    return {
+        role: columns[0] for role, columns in found.items() if columns and found["image"] and found["text"]
+    }
+
+
+def _by_role(record: Mapping[str, Any]) -> Row:
+    values = list(record.values())
+    return {role: values[column] for role, column in _roles(list(record)).items()}
+
+
+def _numbered(text: str) -> Iterator[tuple[int, str]]:
+    return ((number, row) for number, row in enumerate(io.StringIO(text, None), 1) if row.strip())
+
+
+def _pylaia_rows(text: str) -> Iterator[tuple[int, Row]]:
+    for number, row in _numbered(text):
+        name, *tokens = row.split()
+        yield number, {"image": name, "text": "".join(tokens).replace("<space>", " ")}
+
+
+def _json_rows(path: Path, text: str) -> list[tuple[int, Row]]:
+    rows = []
+    for number, line in _numbered(text):
+        try:
+            row = _by_role(dict(json.loads(line, parse_int=str, parse_float=str)))
+        except (ValueError, TypeError, RecursionError):
+            row = {}
+        sound = isinstance(row.get("image"), str) and isinstance(row["text"], str | None)
+        rows.append((number, row if sound else {"fault": "no JSON object with `image` and `text`"}))
+    if all("fault" in row for _, row in rows):
+        raise NotATable(path)
+    return rows
+
+
+def _delimited_rows(path: Path, text: str) -> Iterator[tuple[int, Row]]:
+    delimiter, first, roles, width = _find_layout(path, text)
+    reader = _reader(text, delimiter)
+    try:
+        for cells, number in ((cells, reader.line_num) for cells in reader):
+            if number < first or not "".join(cells).strip():
+                continue
+            row: Row = {role: cells[column] for role, column in roles.items() if column < len(cells)}
+            if "".join(cells[width:]).strip():
+                row["fault"] = f"more cells than columns (put labels that hold {delimiter!r} in quotes)"
+            yield number, row
+    except csv.Error as error:
+        raise UserError(
+            f"{path}:{reader.line_num} has stray quotes or a huge cell ({error}). Mend it."
+        ) from None
+
+
+def _find_layout(path: Path, text: str) -> tuple[str, int, dict[str, int], int]:
+    """The delimiter, the first line of data, the columns' roles and their number."""
+    for number, line in itertools.islice(_numbered(text), _MOST_TITLE_ROWS):
+        for delimiter in "\t,;|":
+            cells = next(csv.reader([line[:10_000].rstrip()], delimiter=delimiter))
+            width = max((column for column, cell in enumerate(cells, 1) if cell.strip()), default=0)
+            if roles := _roles(cells):
+                return delimiter, number + 1, roles, width
+            if width > 1 and is_picture(PurePosixPath(cells[0].strip())):
+                return delimiter, number, {"image": 0, "text": 1}, 2
+    raise NotATable(path)
+
+
+def _reader(text: str, delimiter: str) -> Any:
+    quoting = True
+    if delimiter == "\t":
+        quoted = _QUOTED_TSV_CELL.findall(text)
+        needed = text.lstrip().startswith('"') or any(re.search('[",;\n]', cell[1:-1]) for cell in quoted)
+        quoting = needed and text.count('"') == sum(cell.count('"') for cell in quoted)
+    return csv.reader(
+        io.StringIO(text, ""),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE,
+        skipinitialspace=quoting,
+        strict=True,
+    )
+
+
+def _parquet_rows(path: Path) -> Iterator[tuple[int, Row]]:
+    """Embedded pictures are unpacked into the cache once, so that memory need not hold them."""
+
+    def unpack(folder: Path) -> None:
+        file, rows = pq.ParquetFile(path), []
+        if not _roles(file.schema_arrow.names):
+            raise NotATable(path)
+        for record in (record for batch in file.iter_batches(64) for record in batch.to_pylist()):
+            row = _by_role(record)
+            cell = row["image"] if isinstance(row["image"], dict) else {"bytes": row["image"]}
+            if isinstance(cell.get("bytes"), bytes):
+                (folder / str(len(rows) + 1)).write_bytes(cell["bytes"])
+                row |= {"image": None, "unpacked": True, "name": cell.get("path")}
+            elif not isinstance(row["image"], str):
+                row["image"] = cell.get("path")
+            rows.append(row)
+        (folder / "rows.json").write_text(json.dumps(rows, default=str))
+
+    try:
+        folder = derived_folder(path, "parquet", unpack)
+    except pa.ArrowException as error:
+        raise UserError(f"{path} is damaged or not Parquet ({error}). Fetch it again.") from None
+    for number, row in enumerate(json.loads((folder / "rows.json").read_bytes()), 1):
+        yield number, row | {"image": folder / str(number)} if row.get("unpacked") else row
