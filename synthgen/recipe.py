@@ -80,7 +80,7 @@ def _checked(setting: Field[Any], value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Text(Settings):
-    mean_length: int = number(52, (3, 120))
+    mean_length: int = number(50, (3, 120))
     short_lines: float = share(0.08)
     alphabet: str = ""
     upper_case: float = share(0.01)
@@ -94,7 +94,7 @@ class Text(Settings):
 
 @dataclass(frozen=True)
 class Writer(Settings):
-    pen_alphabet: float = share(0.55)
+    pen_alphabet: float = share(0.6)
     joins: Range = between(0.0, 1.0, (-1, 2))
     haste: Range = between(0.2, 1.6, (0, 2))
     curl: Range = between(-0.06, 0.04, (-0.2, 0.2))

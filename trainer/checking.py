@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from PIL import Image
 
 import synthgen
-from trainer.data.images import read_grey
 from trainer.data.lines import Line, ListedLines, Problem, each_line
 from trainer.formats.real import open_real
 from trainer.settings import Real
@@ -63,6 +62,6 @@ def check(real: Real) -> Findings:
                 doubts.append(Problem(line.place or line.name, line.name, fault))
     every = sum(characters.values(), Counter[str]())
     unlearnable = "".join(sorted(every.keys() - characters.get("train", every).keys()))
-    sheet = synthgen.contact_sheet([(read_grey(line.image, line.name), [line.text]) for line in shown])
+    sheet = synthgen.contact_sheet([(line.grey(), [line.text]) for line in shown])
     counts = {name: len(source) for name, source in splits.items()}
     return Findings(data.description, counts, every, unlearnable, problems, doubts, sheet)

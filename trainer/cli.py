@@ -15,6 +15,7 @@ import trainer
 from synthgen import CommandGroup, UserError, with_options
 from trainer.models.registry import DEFAULT_MODEL
 from trainer.settings import (
+    AUGMENTATIONS,
     FINETUNE_RUN,
     PRECISIONS,
     PRETRAIN_RUN,
@@ -35,7 +36,7 @@ Command = Callable[..., None]
 _device = click.option("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N.")
 _lm = click.option("--lm", type=_PATH, metavar="FILE", help="Add a language model from `trainer lm`.")
 _decoding = with_options(
-    click.option("--decoder", help="lm, greedy, beam, or joint for a Transformer.  [default: lm]"),
+    click.option("--decoder", help="lm, greedy, beam, or a Transformer's joint.  [default: lm]"),
     _lm,
     _device,
 )
@@ -49,6 +50,9 @@ _training = with_options(
     click.option("--learning-rate", type=float, help="Peak rate.  [default: by model and stage]"),
     click.option(
         "--batch-lines", type=int, help="Ordinary lines in a batch.  [default: by model and device]"
+    ),
+    click.option(
+        "--augment", type=click.Choice(AUGMENTATIONS), help="[default: standard in fine-tuning, else none]"
     ),
     click.option("--validations", default=Training.validations, help="How often to validate in the run."),
     _device,
@@ -72,11 +76,12 @@ def _real_options(command: Command) -> Command:
         click.option(
             "--marks", type=_PATH, metavar="FILE.toml", help="Editorial marks to remove or replace."
         ),
+        click.option("--lined-paper", is_flag=True, help="Draw ruling behind the lines."),
         _offline,
     )
     @functools.wraps(command)
     def with_data(real: str | tuple[str, ...], root: Path | None, **options: Any) -> None:
-        shared = {name: options.pop(name) for name in ("spacing", "marks", "offline")}
+        shared = {name: options.pop(name) for name in ("spacing", "marks", "lined_paper", "offline")}
         names = [real] if isinstance(real, str) else dict.fromkeys(real)
         sets = [
             RealData(name, root if name == "iam" or "iam" not in names else None, **shared) for name in names

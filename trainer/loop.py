@@ -109,7 +109,10 @@ class _Run:
             _deferred_interrupt() as interrupted,
         ):
             while self._spent < 1:
-                self._step(next(batches))
+                asked = time.monotonic()
+                batch = next(batches)
+                progress.waiting += time.monotonic() - asked
+                self._step(batch)
                 progress.seconds, stop = self._ranks.greatest(
                     time.monotonic() - self._began, interrupted.is_set()
                 )
@@ -157,7 +160,7 @@ class _Run:
             preprocessing,
             self._recogniser.network.stride,
             pixels=self._regimen.batch_lines * _ORDINARY_ASPECT * preprocessing.height**2,
-            augmented=self._stage.augmented,
+            augmentation=self._regimen.augmentation,
             seed=self._regimen.seed,
         )
         start = Position(self._progress.window, self._progress.batch)
@@ -212,8 +215,8 @@ class _Run:
     def _record(self, **values: object) -> None:
         progress = self._progress
         if self._ranks.leads:
-            place = {"step": progress.steps, "lines": progress.lines, "seconds": round(progress.seconds, 1)}
-            self._folder.record(place | values)
+            place = {"step": progress.steps, "lines": progress.lines, "seconds": round(progress.seconds, 2)}
+            self._folder.record(place | {"waiting": round(progress.waiting, 2)} | values)
 
     def _save(self) -> None:
         # Weights that give no finite loss must not replace a checkpoint whose weights did.

@@ -10,7 +10,7 @@ import torch
 from synthgen import UserError
 from trainer.alphabet import Alphabet
 from trainer.data.batches import fill_by_pixels, stack_images
-from trainer.data.images import Pixels, Preprocessing, read_grey
+from trainer.data.images import Pixels, Preprocessing
 from trainer.data.lines import Item, Line
 from trainer.decoding.ctc import best_paths
 from trainer.decoding.ngrams import Array, LanguageModel
@@ -93,9 +93,7 @@ class Recogniser:
 
     def read_labelled(self, lines: Iterable[Line], decoder: str | None = None) -> Iterator[tuple[Line, str]]:
         for chunk in chunks(lines):
-            yield from zip(
-                chunk, self.read((read_grey(line.image, line.name) for line in chunk), decoder), strict=True
-            )
+            yield from zip(chunk, self.read((line.grey() for line in chunk), decoder), strict=True)
 
     def score(self, lines: Iterable[Line], decoder: str | None = None) -> Score:
         score = Score()

@@ -19,7 +19,7 @@ class Stage:
     val: LineSource
     passes: float
     """The length of the run when neither minutes nor steps are given."""
-    augmented: bool
+    augmentation: str
     dropout: float
     weight_decay: float
     rate_share: float = 1.0
@@ -36,6 +36,7 @@ class Regimen:
     length: Budget
     learning_rate: float
     batch_lines: int
+    augmentation: str
     validations: int
     seed: int
     processes: int
@@ -57,6 +58,7 @@ class Regimen:
             length,
             settings.learning_rate or architecture.learning_rate * stage.rate_share,
             settings.batch_lines or architecture.batch_lines * hardware.batch_factor,
+            settings.augment or stage.augmentation,
             settings.validations,
             settings.seed,
             hardware.ranks.count,

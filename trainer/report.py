@@ -9,7 +9,6 @@ import cv2
 from rapidfuzz.distance import Levenshtein
 
 from synthgen import atomic_path
-from trainer.data.images import read_grey
 from trainer.data.lines import Line
 from trainer.evaluation import Evaluation
 
@@ -66,9 +65,7 @@ def _character(character: str) -> str:
 
 def _figure(line: Line, text: str) -> str:
     size = max(round(line.aspect * _PICTURE_HEIGHT), 1), _PICTURE_HEIGHT
-    picture = cv2.imencode(
-        ".jpg", cv2.resize(read_grey(line.image, line.name), size, interpolation=cv2.INTER_AREA)
-    )[1]
+    picture = cv2.imencode(".jpg", cv2.resize(line.grey(), size, interpolation=cv2.INTER_AREA))[1]
     label = reading = ""
     for edit in Levenshtein.opcodes(line.text, text):
         label += _marked(line.text[edit.src_start : edit.src_end], "label" * (edit.tag != "equal"))

@@ -15,6 +15,8 @@ class Progress:
     steps: int = 0
     lines: int = 0
     seconds: float = 0.0
+    waiting: float = 0.0
+    """Seconds spent waiting for batches."""
     window: int = 0
     batch: int = 0
     validations: int = 0

@@ -11,6 +11,7 @@ PRETRAIN_RUN = Path("runs/pretrain")
 FINETUNE_RUN = Path("runs/finetune")
 SYNTHETIC_SHARE = 0.25
 PRECISIONS = ("auto", "bf16", "fp32")
+AUGMENTATIONS = ("standard", "coquenet", "none")
 SPACINGS = ("natural", "tokenised")
 
 
@@ -24,6 +25,7 @@ class Training:
     learning_rate: float | None = None
     batch_lines: int | None = None
     """Lines of ordinary width in a batch; narrow lines come in greater numbers, wide ones in smaller."""
+    augment: str | None = None
     validations: int = 4
     device: str = "auto"
     precision: str = "auto"
@@ -40,6 +42,7 @@ class Training:
             if (value := getattr(self, name)) is not None and value < 0:
                 raise UserError(f"--{name} is {value}. Give 0 or more.")
         _check_choice("precision", self.precision, PRECISIONS)
+        _check_choice("augment", self.augment or "none", AUGMENTATIONS)
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,8 @@ class RealData:
     """`tokenised` keeps the spaces that IAM's lines.txt puts around punctuation."""
     marks: str | Path | None = None
     """A TOML recipe that removes or replaces editorial marks in the labels."""
+    lined_paper: bool = False
+    """Draw ruling behind every line, the same each time."""
     offline: bool = False
 
     def __post_init__(self) -> None:

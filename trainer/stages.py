@@ -41,7 +41,7 @@ def pretrain(
         training,
         validation,
         passes=1 if isinstance(data, str | Path) else min(1, _RENDERED_LINES / len(training)),
-        augmented=False,
+        augmentation="none",
         dropout=0,
         weight_decay=0.02,
     )
@@ -85,7 +85,7 @@ def finetune(
         training,
         validation,
         passes=min(_MOST_PASSES, _PASSES_TIMES_ROOT_LINES / len(training) ** 0.5),
-        augmented=True,
+        augmentation="standard",
         dropout=0.05,
         weight_decay=0.1,
         rate_share=0.5 if file else 1,

@@ -1,6 +1,7 @@
 """A data set in the layouts that other trainers read. The JPEG files are copied, never re-encoded."""
 
 import itertools
+import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -99,12 +100,21 @@ def _write_files(shards: Shards, record: ShardRecord, out: Path, labels: bool) -
     folder, lines = record.name.removesuffix(".parquet"), []
     (out / folder).mkdir(parents=True)
     for name, image, text in _entries(shards, record):
-        for suffix, content in ((".jpg", image), (".gt.txt", text.encode()))[: 1 + labels]:
-            with open(f"{out}/{folder}/{name}{suffix}", "wb", buffering=0) as file:  # noqa: PTH123 (faster)
-                while content := content[file.write(content) :]:
-                    pass
+        _create(f"{out}/{folder}/{name}.jpg", image)
+        if labels:
+            _create(f"{out}/{folder}/{name}.gt.txt", text.encode())
         lines.append((f"{folder}/{name}", text))
     return lines
+
+
+def _create(path: str, content: bytes) -> None:
+    """With three system calls, where `open` makes five."""
+    file = os.open(path, os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0), 0o666)
+    try:
+        while content := content[os.write(file, content) :]:
+            pass
+    finally:
+        os.close(file)
 
 
 def _lmdb(shards: Shards, split: str, out: Path) -> None:

@@ -1,7 +1,5 @@
 import random
-import threading
 import unicodedata
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from click.testing import CliRunner
@@ -134,40 +132,3 @@ def refused(cli):
         return errors[0]
 
     return run
-
-
-@pytest.fixture
-def serve(tmp_path, monkeypatch):
-    """Goes online with an empty cache, but with every service at a loopback server that `answer` runs.
-
-    `answer(request)` returns (status, body) or (status, body, headers).
-    """
-    servers = []
-
-    def start(answer):
-        class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
-                status, body, headers = (*answer(self), {})[:3]
-                self.send_response(status)
-                for name, value in ({"Content-Length": len(body)} | headers).items():
-                    self.send_header(name, str(value))
-                self.end_headers()
-                self.wfile.write(body)
-
-            def log_message(self, *_):
-                pass
-
-        servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        for name in ("HF_ENDPOINT", "SYNTHGEN_FONTS_URL", "SYNTHGEN_WIKIPEDIA_API"):
-            monkeypatch.setenv(name, url)
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        monkeypatch.setenv("SYNTHGEN_CACHE", str(tmp_path / "cache"))
-        monkeypatch.delenv("SYNTHGEN_OFFLINE", raising=False)
-        return server
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()

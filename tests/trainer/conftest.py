@@ -1,9 +1,11 @@
+import html
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from PIL import Image
 
 import synthgen
 import trainer
@@ -11,14 +13,45 @@ from trainer.cli import main
 
 TINY_SIZES = {
     "light-transformer": {
-        "stem": [4, 8, 8, 8, 8],
+        "stem": [[4, 5, 2, 2], [8, 3, 2, 2], [8, 3, 2, 2], [8, 3, 2, 1]],
         "size": 16,
         "heads": 2,
         "hidden": 16,
-        "encoder_layers": 1,
+        "layers": 1,
         "decoder_layers": 1,
     },
     "easter": {"stem": 8, "blocks": [[8, 4]], "context": [8, 3], "hidden": 16},
+}
+
+_PAGE = """<PcGts xmlns="http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15">
+<Page imageFilename="{image}" imageWidth="{w}" imageHeight="{h}"><TextRegion id="r"><Coords points="0,0 9,9"/>
+{lines}<TextEquiv><Unicode>old</Unicode></TextEquiv></TextRegion></Page></PcGts>"""
+_ALTO = """<alto xmlns="http://www.loc.gov/standards/alto/ns-v%d#"><Description>
+<MeasurementUnit>%s</MeasurementUnit><sourceImageInformation><fileName>{image}</fileName></sourceImageInformation>
+</Description><Layout><Page WIDTH="{w}" HEIGHT="{h}"><PrintSpace><TextBlock><!-- a note -->
+{lines}</TextBlock></PrintSpace></Page></Layout></alto>"""
+LAYOUTS = {
+    "page": (
+        _PAGE,
+        '<TextLine id="{id}" custom="readingOrder {{index:0;}} unclear {{offset:1; length:2;}}">'
+        '<Coords points="{l},{t} {r},{t} {r},{b} {l},{b}"/><Baseline points="{l},{b} {r},{b}"/>'
+        "<Word><TextEquiv><Unicode>word</Unicode></TextEquiv></Word>"
+        '<TextEquiv index="2"><Unicode>a guess</Unicode></TextEquiv>'
+        '<TextEquiv index="1"><Unicode> {text} </Unicode></TextEquiv><TextStyle/></TextLine>',
+    ),
+    "alto": (
+        _ALTO % (4, "pixel"),
+        '<TextLine ID="{id}" BASELINE="{l} {b} {r} {b}"><Shape><Polygon POINTS="{l} {t} {r} {t} {r} {b} {l} {b}"/>'
+        '</Shape><String CONTENT="{text}"/></TextLine>',
+    ),
+    "old alto": (
+        _ALTO % (2, "mm10"),
+        '<TextLine HPOS="{l}" VPOS="{t}" WIDTH="{w}" HEIGHT="{h}" BASELINE="{b}"><String CONTENT="{text}"/></TextLine>',
+    ),
+    "rimes": (
+        '<ICDAR><SinglePage FileName="{image}"><Paragraph Value="old">\n{lines}</Paragraph></SinglePage></ICDAR>',
+        '<Line Left="{l}" Top="{t}" Right="{r}" Bottom="{b}" Value="{text}"/>',
+    ),
 }
 
 
@@ -82,3 +115,51 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("IAM_ROOT", raising=False)
     return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+PAGE_LINES = {"first line": (40, 30), "the second & <last>": (60, 120)}
+
+
+@pytest.fixture
+def make_page(draw):
+    """Writes NAME.png with two lines, and returns (text, left, top, right, bottom) for each."""
+
+    def make(path):
+        page, boxes = np.full((260, 520), 240, np.uint8), []
+        for text, (left, top) in PAGE_LINES.items():
+            height, width = (picture := draw(text)).shape
+            page[top : top + height, left : left + width] = picture
+            boxes.append((text, left, top, left + width, top + height))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(page).save(path)
+        return boxes
+
+    return make
+
+
+@pytest.fixture
+def make_xml(make_page):
+    """Writes a page and its XML in one of the layout formats. Coordinates are multiplied by `scale`."""
+
+    def make(kind, xml, picture=None, scale=1, named=None):
+        picture = picture or xml.with_suffix(".png")
+        lines = ""
+        for number, (text, *box) in enumerate(make_page(picture)):
+            left, top, right, bottom = (scale * edge for edge in box)
+            values = {
+                "id": f"l{number}",
+                "text": html.escape(text),
+                "l": left,
+                "t": top,
+                "r": right,
+                "b": bottom,
+            }
+            lines += LAYOUTS[kind][1].format(**values, w=right - left, h=bottom - top) + "\n"
+        xml.parent.mkdir(parents=True, exist_ok=True)
+        size = {"w": 520 * scale, "h": 260 * scale}
+        xml.write_text(
+            LAYOUTS[kind][0].format(image=named or picture.name, lines=lines, **size), encoding="utf-8"
+        )
+        return xml
+
+    return make

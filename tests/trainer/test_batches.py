@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from trainer.alphabet import Alphabet
-from trainer.data.batches import START, BatchMaker, fill_by_pixels
+from trainer.data.batches import START, Admixture, BatchMaker, fill_by_pixels, share_out
 from trainer.data.images import Preprocessing
 from trainer.data.lines import Line, ListedLines
 from trainer.models.losses import ctc_loss
@@ -15,7 +15,9 @@ HEIGHT, STRIDE = 32, 8
 
 
 def maker(seed=0):
-    return BatchMaker(Alphabet("ab"), Preprocessing(HEIGHT), STRIDE, HEIGHT * 2048, augmented=True, seed=seed)
+    return BatchMaker(
+        Alphabet("ab"), Preprocessing(HEIGHT), STRIDE, HEIGHT * 2048, augmentation="standard", seed=seed
+    )
 
 
 class CountedLines(ListedLines):
@@ -61,7 +63,9 @@ def test_planning_continues_from_any_position(lines):
 
 
 def test_background_workers_draw_the_same_batches(lines):
-    here, there = (itertools.islice(maker().batches(lines, START, workers), 4) for workers in (0, 1))
+    here, there = (
+        itertools.islice(maker().batches(maker().plans(lines, START), workers), 4) for workers in (0, 1)
+    )
     assert all(torch.equal(one.images, other.images) for one, other in zip(here, there, strict=True))
 
 
@@ -75,8 +79,22 @@ def test_batches_are_filled_by_pixels_and_a_very_wide_line_goes_alone():
 
 def test_a_line_with_too_few_frames_is_widened(draw):
     image = cv2.imencode(".png", draw("a"))[1].tobytes()
-    batch = next(maker().batches(ListedLines([Line("narrow", image, "aabb" * 10, 1.0)]), START, workers=0))
+    batch = maker()[next(maker().plans(ListedLines([Line("narrow", image, "aabb" * 10, 1.0)]), START))]
     frames = batch.host_widths[0] // STRIDE
     log_probs = torch.zeros(1, frames, 3).log_softmax(-1)
     assert ctc_loss(log_probs, [frames], batch).isfinite()
     assert not ctc_loss(log_probs, [frames - 1], batch).isfinite()
+
+
+def test_ranks_share_the_batches_and_agree_on_where_they_are(lines):
+    alone = list(itertools.islice(maker().plans(lines, START), 300))
+    ranks = [itertools.islice(share_out(maker().plans(lines, START), rank, 3), 100) for rank in range(3)]
+    steps = list(zip(*ranks, strict=True))
+    assert [plan.lines for step in steps for plan in step] == [plan.lines for plan in alone]
+    assert all(len({(plan.following, plan.step_lines) for plan in step}) == 1 for step in steps)
+
+
+def test_synthetic_lines_get_their_share(lines):
+    extra = ListedLines(Line("synthetic", b"", "ab", 5) for _ in range(900))
+    seen = names(maker().plans(lines, START, Admixture(extra, 0.25)), 20_000)
+    assert seen.count("synthetic") == pytest.approx(5000, rel=0.02)

@@ -73,12 +73,20 @@ def test_help_does_not_wait_for_torch():
         ("pretrain --data {shards} --out {pairs}", ["other than a run", "--out"]),
         ("finetune --real iam", ["data/iam", "fki.tic.heia-fr.ch", "lines.tgz", "IAM_ROOT"]),
         ("finetune --real nowhere", ["nowhere", ".gt.txt"]),
-        ("finetune --real {pairs}", ["trainer pretrain", "--from scratch"]),
+        ("finetune --real {pairs} --synthetic {shards} --synthetic-share 1", ["--synthetic-share"]),
+        ("finetune --real hf:some/thing", ["hf:some/thing", "network is ruled out"]),
+        ("pretrain --data {shards} --recipe notebook", ["--data", "--recipe"]),
+        ("predict {model} {pairs} --format xml", ["--out"]),
+        ("predict {model} {pairs} --out {pairs}/page0-0.gt.txt", ["exists already"]),
+        ("predict {model} {pairs} --lm {pairs}/page0-0.png", ["not a language model"]),
+        ("export {model} --out model.pt", [".onnx"]),
+        ("lm starter --order 40", ["--order"]),
+        ("check {model}", ["no labelled lines"]),
         ("finetune --real {pairs} --from {model} --model easter-5x3", ["easter-3x3", "--model"]),
         ("finetune --real {pairs} --from {model} --out {model} --overwrite", ["start from", "--out"]),
         ("evaluate nothing --real {pairs}", ["no model at nothing"]),
         ("evaluate {model} --real {pairs} --split test", ["no test split"]),
-        ("evaluate {model} --real {pairs} --decoder joint", ["joint", "ctc"]),
+        ("evaluate {model} --real {pairs} --decoder joint", ["joint", "greedy"]),
         ("predict {model} {model}", ["no images"]),
     ],
 )
@@ -107,5 +115,9 @@ def test_a_full_disk_leaves_no_half_written_file(run, shards, tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert_one_line(result, "disk is full")
-    assert {path.name for path in (tmp_path / "runs/pretrain").iterdir()} <= {".lock", "metrics.jsonl"}
+    assert {path.name for path in (tmp_path / "runs/pretrain").iterdir()} <= {
+        ".lock",
+        "metrics.jsonl",
+        "tensorboard",
+    }
     assert run("pretrain", "--data", shards, "--model", "easter-3x3", *QUICK).exit_code == 0

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from synthgen import UserError
-from trainer.data.augment import augment
+from trainer.data.augment import add_ruling, augment, draw_stretches
 from trainer.data.images import Preprocessing, read_grey
 
 
@@ -79,12 +79,36 @@ def test_any_shape_of_picture_can_be_prepared_and_augmented():
         for grey in (random.integers(0, 256, (height, width), np.uint8), np.zeros((height, width), np.uint8)):
             ink = Preprocessing(40)(grey)
             assert ink.shape[0] == 40
-            assert augment(ink, random).shape == ink.shape
+            assert augment("standard", ink, 1, random).shape == ink.shape
 
 
 def test_augmentation_varies_a_line_and_keeps_its_ink(draw):
     ink = Preprocessing(64)(draw("keeps most of its ink"))
     for seed in range(20):
-        varied = augment(ink, np.random.default_rng(seed))
+        varied = augment("standard", ink, 1, np.random.default_rng(seed))
         assert difference(varied, ink) > 1
         assert 0.4 < varied.mean() / ink.mean() < 2
+
+
+def test_each_of_the_six_augmentations_comes_alone(draw):
+    ink, random = Preprocessing(32)(draw("six changes")), np.random.default_rng(0)
+    kinds = set()
+    for stretch in draw_stretches("coquenet", 200, random):
+        varied = augment("coquenet", ink, stretch, random)
+        kinds.add("fainter" if varied.max() < 0.85 * ink.max() else (stretch, varied.tobytes()))
+        assert stretch == 1 or np.array_equal(varied, ink)
+    assert len(kinds) == 7
+
+
+def test_ruling_goes_behind_the_writing(draw):
+    grey = draw("on lined paper")
+    ruled = add_ruling(grey, np.random.default_rng(0))
+    darkened = (ruled < grey).all(1)
+    assert (ruled <= grey).all() and 1 < darkened.sum() < len(grey) / 3
+
+
+def test_a_huge_picture_is_refused_before_it_is_decoded():
+    header = bytearray(encoded(Image.new("1", (8, 8)), "BMP"))
+    header[18:26] = (60_000).to_bytes(4, "little") * 2
+    with pytest.raises(UserError, match="million pixels"):
+        read_grey(bytes(header), "huge")

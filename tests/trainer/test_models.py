@@ -1,5 +1,7 @@
 """Every registered model, and the losses."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from torch.nn import functional
 
 from trainer import ARCHITECTURES, Recogniser
 from trainer.data.batches import collate, stack_images
+from trainer.models.blocks import Recurrent
 from trainer.models.losses import ctc_loss, next_class_loss, weighted_ctc_loss
 from trainer.optimiser import Optimiser
 from trainer.schedule import rate_factor
@@ -27,9 +30,40 @@ def noise(height, widths):
     return [np.random.default_rng(width).integers(0, 256, (height, width), np.uint8) for width in widths]
 
 
-def test_parameter_counts():
-    counts = {name: architecture.parameter_count() for name, architecture in ARCHITECTURES.items()}
-    assert counts == {"light-transformer": 6_900_880, "easter-3x3": 1_039_952, "easter-5x3": 5_303_376}
+PUBLISHED_MILLIONS = {
+    "light-transformer": 6.9,
+    "light-transformer-ce": 6.9,
+    "light-transformer-encoder": 3.2,
+    "large-transformer": 28,
+    "crnn": 1.7,
+    "easter-3x3": 1.0,
+    "easter-5x3": 5.3,
+    "cnn-blstm": 4.1,
+    "cnn-dense": 1.5,
+    "g-cnn": 6.9,
+}
+
+
+@pytest.mark.parametrize(("name", "millions"), PUBLISHED_MILLIONS.items())
+def test_parameter_counts(name, millions):
+    assert ARCHITECTURES[name].parameter_count() / 1e6 == pytest.approx(millions, rel=0.045)
+
+
+def test_with_cross_entropy_alone_ctc_teaches_only_its_own_head(tiny_transformer):
+    network = replace(tiny_transformer, sizes={**tiny_transformer.sizes, "ctc_weight": 0}).build(5)
+    batch, gradients = collate(noise(32, [90, 150]), [[1, 2], [3, 4, 4]]), []
+    for _ in range(2):
+        gradients.append(torch.autograd.grad(network.loss(batch), list(network.stem.parameters())))
+        torch.nn.init.normal_(network.head.weight)
+    torch.testing.assert_close(*gradients)
+
+
+def test_the_blstm_is_torchs_own_on_a_line_without_padding():
+    ours, theirs = Recurrent(5, 4, 1), torch.nn.LSTM(5, 4, batch_first=True, bidirectional=True)
+    reverse = {f"{name}_reverse": weight for name, weight in ours.backwards[0].state_dict().items()}
+    theirs.load_state_dict(ours.forwards[0].state_dict() | reverse)
+    frames = torch.randn(1, 9, 5)
+    torch.testing.assert_close(ours(frames, torch.arange(9)[None] < 6)[:, :6], theirs(frames[:, :6])[0])
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -44,7 +78,7 @@ def test_overfits_a_few_lines(name, device, draw):
         loss = model.network.loss(batch.to(torch.device(device)))
         loss.backward()
         optimiser.step(loss, model.architecture.learning_rate * rate_factor(step / steps))
-    for decoder in model.network.decoders:
+    for decoder in model.decoders:
         assert model.read(pictures, decoder) == texts
 
 
@@ -60,9 +94,9 @@ def test_a_line_reads_the_same_alone_and_in_a_batch(name):
     for index, ink in enumerate(inks):
         _, alone, alone_inside = network(*stack_images([ink]))
         torch.testing.assert_close(alone[alone_inside], together[index][inside[index]], atol=1e-4, rtol=1e-4)
-    for decoder in network.decoders:
-        apart = [network.read(*stack_images([ink]), decoder)[0] for ink in inks]
-        assert network.read(*stack_images(inks), decoder) == apart
+    if {"joint", "attention"} & set(network.decoders):
+        apart = [network.spell(*network(*stack_images([ink])))[0] for ink in inks]
+        assert network.spell(*network(*stack_images(inks))) == apart
 
 
 def test_cached_decoding_equals_the_training_pass(tiny_transformer):

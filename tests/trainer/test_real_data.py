@@ -151,9 +151,12 @@ def test_a_folder_that_is_mostly_untranscribed_still_has_validation_lines(pairs)
 
 def test_labels_that_cannot_be_one_line_of_writing_are_left_out(pairs, caplog):
     (pairs / "page0-0.gt.txt").write_text("two\nlines")
-    (pairs / "page0-1.gt.txt").write_text("no mark", encoding="utf-16-le")
+    (pairs / "page0-1.gt.txt").write_text("a bell \a")
     assert len(open_real(pairs).split("all")) == 28
-    assert "several lines (page0-0)" in caplog.text and "control codes in the label (page0-1)" in caplog.text
+    assert (
+        "several lines (page0-0.gt.txt)" in caplog.text
+        and "control codes in the label (page0-1.gt.txt)" in caplog.text
+    )
 
 
 def test_pairs_in_split_folders_keep_them(pairs, tmp_path):
@@ -180,7 +183,7 @@ def test_many_lines_left_out_are_listed_in_a_file(pairs, caplog):
     assert len(open_real(pairs).split("all")) == 20
     assert "10 with no label" in caplog.text
     (report,) = (path for path in synthgen.cache_folder("left-out").iterdir() if str(path) in caplog.text)
-    assert report.read_text().split() == [f"page{page}-0" for page in range(10)]
+    assert report.read_text().split() == [f"page{page}-0.gt.txt" for page in range(10)]
 
 
 def test_shards_are_divided_without_loss_or_overlap(shards):

@@ -3,6 +3,10 @@
 import json
 import shutil
 import signal
+import socket
+import subprocess
+import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +14,10 @@ import pytest
 import safetensors
 import safetensors.torch
 import torch
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+import synthgen
 import trainer
 from synthgen import UserError
 from trainer import Training
@@ -109,7 +116,7 @@ def test_a_finished_run_is_replaced_only_on_request(shards, pretrained, tiny_eas
     out = shutil.copytree(pretrained, tmp_path / "run")
     with pytest.raises(UserError, match="finished run"):
         trainer.pretrain(shards, model=tiny_easter, out=out, settings=SHORT)
-    assert all((out / file.name).read_bytes() == file.read_bytes() for file in pretrained.iterdir())
+    assert all((out / file.name).read_bytes() == file.read_bytes() for file in pretrained.glob("*.*"))
     trainer.pretrain(shards, model=tiny_easter, out=out, settings=replace(SHORT, overwrite=True))
     assert [row["step"] for row in records(out, "cer")] == [6, 12]
 
@@ -134,7 +141,7 @@ def test_validation_and_a_later_evaluation_agree(pairs, tiny_transformer, tmp_pa
     outcome = trainer.finetune(pairs, start="scratch", model=tiny_transformer, out=out, settings=SHORT)
     assert trainer.evaluate(out, pairs, split="val", device="cpu").score == outcome.score
     best = min(row["cer"] for row in records(out, "cer"))
-    assert trainer.evaluate(out, pairs, split="val", decoder="ctc", device="cpu").score.cer == best
+    assert trainer.evaluate(out, pairs, split="val", decoder="greedy", device="cpu").score.cer == best
 
 
 def test_only_training_labels_grow_the_alphabet(pairs, pretrained, tmp_path, caplog):
@@ -192,7 +199,7 @@ def test_foreign_newer_and_truncated_files_are_refused_without_running_them(pret
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("decoder", ["ctc", "joint"])
+@pytest.mark.parametrize("decoder", ["greedy", "joint", "lm"])
 def test_a_format_1_model_still_reads_its_lines(decoder):
     folder = FIXTURES / "format-1"
     assert trainer.evaluate(folder / "model.safetensors", folder / "lines", decoder=decoder).score.cer == 0
@@ -207,3 +214,106 @@ def test_a_format_1_checkpoint_still_continues(tmp_path):
     )
     assert outcome.steps == 12
     assert [row["step"] for row in records(tmp_path, "cer")] == [12]
+
+
+def test_pretraining_straight_from_a_recipe_equals_pretraining_on_its_shards(shards, tiny_easter, tmp_path):
+    for name, data in {"shards": shards, "recipe": synthgen.SyntheticLines(length=320)}.items():
+        trainer.pretrain(data, model=tiny_easter, out=tmp_path / name, settings=SHORT)
+    on_shards, rendered = (records(tmp_path / name, "cer") for name in ("shards", "recipe"))
+    assert [row["lines"] for row in rendered] == [row["lines"] for row in on_shards]
+    assert {path.name for path in tmp_path.iterdir()} == {"shards", "recipe"}
+
+
+def test_several_real_sets_and_synthetic_lines_are_mixed(pairs, shards, pretrained, tmp_path, caplog):
+    caplog.set_level("INFO")
+    other = shutil.copytree(pairs, tmp_path / "other")
+    for label in other.glob("*.gt.txt"):
+        label.write_text("þorn", encoding="utf-8")
+    options = {"start": pretrained, "synthetic": shards, "synthetic_share": 0.5, "settings": SHORT}
+    outcome = trainer.finetune([pairs, other], out=tmp_path / "run", **options)
+    assert "54 training and 6 validation lines" in caplog.text
+    assert "þ" in trainer.load(outcome.model).alphabet.characters
+
+
+def test_no_validation_label_reaches_the_language_model(pairs, pretrained, tmp_path):
+    line = open_real(pairs).split("val").read_group(0)[0]
+    (pairs / f"{line.name}.gt.txt").write_text("жжж", encoding="utf-8")
+    outcome = trainer.finetune(pairs, start=pretrained, out=tmp_path / "run", settings=SHORT)
+    general, own = trainer.load(outcome.model).languages
+    assert general.characters == trainer.load(pretrained).languages[0].characters
+    assert set(own.characters) < set("page line0123456789")
+
+
+def test_tensorboard_reads_the_metrics_and_the_curves_are_drawn(pretrained):
+    events = EventAccumulator(str(pretrained / "tensorboard")).Reload().Scalars("val/cer")
+    expected = [(row["step"], pytest.approx(row["cer"])) for row in records(pretrained, "cer")]
+    assert [(event.step, event.value) for event in events] == expected
+    assert Image.open(pretrained / "curves.png").width > 600
+
+
+SCRIPT = """
+import dataclasses, os, signal, sys, torch, trainer
+from trainer.optimiser import Optimiser
+pairs, start, out, die_at = sys.argv[1:]
+step = Optimiser.step
+
+def watched(optimiser, loss, rate):
+    step(optimiser, loss, rate)
+    sums = sum(each.double().sum().item() for each in optimiser._parameters)
+    with open(f"{out}.{os.environ.get('RANK')}", "a") as log:
+        print(loss.item(), sums, file=log)
+    if int(optimiser.state["taken"]) == int(die_at):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+Optimiser.step = watched
+settings = trainer.Training(steps=12, validations=2, workers=0, device="cpu")
+trainer.finetune(pairs, start=start, out=out, settings=settings)
+"""
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_after_kill_9_the_weights_equal_an_unbroken_runs(processes, pairs, pretrained, tmp_path):
+    (script := tmp_path / "train.py").write_text(SCRIPT)
+
+    def train(out, die_at):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            address = ["--master-addr", "127.0.0.1", "--master-port", str(free.getsockname()[1])]
+        torchrun = ["-m", "torch.distributed.run", "--nproc-per-node", "2", *address] * (processes > 1)
+        command = [sys.executable, *torchrun, script, pairs, pretrained, tmp_path / out, str(die_at)]
+        return subprocess.run(command, capture_output=True, timeout=300, check=False).returncode
+
+    assert (train("whole", 0), bool(train("broken", 9)), train("broken", 0)) == (0, True, 0)
+    whole, broken = (weights(tmp_path / out / "last.safetensors") for out in ("whole", "broken"))
+    torch.testing.assert_close(broken, whole, atol=0, rtol=0)
+    if processes > 1:
+        first, second = (
+            [row.split() for row in (tmp_path / f"whole.{rank}").read_text().splitlines()] for rank in (0, 1)
+        )
+        assert len(first) == len(second) == 12
+        assert all(
+            one[0] != other[0] and one[1] == other[1] for one, other in zip(first, second, strict=True)
+        )
+
+
+def test_a_run_fitted_to_minutes_uses_the_time_that_was_left(
+    pairs, pretrained, tmp_path, before_step, monkeypatch
+):
+    clock, steps = [0.0], []
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+
+    def ten_seconds(number, loss):
+        clock[0] += 10
+        steps.append(number)
+        return interrupt_at(4)(number, loss)
+
+    before_step(ten_seconds)
+    options = {
+        "start": pretrained,
+        "out": tmp_path / "run",
+        "settings": replace(SHORT, steps=None, minutes=1),
+    }
+    with pytest.raises(KeyboardInterrupt):
+        trainer.finetune(pairs, **options)
+    clock[0] += 3600
+    assert trainer.finetune(pairs, **options).seconds == 60
+    assert steps == [1, 2, 3, 4, 5, 6]

@@ -2,12 +2,12 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from trainer.data.images import Pixels
 
-STRETCH = 0.2
-"""Largest change of log width. The batch planner draws it, because it must know every width."""
-
+_LOG_STRETCH = 0.2
+_LONG, _SHORT = 1.25, 0.8
 # Lengths are in line heights.
 _SLANT = 0.35
 _LOG_ZOOM = 0.13
@@ -18,8 +18,42 @@ _ERASED_STRIPS_PER_HEIGHT = 0.15
 _STRIP_WIDTH = (0.05, 0.22)
 
 
-def augment(ink: Pixels, random: np.random.Generator) -> Pixels:
+def draw_stretches(kind: str, count: int, random: np.random.Generator) -> NDArray[np.float64]:
+    """Factors on the widths of lines. The batch planner draws them, because it must know every width."""
+    if kind == "coquenet":
+        return random.choice([_LONG, _SHORT, 1, 1, 1, 1, 1], count)
+    return np.exp(random.uniform(-_LOG_STRETCH, _LOG_STRETCH, count) * (kind == "standard"))
+
+
+def augment(kind: str, ink: Pixels, stretch: float, random: np.random.Generator) -> Pixels:
     """Return a varied copy of a preprocessed line, of the same size."""
+    if kind == "coquenet" and stretch == 1:
+        return _one_of_four(ink, random)
+    return _everything(ink, random) if kind == "standard" else ink
+
+
+def add_ruling(grey: Pixels, random: np.random.Generator) -> Pixels:
+    """The same writing on lined paper."""
+    height = len(grey)
+    spacing, thickness = random.uniform(0.3, 0.6) * height, max(random.uniform(0.015, 0.035) * height, 1)
+    distance = np.abs((np.arange(height) + random.uniform(0, spacing)) % spacing - spacing / 2)
+    darkness = np.clip(thickness / 2 + 0.5 - distance, 0, 1) * random.uniform(0.3, 0.7)
+    return np.asarray(grey * (1 - darkness[:, None]), np.uint8)
+
+
+def _one_of_four(ink: Pixels, random: np.random.Generator) -> Pixels:
+    """Coquenet et al. 2019 use each line as it is and with each of six changes alone. Two are stretches."""
+    change = random.choice(["none", "contrast", "sign", "wider strokes", "taller strokes"])
+    if change == "contrast":
+        return np.asarray(ink * random.uniform(0.4, 0.8), np.uint8)
+    if change.endswith("strokes"):
+        return np.asarray(
+            cv2.dilate(ink, np.ones((1, 2) if change == "wider strokes" else (2, 1), np.uint8)), np.uint8
+        )
+    return 255 - ink if change == "sign" else ink
+
+
+def _everything(ink: Pixels, random: np.random.Generator) -> Pixels:
     ink = _change_pen(_warp(ink, random), random)
     height, width = ink.shape
     for _ in range(random.poisson(_ERASED_STRIPS_PER_HEIGHT * width / height)):

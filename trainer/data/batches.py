@@ -19,8 +19,8 @@ from torch.utils.data import DataLoader, Dataset
 
 from synthgen import UserError
 from trainer.alphabet import BLANK, Alphabet, swap_order
-from trainer.data.augment import STRETCH, augment
-from trainer.data.images import Pixels, Preprocessing, read_grey
+from trainer.data.augment import augment, draw_stretches
+from trainer.data.images import Pixels, Preprocessing
 from trainer.data.lines import Line, LineSource
 
 _WINDOW_GROUPS = 16  # groups sorted by width together; this, not the data set, bounds memory
@@ -46,6 +46,7 @@ class Plan:
     position: Position
     lines: Sequence[Line]
     widths: Sequence[int]
+    stretches: Sequence[float]
     following: Position
     step_lines: int
     """Like `following`, this covers the batches of all ranks."""
@@ -151,7 +152,7 @@ class BatchMaker(Dataset[Batch | UserError]):
     stride: int
     """Pixel columns per CTC frame."""
     pixels: int
-    augmented: bool
+    augmentation: str
     seed: int
 
     def plans(self, source: LineSource, start: Position, extra: Admixture | None = None) -> Iterator[Plan]:
@@ -162,14 +163,17 @@ class BatchMaker(Dataset[Batch | UserError]):
             lines = [line for group in groups for line in source.read_group(group)]
             if extra:
                 lines += extra.draw(len(lines), random)
-            stretches = np.exp(random.uniform(-STRETCH, STRETCH, len(lines)) * self.augmented)
+            stretches = draw_stretches(self.augmentation, len(lines), random)
             widths = [self._width(line, stretch) for line, stretch in zip(lines, stretches, strict=True)]
             batches = fill_by_pixels(widths, self.pixels // self.preprocessing.height)
             random.shuffle(batches)
             for number, members in enumerate(batches):
                 if (position := Position(window, number)) >= start:
                     own_lines, own_widths = [lines[i] for i in members], [widths[i] for i in members]
-                    yield Plan(position, own_lines, own_widths, Position(window, number + 1), len(members))
+                    following = Position(window, number + 1)
+                    yield Plan(
+                        position, own_lines, own_widths, stretches[members].tolist(), following, len(members)
+                    )
 
     def _width(self, line: Line, stretch: float) -> int:
         # CTC needs a frame for each character, and a blank frame between two equal ones.
@@ -178,13 +182,14 @@ class BatchMaker(Dataset[Batch | UserError]):
 
     def __getitem__(self, plan: Plan) -> Batch | UserError:
         try:
-            greys = [read_grey(line.image, line.name) for line in plan.lines]
+            greys = [line.grey() for line in plan.lines]
         except UserError as error:
             return error  # raised in a worker, its message would be buried in a traceback
         images = [self.preprocessing(grey, width) for grey, width in zip(greys, plan.widths, strict=True)]
-        if self.augmented:
-            random = np.random.default_rng([self.seed, 2, *plan.position])
-            images = [augment(image, random) for image in images]
+        random = np.random.default_rng([self.seed, 2, *plan.position])
+        images = [
+            augment(self.augmentation, *each, random) for each in zip(images, plan.stretches, strict=True)
+        ]
         batch = collate(images, [self.alphabet.encode(line.text) for line in plan.lines])
         return replace(batch, following=plan.following, step_lines=plan.step_lines)
 

@@ -5,11 +5,15 @@ import hashlib
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
 from synthgen import UserError, cache_folder
+from trainer.data.augment import add_ruling
+from trainer.data.images import Pixels, read_grey
 from trainer.notices import log
 
 _GROUP_LINES = 100
@@ -32,6 +36,13 @@ class Line:
     """Its page or writer, where that is known."""
     place: str = ""
     """The file, and the line in it, that lists it."""
+    lined: bool = False
+
+    def grey(self) -> Pixels:
+        grey = read_grey(self.image, self.name)
+        return (
+            add_ruling(grey, np.random.default_rng(int(stable_hash(self.name), 16))) if self.lined else grey
+        )
 
 
 class Problem(NamedTuple):
@@ -95,7 +106,9 @@ class ListedLines:
         self.problems, self.where = problems, where
         self._lines = sorted(lines, key=lambda line: stable_hash(line.name))
         self.characters = "".join(sorted({character for line in self._lines for character in line.text}))
-        self.fingerprint = stable_hash(repr([(line.name, line.text, line.aspect) for line in self._lines]))
+        self.fingerprint = stable_hash(
+            repr([(line.name, line.text, line.aspect, line.lined) for line in self._lines])
+        )
         self.group_count = -(-len(self._lines) // _GROUP_LINES)
 
     def __len__(self) -> int:
@@ -106,6 +119,9 @@ class ListedLines:
 
     def texts(self) -> Iterable[str]:
         return (line.text for line in self._lines)
+
+    def on_lined_paper(self) -> "ListedLines":
+        return ListedLines((replace(line, lined=True) for line in self._lines), self.problems, self.where)
 
     def announce(self) -> None:
         """Count and name what was left out, and refuse a split with nothing left."""

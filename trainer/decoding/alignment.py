@@ -64,7 +64,8 @@ def align(log_probs: Array, classes: Array) -> tuple[Array, Array]:
     frames, probs = np.zeros(len(classes), np.int64), np.zeros(len(classes))
     state = states - 1 if scores[-1] > scores[-2] else states - 2
     for frame in range(len(log_probs) - 1, -1, -1):
-        if state % 2 and (prob := np.exp(log_probs[frame, classes[state // 2]])) >= probs[state // 2]:
-            frames[state // 2], probs[state // 2] = frame, prob
+        character = state // 2
+        if state % 2 and np.exp(log_probs[frame, classes[character]]) >= probs[character]:
+            frames[character], probs[character] = frame, np.exp(log_probs[frame, classes[character]])
         state -= steps[frame, state]
     return frames, probs

@@ -9,7 +9,7 @@ from synthgen import compiled
 from trainer.alphabet import BLANK, Alphabet
 from trainer.decoding.ngrams import Array, LanguageModel
 
-BEAMS, LANGUAGE_WEIGHT, CHARACTER_BONUS = 16, 0.5, 1.0
+BEAMS, LANGUAGE_WEIGHT, CHARACTER_BONUS = 24, 0.65, 1.7
 _UNLIKELY, _MOST_CANDIDATES, _HOPELESS = (
     -9.0,
     12,
@@ -168,7 +168,8 @@ def _search(log_probs: Array, languages: Languages, weight: float, bonus: float,
     winner, top = 0, _NEVER
     for beam, prefix in enumerate(live):
         ending = weight * advance(languages, prefixes[prefix, _STATES:], languages.space)
-        if (score := _add(paths[beam, 0], paths[beam, 1]) + priors[prefix] + ending) > top:
+        score = _add(paths[beam, 0], paths[beam, 1]) + priors[prefix] + ending
+        if score > top:
             winner, top = prefix, score
     classes, length = np.empty(len(log_probs), np.int64), 0
     while winner:

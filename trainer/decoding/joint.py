@@ -1,4 +1,4 @@
-"""Beam search with an attention decoder, held to the picture by CTC."""
+"""Searching with an attention decoder: held to the picture by CTC, or alone."""
 
 from collections.abc import Callable
 
@@ -47,3 +47,13 @@ def joint_search(
         written = torch.cat([written[line, parents], classes[..., None]], -1)
         prefixes.extend(parents, classes)
     return best
+
+
+def attention_search(inside: Tensor, next_log_probs: NextLogProbs) -> list[list[int]]:
+    """The decoder's best class at each step. A line that loops is cut off at one character for each frame."""
+    room, lines = inside.sum(1), torch.arange(len(inside))
+    written = [torch.full_like(lines, BLANK)]
+    while (going := room >= len(written)).any():
+        written.append(next_log_probs(lines, written[-1]).argmax(-1).masked_fill(~going, BLANK))
+        room = room.masked_fill(written[-1] == BLANK, 0)
+    return [line[line != BLANK].tolist() for line in torch.stack(written, 1)]

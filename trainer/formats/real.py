@@ -1,13 +1,14 @@
 """What `--real` stands for: finding the data, and which formats it is in."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from synthgen import UserError, files_below
 from trainer.data.entries import Entry, Relabel, assemble, split_named
-from trainer.data.lines import LineSet
+from trainer.data.lines import LineSet, LineSource, ListedLines
 from trainer.data.marks import Marks
 from trainer.data.pictures import Pictures
 from trainer.formats import iam
@@ -25,8 +26,18 @@ from trainer.settings import Real, RealData
 def open_real(real: Real) -> LineSet:
     data = real if isinstance(real, RealData) else RealData(real)
     found = _open(data, Marks.load(Path(data.marks) if data.marks else None))
-    edited = f"{found.description}, labels edited by {Path(data.marks).name}" if data.marks else ""
-    return replace(found, description=edited or found.description)
+    if data.marks:
+        found = replace(found, description=f"{found.description}, labels edited by {Path(data.marks).name}")
+    if data.lined_paper:
+        splits = {name: partial(_on_lined_paper, read) for name, read in found.splits.items()}
+        found = replace(found, description=f"{found.description}, on lined paper", splits=splits)
+    return found
+
+
+def _on_lined_paper(read: Callable[[], LineSource]) -> LineSource:
+    if not isinstance(lines := read(), ListedLines):
+        raise UserError("--lined-paper is for real lines. For shards, set paper.lined in their recipe.")
+    return lines.on_lined_paper()
 
 
 def _open(data: RealData, relabel: Relabel) -> LineSet:

@@ -1,6 +1,7 @@
 """Layers shared between models."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -52,6 +53,76 @@ def convolution(
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
     )
+
+
+Layer = tuple[int, int, int, int]
+"""A convolution's channels, kernel size, and strides down and along."""
+
+
+class Stem(nn.Module):
+    """Convolutions over the picture, then one linear layer over each column of their output."""
+
+    def __init__(self, height: int, layers: Sequence[Layer], size: int, residual: bool = False) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList()
+        self.stride, self._reach, channels = 1, 0, 1
+        for outputs, kernel, down, along in layers:
+            self.layers.append(convolution(channels, outputs, (kernel, kernel), (down, along)))
+            self._reach += kernel // 2 * self.stride
+            self.stride, height, channels = self.stride * along, -(-height // down), outputs
+        self._skips = [
+            residual and index > 0 and (outputs, down, along) == (layers[index - 1][0], 1, 1)
+            for index, (outputs, _, down, along) in enumerate(layers)
+        ]
+        self.collapse = nn.Sequential(
+            nn.Linear(channels * height, size, bias=False), nn.LayerNorm(size), ChannelDropout()
+        )
+
+    def forward(self, ink: Tensor, inside: Tensor) -> Tensor:
+        # With blank paper as far as they reach, the convolutions cannot tell how much padding follows.
+        margin = -(-self._reach // self.stride) * self.stride
+        features = channels_first(functional.pad(ink, (0, margin))[..., None])
+        for layer, skip in zip(self.layers, self._skips, strict=True):
+            features = features + layer(features) if skip else layer(features)
+        columns = channels_last(features)[:, :, : inside.shape[1]].transpose(1, 2)
+        frames: Tensor = self.collapse(columns.flatten(2))
+        return frames
+
+
+class Recurrent(nn.Module):
+    """Bidirectional LSTM layers. Each line is reversed within its own length, so no state meets padding."""
+
+    def __init__(self, inputs: int, units: int, layers: int) -> None:
+        super().__init__()
+        sizes = [inputs, *[2 * units] * (layers - 1)]
+        self.forwards, self.backwards = (
+            nn.ModuleList(nn.LSTM(size, units, batch_first=True) for size in sizes) for _ in range(2)
+        )
+        self.dropout = ChannelDropout()
+
+    def forward(self, frames: Tensor, inside: Tensor) -> Tensor:
+        places = torch.arange(frames.shape[1], device=frames.device)
+        mirrored = torch.where(inside, inside.sum(1, keepdim=True) - 1 - places, places)[..., None]
+
+        def reverse(features: Tensor) -> Tensor:
+            return features.gather(1, mirrored.expand_as(features))
+
+        for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
+            both = self.dropout(torch.cat([forwards(frames)[0], reverse(backwards(reverse(frames))[0])], -1))
+            frames = frames + both if frames.shape[-1] == both.shape[-1] else both
+        return frames
+
+
+def blank_padding(features: Tensor, inside: Tensor) -> Tensor:
+    """Zero a convolution's output beyond each line: what the next layer would see if the line were alone."""
+    lines, frames = inside.shape
+    mask = inside[..., None].expand(-1, -1, features.shape[3] // frames).reshape(lines, 1, -1, 1)
+    return channels_first(channels_last(features) * mask.to(features.dtype))
+
+
+def padding_bias(inside: Tensor, dtype: torch.dtype) -> Tensor:
+    """Keeps attention off the padding."""
+    return torch.where(inside, 0, -torch.inf)[:, None, None].to(dtype)
 
 
 def feed_forward(size: int, hidden: int) -> nn.Sequential:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,27 +10,26 @@ from torch.nn import functional
 
 from trainer.alphabet import BLANK
 from trainer.data.batches import Batch
-from trainer.decoding.joint import joint_search
+from trainer.decoding.joint import attention_search, joint_search
 from trainer.models.blocks import (
     ChannelDropout,
     KeysValues,
+    Layer,
     SelfAttention,
+    Stem,
     attend,
     channels_first,
     channels_last,
-    convolution,
     feed_forward,
+    padding_bias,
     sinusoids,
     split_heads,
 )
 from trainer.models.losses import ctc_loss, next_class_loss, previous_classes
 from trainer.models.network import Network
 
-_STEM = (((5, 5), (2, 2)), ((3, 3), (2, 2)), ((3, 3), (2, 2)), ((3, 3), (1, 1)), ((3, 3), (2, 1)))
-"""Kernel and stride of the five convolutions."""
-_STEM_ROWS_PER_FEATURE = 16
-_STEM_REACH = 24  # columns that the convolutions see beyond a frame
 _NEIGHBOURS = 7
+_CHARACTERS_A_FRAME = 0.35
 
 
 class _EncoderLayer(nn.Module):
@@ -43,10 +43,7 @@ class _EncoderLayer(nn.Module):
     def forward(self, frames: Tensor, inside: Tensor) -> Tensor:
         as_row = channels_first((frames * inside[..., None])[:, None])
         frames = frames + channels_last(self.neighbours(as_row)).squeeze(1)
-        frames = (
-            frames
-            + self.attention(frames, torch.where(inside, 0, -torch.inf)[:, None, None].to(frames.dtype))[0]
-        )
+        frames = frames + self.attention(frames, padding_bias(inside, frames.dtype))[0]
         output: Tensor = frames + self.feed_forward(frames)
         return output
 
@@ -101,9 +98,10 @@ class Decoder(nn.Module):
     decoder so starts out looking at the right place, and need not spend a short run on finding it.
     """
 
-    def __init__(self, classes: int, size: int, heads: int, hidden: int, layers: int) -> None:
+    def __init__(self, classes: int, size: int, heads: int, hidden: int, layers: int, guided: bool) -> None:
+        """A decoder that is not `guided` has only the columns to go by."""
         super().__init__()
-        self.size, self.heads = size, heads
+        self.size, self.heads, self.guided = size, heads, guided
         self.embedding = nn.Embedding(classes, size)
         self._layers = [_DecoderLayer(size, heads, hidden) for _ in range(layers)]
         self.layers = nn.ModuleList(self._layers)
@@ -113,7 +111,9 @@ class Decoder(nn.Module):
     def start(self, frames: Tensor, log_probs: Tensor, inside: Tensor) -> Memory:
         characters = log_probs.detach()[..., BLANK + 1 :].exp()
         begun = characters * (1 - functional.pad(characters, (0, 0, 1, -1)))
-        places = begun.sum(-1).cumsum(1)
+        places = (
+            begun.sum(-1) if self.guided else torch.full_like(begun[..., 0], _CHARACTERS_A_FRAME)
+        ).cumsum(1)
         frames = frames + sinusoids(places, self.size).to(frames.dtype)
         remembered = [layer.remember(frames) for layer in self._layers]
         return Memory(remembered, places.masked_fill(~inside, torch.inf), [None] * len(remembered))
@@ -126,6 +126,7 @@ class Decoder(nn.Module):
         tokens = (self.embedding(previous) + sinusoids(places, self.size)).to(dtype)
         # Each head looks twice as far from the expected place as the one before.
         slopes = 0.5 ** torch.arange(self.heads, device=previous.device)[:, None, None]
+        slopes = slopes if self.guided else slopes / 16
         bias = (-slopes * (memory.places[:, None, None] - places[:, None]).abs()).to(dtype)
         for index, layer in enumerate(self._layers):
             tokens, memory.past[index] = layer(tokens, memory.frames[index], bias, memory.past[index])
@@ -133,53 +134,56 @@ class Decoder(nn.Module):
         return scores
 
 
-class LightTransformer(Network):
-    decoders = ("lm", "joint", "greedy", "beam")
-    stride = 8
+class Encoder(Network):
+    """The light Transformer without its decoder, trained by CTC alone."""
 
     def __init__(
         self,
         classes: int,
         height: int,
         *,
-        stem: Sequence[int],
+        stem: Sequence[Layer],
         size: int,
         heads: int,
         hidden: int,
-        encoder_layers: int,
-        decoder_layers: int,
-        ctc_weight: float,
+        layers: int,
     ) -> None:
         super().__init__()
-        self.ctc_weight = ctc_weight
-        shapes = zip([1, *stem[:-1]], stem, _STEM, strict=True)
-        self.stem = nn.Sequential(
-            *(convolution(inputs, outputs, *shape) for inputs, outputs, shape in shapes)
-        )
-        column = stem[-1] * -(-height // _STEM_ROWS_PER_FEATURE)
-        self.collapse = nn.Sequential(
-            nn.Linear(column, size, bias=False), nn.LayerNorm(size), ChannelDropout()
-        )
-        self.layers = nn.ModuleList(_EncoderLayer(size, heads, hidden) for _ in range(encoder_layers))
+        self.stem = Stem(height, stem, size)
+        self.stride = self.stem.stride
+        self.layers = nn.ModuleList(_EncoderLayer(size, heads, hidden) for _ in range(layers))
         self.norm = nn.LayerNorm(size)
         self.head = nn.Linear(size, classes)
-        self.decoder = Decoder(classes, size, heads, hidden, decoder_layers)
 
     def encode(self, ink: Tensor, inside: Tensor) -> Tensor:
-        # With blank paper as far as they reach, the convolutions cannot tell how much padding follows.
-        picture = channels_first(functional.pad(ink, (0, _STEM_REACH))[..., None])
-        columns = channels_last(self.stem(picture))[:, :, : inside.shape[1]].transpose(1, 2)
-        frames = self.collapse(columns.flatten(2))
+        frames = self.stem(ink, inside)
         for layer in self.layers:
             frames = layer(frames, inside)
         normalised: Tensor = self.norm(frames)
         return normalised
 
+
+class LightTransformer(Encoder):
+    def __init__(
+        self, classes: int, height: int, *, decoder_layers: int, ctc_weight: float, **sizes: Any
+    ) -> None:
+        """With a `ctc_weight` of 0, the loss is cross-entropy alone."""
+        super().__init__(classes, height, **sizes)
+        self.ctc_weight = ctc_weight
+        self.decoders = ("lm", "joint", "greedy", "beam") if ctc_weight else ("attention",)
+        self.decoder = Decoder(
+            classes, sizes["size"], sizes["heads"], sizes["hidden"], decoder_layers, ctc_weight > 0
+        )
+
     def loss(self, batch: Batch) -> Tensor:
         frames, log_probs, inside = self(batch.images, batch.widths)
         scores = self.decoder(previous_classes(batch), self.decoder.start(frames, log_probs, inside))
-        ctc = ctc_loss(log_probs, self.frame_counts(batch), batch)
-        return torch.lerp(next_class_loss(scores, batch), ctc, self.ctc_weight)
+        if self.ctc_weight:
+            ctc = ctc_loss(log_probs, self.frame_counts(batch), batch)
+            return torch.lerp(next_class_loss(scores, batch), ctc, self.ctc_weight)
+        # The CTC head still learns to place words in the picture, but nothing else learns from it.
+        probe = ctc_loss(self.head(frames.detach()).float().log_softmax(-1), self.frame_counts(batch), batch)
+        return next_class_loss(scores, batch) + (probe - probe.detach())
 
     def spell(self, frames: Tensor, log_probs: Tensor, inside: Tensor) -> list[list[int]]:
         memory = self.decoder.start(frames, log_probs, inside)
@@ -189,4 +193,6 @@ class LightTransformer(Network):
             scores: Tensor = self.decoder(previous.to(frames.device)[:, None], memory)
             return scores[:, 0].float().log_softmax(-1).cpu()
 
-        return joint_search(log_probs.cpu(), inside.cpu(), next_log_probs)
+        if self.ctc_weight:
+            return joint_search(log_probs.cpu(), inside.cpu(), next_log_probs)
+        return attention_search(inside.cpu(), next_log_probs)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from trainer.data.batches import Batch
 from trainer.models.blocks import ChannelDropout
+from trainer.models.losses import ctc_loss
 
 
 class Network(nn.Module, ABC):
@@ -24,9 +25,10 @@ class Network(nn.Module, ABC):
     def encode(self, ink: Tensor, inside: Tensor) -> Tensor:
         """Map ink (lines, height, width) to (lines, frames, features), ignoring frames not `inside`."""
 
-    @abstractmethod
     def loss(self, batch: Batch) -> Tensor:
         """The training loss per character."""
+        _, log_probs, _ = self(batch.images, batch.widths)
+        return ctc_loss(log_probs, self.frame_counts(batch), batch)
 
     def forward(self, images: Tensor, widths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return each frame's features, its CTC log-probabilities, and whether it is inside its line."""
@@ -49,10 +51,9 @@ class Network(nn.Module, ABC):
     def hidden_matrices(self) -> list[nn.Parameter]:
         """The weights between hidden layers: not norms, biases, one-channel filters or heads."""
         return [
-            module.weight
-            for name, module in self.named_modules()
-            if isinstance(module, nn.Linear | nn.Conv2d)
-            and isinstance(module.weight, nn.Parameter)
-            and module.weight.shape[1] > 1
-            and not name.endswith("head")
+            weight
+            for name, weight in self.named_parameters()
+            if weight.ndim > 1
+            and weight.shape[1] > 1
+            and not name.endswith(("head.weight", "embedding.weight"))
         ]

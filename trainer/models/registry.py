@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 # Model files name a family, never a module, so that a file cannot choose what is imported.
 _FAMILIES = {
     "light-transformer": "trainer.models.light_transformer:LightTransformer",
+    "transformer-encoder": "trainer.models.light_transformer:Encoder",
+    "crnn": "trainer.models.crnn:Crnn",
+    "windows": "trainer.models.sliding_window:WindowNetwork",
+    "g-cnn": "trainer.models.sliding_window:GatedNetwork",
     "easter": "trainer.models.easter:Easter",
     "swift": "trainer.models.swift:Swift",
 }
@@ -41,70 +45,39 @@ class Architecture:
         return sum(parameter.numel() for parameter in self.build(classes).parameters())
 
 
-_EASTER_BLOCKS = [[128, 3], [128, 4], [128, 6]]
+_BARRERE, _CHAUDHARY, _COQUENET = "Barrere et al. 2022", "Chaudhary and Bali 2020", "Coquenet et al. 2019"
+_FIVE_CONVOLUTIONS = [[16, 5, 2, 2], [32, 3, 2, 2], [64, 3, 2, 2], [64, 3, 1, 1], [128, 3, 2, 1]]
+_ENCODER = {"stem": _FIVE_CONVOLUTIONS, "size": 256, "heads": 4, "hidden": 1024, "layers": 4}
+_LIGHT = _ENCODER | {"decoder_layers": 4, "ctc_weight": 0.5}
+_LARGE = _LIGHT | {"size": 512, "heads": 8, "hidden": 2176}
+_CRNN = {"stem": _FIVE_CONVOLUTIONS, "units": 128, "layers": 4}
+_BLOCKS = [[128, 3], [128, 4], [128, 6]]
+_EASTER = {"stem": 64, "blocks": _BLOCKS, "context": [256, 7], "hidden": 512, "character_weight": 0.7}
+_DEEP_EASTER = _EASTER | {"blocks": [*_BLOCKS, [256, 7], [256, 9]], "context": [512, 11]}
+_WINDOWS = {"channels": [32, 64, 128, 256], "size": 256}
+_GATED = {"channels": [32, 64, 128, 256], "dense": [1024, 416]}
+_SWIFT_STEM = [[32, 7, 4, 3], [64, 3, 2, 2], [64, 3, 1, 1], [96, 3, 2, 1], [96, 3, 1, 1]]
+_SWIFT = {"stem": _SWIFT_STEM, "size": 192, "blocks": 7}
 
 ARCHITECTURES = {
     architecture.name: architecture
     for architecture in (
+        Architecture("swift", "swift", _SWIFT, 48, 5e-3, 16, "our own"),
+        Architecture("light-transformer", "light-transformer", _LIGHT, 64, 6e-3, 16, _BARRERE),
         Architecture(
-            "swift",
-            family="swift",
-            sizes=dict(stem=[32, (64, 2, 2), (64, 1, 1), (96, 2, 1)], size=192, blocks="mmmm"),
-            height=64,
-            learning_rate=6e-3,
-            batch_lines=16,
-            source="our own",
+            "light-transformer-ce", "light-transformer", _LIGHT | {"ctc_weight": 0}, 64, 3e-3, 16, _BARRERE
         ),
-        Architecture(
-            "light-transformer",
-            family="light-transformer",
-            sizes={
-                "stem": [16, 32, 64, 64, 128],
-                "size": 256,
-                "heads": 4,
-                "hidden": 1024,
-                "encoder_layers": 4,
-                "decoder_layers": 4,
-                "ctc_weight": 0.5,
-            },
-            height=64,
-            learning_rate=6e-3,
-            batch_lines=16,
-            source="Barrere et al. 2022",
-        ),
-        Architecture(
-            "easter-3x3",
-            family="easter",
-            sizes={
-                "stem": 64,
-                "blocks": _EASTER_BLOCKS,
-                "context": [256, 7],
-                "hidden": 512,
-                "character_weight": 0.7,
-            },
-            height=40,
-            learning_rate=7e-3,
-            batch_lines=16,
-            source="Chaudhary and Bali 2020",
-        ),
-        Architecture(
-            "easter-5x3",
-            family="easter",
-            sizes={
-                "stem": 64,
-                "blocks": [*_EASTER_BLOCKS, [256, 7], [256, 9]],
-                "context": [512, 11],
-                "hidden": 512,
-                "character_weight": 0.7,
-            },
-            height=40,
-            learning_rate=5e-3,
-            batch_lines=16,
-            source="Chaudhary and Bali 2020",
-        ),
+        Architecture("light-transformer-encoder", "transformer-encoder", _ENCODER, 64, 6e-3, 16, _BARRERE),
+        Architecture("large-transformer", "light-transformer", _LARGE, 64, 3e-3, 16, _BARRERE),
+        Architecture("crnn", "crnn", _CRNN, 64, 6e-3, 16, _BARRERE),
+        Architecture("easter-3x3", "easter", _EASTER, 40, 7e-3, 16, _CHAUDHARY),
+        Architecture("easter-5x3", "easter", _DEEP_EASTER, 40, 5e-3, 16, _CHAUDHARY),
+        Architecture("cnn-blstm", "windows", _WINDOWS | {"layers": 2}, 32, 4e-3, 8, _COQUENET),
+        Architecture("cnn-dense", "windows", _WINDOWS | {"layers": 0}, 32, 5e-3, 8, _COQUENET),
+        Architecture("g-cnn", "g-cnn", _GATED, 32, 4e-3, 8, _COQUENET),
     )
 }
-DEFAULT_MODEL = "light-transformer"
+DEFAULT_MODEL = "swift"
 
 
 def find_architecture(model: str | Architecture) -> Architecture:

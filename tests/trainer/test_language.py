@@ -1,0 +1,118 @@
+"""The n-gram model, beam search and alignment, each against brute force."""
+
+import itertools
+import json
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+import trainer
+from synthgen import UserError
+from trainer.alphabet import Alphabet
+from trainer.decoding.alignment import align, describe
+from trainer.decoding.beam import Languages, advance, beam_search
+from trainer.decoding.ngrams import LanguageModel
+from trainer.model_file import read_language, write_language
+
+ALPHABET = Alphabet("ab ")
+
+
+def babble(seed):
+    random = np.random.default_rng(seed)
+    return ["".join(random.choice(list("aab"), random.integers(1, 6))) for _ in range(200)]
+
+
+def log_probability(languages, classes):
+    states = languages.roots.copy()
+    advance(languages, states, languages.space)
+    return sum(advance(languages, states, each) for each in classes)
+
+
+def random_frames(seed, frames=5):
+    return torch.randn(frames, 4, generator=torch.Generator().manual_seed(seed)).log_softmax(-1)
+
+
+@pytest.mark.parametrize("most", [4, 30, 10_000])
+def test_after_any_text_the_next_character_has_probability_one(most):
+    model = LanguageModel.learn(babble(0), order=5, most_ngrams=most)
+    languages = Languages.of([model, LanguageModel.learn(babble(1), order=2)], Alphabet("ab ?"))
+    assert len(model.children) <= most + 1
+    for context in np.random.default_rng(0).integers(1, 5, (40, 6)).tolist():
+        before = log_probability(languages, context)
+        following = [log_probability(languages, [*context, each]) - before for each in range(1, 5)]
+        assert np.exp(following).sum() == pytest.approx(1, abs=5e-3)
+
+
+def test_a_longer_context_predicts_unseen_prose_better(shared):
+    text = (shared / "text/en.txt").read_text(encoding="utf-8")
+    unseen = " ".join(text[-3000:].split())
+    alphabet = Alphabet().grown(unseen)
+    bits = [
+        -log_probability(
+            Languages.of([LanguageModel.learn([text[:400_000]], order)], alphabet), alphabet.encode(unseen)
+        )
+        / (len(unseen) * np.log(2))
+        for order in (1, 3, 8)
+    ]
+    assert bits[0] > bits[1] + 1 > bits[2] + 1.4 and bits[2] < 2.6
+
+
+@pytest.mark.parametrize("models", [0, 1, 2])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_wide_beam_finds_the_best_of_all_texts(seed, models):
+    frames = random_frames(seed)
+    languages = Languages.of([LanguageModel.learn(babble(each), order=3) for each in range(models)], ALPHABET)
+
+    def total(text):
+        targets = torch.tensor([[*text, 1]])
+        seen = -functional.ctc_loss(frames[:, None], targets, [5], [len(text)], reduction="sum").item()
+        return seen + bool(models) * (0.7 * log_probability(languages, [*text, 3]) + 0.4 * len(text))
+
+    every = [list(text) for length in range(6) for text in itertools.product([1, 2, 3], repeat=length)]
+    assert beam_search(frames.numpy(), languages, 0.7, 0.4, beams=400) == max(every, key=total)
+
+
+@pytest.mark.parametrize("classes", [[1], [2, 2], [1, 2, 3], [3, 3, 1]])
+def test_alignment_follows_the_likeliest_path(classes):
+    frames = random_frames(1, 6).numpy()
+    paths = [
+        path
+        for path in itertools.product(range(4), repeat=6)
+        if [each for each, _ in itertools.groupby(path) if each] == classes
+    ]
+    best = max(paths, key=lambda path: frames[range(6), path].sum())
+    runs = [list(run) for each, run in itertools.groupby(range(6), best.__getitem__) if each]
+    peaks = [max(run, key=lambda frame: frames[frame, best[frame]]) for run in runs]
+    found, probs = align(frames, np.array(classes))
+    assert found.tolist() == peaks
+    assert probs == pytest.approx(np.exp(frames[peaks, classes]))
+
+
+def test_right_to_left_words_come_in_reading_order():
+    alphabet, ink = Alphabet("אבג "), np.zeros((8, 40), np.uint8)
+    ink[:, 2:7] = ink[:, 18:38] = 255
+    classes = alphabet.encode("אב ג")
+    frames = (9 * np.eye(5, dtype=np.float32) - 9)[[classes[0], classes[1], classes[2], 0, classes[3]]]
+    words = describe(classes, frames, ink, (16, 80), alphabet).words
+    assert [(word.text, word.box) for word in words] == [("אב", (36, 0, 77, 16)), ("ג", (4, 0, 15, 16))]
+
+
+def test_a_language_model_from_any_text_joins_in(run, pretrained, pairs, tmp_path):
+    rows = [{"text": "Ein Satz über Flüsse und Wälder."}, {"text": "Keep this ßecret test line out."}]
+    (tmp_path / "text.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    (tmp_path / "test.txt").write_text(rows[1]["text"], encoding="utf-8")
+    assert run("lm", "text.jsonl", "--exclude", "test.txt").exit_code == 0
+    added = trainer.load(pretrained, lm="language.safetensors").languages[-1]
+    assert set(added.characters) == set(rows[0]["text"])
+    assert "lm decoder" in run("evaluate", pretrained, "--real", pairs, "--lm", "language.safetensors").stdout
+    assert "exists already" in run("lm", "text.jsonl").stderr
+
+
+def test_a_language_model_that_is_no_trie_is_refused(tmp_path):
+    model = LanguageModel.learn(babble(0))
+    model.children[3] += 1000
+    write_language(model, tmp_path / "broken")
+    with pytest.raises(UserError, match="damaged"):
+        read_language(tmp_path / "broken")
