@@ -16,8 +16,7 @@ import synthgen
 WITHOUT = {
     "nothing": {},
     "pen": {"writer": {"pen_alphabet": 0}},
-    "joins": {"writer": {"joins": 0}},
-    "haste": {"writer": {"haste": 0, "curl": 0}},
+    "joins": {"writer": {"joins": 0, "haste": 0, "curl": 0}},
     "slant": {"writer": {"slant": 8, "slant_variation": 0}},
     "proportions": {
         "writer": {

@@ -87,7 +87,7 @@ def test_help_does_not_wait_for_torch():
         ("evaluate nothing --real {pairs}", ["no model at nothing"]),
         ("evaluate {model} --real {pairs} --split test", ["no test split"]),
         ("evaluate {model} --real {pairs} --decoder joint", ["joint", "greedy"]),
-        ("predict {model} {model}", ["no images"]),
+        ("predict {model} {model}/tensorboard", ["no images"]),
     ],
 )
 def test_bad_input_gets_one_line(command, words, run, shards, pairs, pretrained, tmp_path):

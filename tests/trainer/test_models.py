@@ -69,6 +69,8 @@ def test_the_blstm_is_torchs_own_on_a_line_without_padding():
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_overfits_a_few_lines(name, device, draw):
+    if name == "large-transformer" and device == "cpu":
+        pytest.skip("the light Transformer's code, at a size that takes minutes on a CPU")
     texts, steps = ["hello", "old 42", "we"], 40
     pictures = [draw(text) for text in texts]
     model = Recogniser.untrained(ARCHITECTURES[name], "".join(texts)).to(torch.device(device))

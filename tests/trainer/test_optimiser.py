@@ -41,7 +41,7 @@ def test_a_step_that_is_not_finite_changes_nothing_and_is_counted(tiny_transform
     optimiser = Optimiser(network, 0.1, torch.float32)
     step(network, optimiser)
     before = copy.deepcopy(network.state_dict() | optimiser.state)
-    with network.stem[0][0].register_forward_hook(lambda _, __, output: output * torch.nan):
+    with network.stem.layers[0][0].register_forward_hook(lambda _, __, output: output * torch.nan):
         step(network, optimiser)
     for name, tensor in (network.state_dict() | optimiser.state).items():
         assert not tensor.is_floating_point() or torch.equal(tensor, before[name]), name

@@ -161,7 +161,7 @@ def test_onnxruntime_gives_the_same_text_for_any_width_and_batch(run, model, lin
         assert texts == model.read(pictures, "greedy")
 
 
-@pytest.mark.parametrize("name", ["light-transformer", "crnn", "easter-3x3", "cnn-blstm", "g-cnn"])
+@pytest.mark.parametrize("name", ["light-transformer", "crnn", "easter-3x3", "cnn-dense", "g-cnn"])
 def test_every_family_exports_to_onnx(name, tmp_path):
     recogniser = trainer.Recogniser.untrained(trainer.ARCHITECTURES[name], "abc")
     ModelFile(recogniser).write(tmp_path / "model")

@@ -6,36 +6,43 @@ from numpy.typing import NDArray
 
 from trainer.data.images import Pixels
 
-_SURELY_A_LINE = 12  # width over height
-_ROWS, _STRIP = 192, 160  # pixels at which the picture is looked at
+_SURELY_A_LINE = 14  # width over height
+_MOST_PIXELS = 1_500_000
+# In distances between neighbouring strokes, of which a line is some five to ten high.
+_TALLEST_LINE, _STRIP = 30, 40
+_FEWEST_STROKES = 6
 
 
 def is_page(grey: Pixels) -> bool:
-    """Whether writing lies in several bands, or fills so little of the height that it cannot be read."""
-    height, width = grey.shape
-    if width > _SURELY_A_LINE * height:
+    """Whether the writing is far too small for the picture's height, or lies in several bands."""
+    if grey.shape[1] > _SURELY_A_LINE * grey.shape[0]:
         return False
-    scale = min(_ROWS * (4 if height > width / 2 else 1) / height, 1)
-    small = cv2.resize(
-        grey, (max(round(width * scale), 2), round(height * scale)), interpolation=cv2.INTER_AREA
+    if (scale := (_MOST_PIXELS / grey.size) ** 0.5) < 1:
+        size = [max(round(side * scale), 1) for side in grey.shape[::-1]]
+        grey = np.asarray(cv2.resize(grey, size, interpolation=cv2.INTER_AREA), np.uint8)
+    # Where a row enters a stroke. Ruling and shadows, which run along the rows, leave no such marks.
+    darkness = cv2.morphologyEx(
+        cv2.blur(grey, (3, 3)), cv2.MORPH_BLACKHAT, np.ones((1, len(grey) // 8 * 2 + 3), np.uint8)
     )
-    # Changes from left to right show strokes, and leave out ruling and shadows.
-    changes = np.abs(np.diff(small.astype(np.int16), axis=1))
-    strokes = changes > max(0.3 * np.quantile(changes, 0.999), 10)
-    strips = np.array_split(strokes, max(strokes.shape[1] // _STRIP, 1), axis=1)
-    profiles = [strip.sum(1).astype(np.float32) for strip in strips]
-    votes = [_shows_page(profile) for profile in profiles]
-    amounts = np.array([profile.sum() for profile in profiles])
-    return bool(amounts[votes].sum() > amounts.sum() / 2)
-
-
-def _shows_page(profile: NDArray[np.float32]) -> bool:
-    smooth = cv2.blur(profile[:, None], (1, len(profile) // 100 * 2 + 3))[:, 0]
-    smooth -= np.quantile(smooth, 0.05)
-    if smooth.max() < 6:  # too few strokes to tell: a lone letter has bands too
+    ink = darkness > max(0.3 * np.quantile(darkness[::2, ::2], 0.995), 14)
+    entries = ink[:, 1:] & ~ink[:, :-1]
+    rows, columns = np.nonzero(entries)
+    distances = np.diff(columns)[np.diff(rows) == 0]
+    if len(distances) < 10 * _FEWEST_STROKES:
         return False
-    edges = np.flatnonzero(np.diff(smooth > 0.25 * smooth.max(), prepend=False, append=False)).reshape(-1, 2)
-    masses = np.array([smooth[start:stop].sum() for start, stop in edges])
-    bands = edges[masses > 0.35 * masses.max()]
-    whole = [(start, stop) for start, stop in bands if start > 0 and stop < len(profile)]
-    return len(bands) > 2 or len(whole) > 1 or 12 * np.ptp(bands) < len(profile)
+    pitch = float(np.quantile(distances, 0.35))
+    if len(grey) > _TALLEST_LINE * pitch:
+        return True
+    strips = np.array_split(entries, max(int(entries.shape[1] / (_STRIP * pitch)), 1), axis=1)
+    profiles = [strip.sum(1).astype(np.float32) for strip in strips]
+    banded = sum(profile.sum() for profile in profiles if _has_bands(profile, pitch))
+    return bool(banded > len(rows) / 3)
+
+
+def _has_bands(profile: NDArray[np.float32], pitch: float) -> bool:
+    """Whether a valley parts two peaks. Neighbouring lines that only reach into the crop make no peak."""
+    smooth = cv2.blur(profile[:, None], (1, int(pitch / 2) * 2 + 1))[:, 0]
+    inner = smooth * ((np.arange(len(smooth)) > pitch) & (np.arange(len(smooth))[::-1] > pitch))
+    peaks = np.minimum(np.maximum.accumulate(inner), np.maximum.accumulate(inner[::-1])[::-1])
+    valleys = (smooth < 0.4 * peaks) & (peaks > max(0.5 * smooth.max(), _FEWEST_STROKES))
+    return bool(valleys.any())

@@ -105,7 +105,7 @@ class Recurrent(nn.Module):
         mirrored = torch.where(inside, inside.sum(1, keepdim=True) - 1 - places, places)[..., None]
 
         def reverse(features: Tensor) -> Tensor:
-            return features.gather(1, mirrored.expand_as(features))
+            return features.gather(1, mirrored.expand(-1, -1, features.shape[2]))
 
         for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
             both = self.dropout(torch.cat([forwards(frames)[0], reverse(backwards(reverse(frames))[0])], -1))

@@ -30,7 +30,10 @@ class _Mixer(nn.Module):
             nn.Conv2d(size, size, (1, _NEIGHBOURS), padding=(0, _NEIGHBOURS // 2), groups=size, bias=False),
             nn.BatchNorm2d(size),
         )
-        self.up, self.down = nn.Linear(size, _EXPANSION * size), nn.Linear(_EXPANSION * size, size, bias=False)
+        self.up, self.down = (
+            nn.Linear(size, _EXPANSION * size),
+            nn.Linear(_EXPANSION * size, size, bias=False),
+        )
         self.dropout = ChannelDropout()
 
     def forward(self, frames: Tensor, inside: Tensor) -> Tensor:
@@ -55,7 +58,9 @@ class Swift(Network):
         super().__init__()
         self.stem = Stem(height, stem, size, residual=True)
         self.stride = self.stem.stride
-        self.blocks = nn.ModuleList((_Attention if index % 3 == 2 else _Mixer)(size) for index in range(blocks))
+        self.blocks = nn.ModuleList(
+            (_Attention if index % 3 == 2 else _Mixer)(size) for index in range(blocks)
+        )
         self.norm = nn.LayerNorm(size)
         self.head = nn.Linear(size, classes)
 
