@@ -132,6 +132,7 @@ def fit(folder: Path, out: Path, **options: Any) -> None:
     if out.exists():
         raise synthgen.UserError(f"{out} exists already. Remove it, or choose another --out.")
     fitted = synthgen.fit(folder, **options)
+    out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(fitted.recipe.to_toml(), encoding="utf-8")
     click.echo(f"{fitted.report()}\nWrote {out}. See it with `synthgen preview --recipe {out}`.")
 

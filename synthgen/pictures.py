@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from synthgen.errors import UserError
 from synthgen.files import atomic_path, files_below
 
+_SIGNATURE = "synthgen contact sheet"
 PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".gif"}
 
 
@@ -33,9 +34,14 @@ def open_picture(source: Path | IO[bytes], name: str) -> Image.Image:
 
 
 def save_picture(picture: Image.Image, path: Path) -> None:
+    """Replaces a picture that it saved earlier, and never one of the user's."""
     kind = Image.registered_extensions().get(path.suffix.lower())
-    if path.suffix.lower() not in PICTURE_SUFFIXES:
+    if kind not in ("PNG", "JPEG"):
         raise UserError(f"Cannot write a picture to {path}. Give a name that ends in .png or .jpg.")
+    if path.exists() and path.stat().st_size and _SIGNATURE.encode() not in path.read_bytes():
+        raise UserError(f"{path} exists, and this program did not draw it. Choose another name.")
+    exif = Image.Exif()
+    exif[ExifTags.Base.Software] = _SIGNATURE
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_path(path) as temporary:
-        picture.save(temporary, kind)
+        picture.save(temporary, kind, exif=exif)

@@ -171,7 +171,7 @@ def check(real: RealData, out: Path) -> None:
 
 @main.command()
 @click.argument("model")
-@click.option("--real", required=True, metavar="iam|PATH", help=_REAL_HELP)
+@click.option("--real", required=True, multiple=True, metavar="iam|PATH", help=_REAL_HELP)
 @_real_options
 @click.option("--split", help="train, val, test or all.  [default: val, or all of a set without splits]")
 @_decoding
@@ -179,10 +179,12 @@ def check(real: RealData, out: Path) -> None:
 @click.option("--report", type=_PATH, default="evaluation.html", help="Confusions and the worst lines.")
 @click.option("--no-report", is_flag=True)
 def evaluate(
-    model: str, real: RealData, as_json: bool, report: Path, no_report: bool, **options: Any
+    model: str, real: list[RealData], as_json: bool, report: Path, no_report: bool, **options: Any
 ) -> None:
     """Give MODEL's character and word error rates, and write a report of its errors."""
-    result = trainer.evaluate(model, real, **options)
+    if len(real) > 1:
+        raise UserError("--real was given more than once. Score one set at a time.")
+    result = trainer.evaluate(model, real[0], **options)
     click.echo(json.dumps(result.as_dict()) if as_json else result)
     if not no_report:
         trainer.write_report(result, report)
@@ -233,7 +235,7 @@ def predict(
 
 @contextmanager
 def _output(out: Path | None) -> Iterator[IO[str] | None]:
-    if out and out.exists():
+    if out and out.exists() and out.stat().st_size:
         raise UserError(f"{out} exists already. Remove it, or choose another --out.")
     if not out:
         yield None

@@ -11,7 +11,8 @@ from tqdm import tqdm
 from trainer.data.lines import Line, each_line
 from trainer.formats.real import open_real
 from trainer.metrics import Interval, Score, confidence_intervals
-from trainer.run_folder import load
+from trainer.notices import log
+from trainer.run_folder import PRETRAINED, load
 from trainer.settings import Real
 
 WORST_LINES = 40
@@ -62,6 +63,10 @@ def evaluate(
     data = open_real(real)
     split = split or data.default_split
     source = data.split(split)
+    if split == "all" and model != PRETRAINED:
+        log.info(
+            "Scoring all lines. If the model was fine-tuned on this set, give --split val for those it has not seen."
+        )
     lines = tqdm(each_line(source), total=len(source), unit=" lines", leave=False, disable=None)
     score, pages, parts = Score(), defaultdict[str, Score](Score), defaultdict[int, Score](Score)
     confusions, worst = Counter[tuple[str, str]](), list[tuple[int, int, Line, str]]()

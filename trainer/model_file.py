@@ -93,7 +93,9 @@ def _opened(path: Path, kind: str) -> Iterator[tuple[dict[str, Tensor], dict[str
             raise UserError(f"{path} was written by a newer trainer. Upgrade to read it.")
         yield tensors, description
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:
-        raise UserError(f"{path} is damaged, or not a {kind} from trainer. Restore or retrain it.") from error
+        raise UserError(
+            f"{path} is damaged, or not a {kind} from trainer. Check the name, or restore it."
+        ) from error
 
 
 def _language_tensors(language: LanguageModel, prefix: str) -> dict[str, Tensor]:

@@ -21,6 +21,7 @@ from trainer.recogniser import Recogniser, chunks
 from trainer.run_folder import load
 from trainer.transcript import Transcript, Word
 
+_UNREADABLE = (".pdf", ".heic", ".heif", ".djvu")
 Paths = str | Path | Iterable[str | Path]
 
 
@@ -144,7 +145,14 @@ def _folder(folder: Path, shown: Path) -> Iterator[Reading]:
             yield Reading(name, error=str(error))
     lines = [file for file in files if is_picture(file) and file not in scans]
     yield from (_line(file, str(shown / file.relative_to(folder))) for file in lines)
-    if not (lines or pages):
+    archives = list(filter(is_archive, files)) if folder == shown else []
+    yield from _unread(archives)
+    for file in files:
+        if file.suffix.lower() in _UNREADABLE:
+            yield Reading(
+                str(file), error=f"{file} is in a format that cannot be read. Save it as PNG or JPEG."
+            )
+    if not (lines or pages or archives):
         raise UserError(f"{shown} holds no images. Name a folder of line pictures, or of PAGE or ALTO files.")
 
 

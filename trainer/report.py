@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 from rapidfuzz.distance import Levenshtein
 
-from synthgen import atomic_path
+from synthgen import UserError, atomic_path
 from trainer.data.lines import Line
 from trainer.evaluation import Evaluation
 
@@ -33,7 +33,9 @@ mark.label { background: #bfeccb } mark.reading { background: #ffc9c4 }
 
 
 def write_report(evaluation: Evaluation, path: str | Path) -> None:
-    score = evaluation.score
+    path, score = Path(path), evaluation.score
+    if path.is_file() and path.stat().st_size and not path.read_bytes().startswith(_HEAD.encode()[:200]):
+        raise UserError(f"{path} exists and is not a report. Choose another --report.")
     figures = {"CER": (score.cer, evaluation.cer_interval), "WER": (score.wer, evaluation.wer_interval)}
     parts = [
         f"{_HEAD}<h1>CER {score.cer:.2f}%, WER {score.wer:.2f}%</h1>",
@@ -52,9 +54,9 @@ def write_report(evaluation: Evaluation, path: str | Path) -> None:
         "</ol><h2>Lines with the most errors</h2>",
         *(_figure(line, text) for line, text in evaluation.worst),
     ]
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    with atomic_path(Path(path)) as temporary:
-        temporary.write_text("\n".join(parts), encoding="utf-8", errors="replace")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_path(path) as temporary:
+        temporary.write_text("\n".join(parts), encoding="utf-8", errors="replace", newline="\n")
 
 
 def _character(character: str) -> str:

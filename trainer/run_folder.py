@@ -29,6 +29,8 @@ def find_model(model: str | Path) -> Path:
     """The model file that a run folder, or a file's own path, stands for."""
     if model == PRETRAINED and not Path(model).exists():
         return Path(__file__).with_name("weights") / "pretrained.safetensors"
+    if Path(model).suffix.lower() == ".onnx":
+        raise UserError(f"{model} is for other runtimes. Name the run folder that it was exported from.")
     for path in (Path(model), Path(model, _BEST), Path(model, _LAST)):
         if path.is_file():
             return path
@@ -62,7 +64,8 @@ class RunFolder:
     @contextmanager
     def claim(self, overwrite: bool) -> Iterator[Checkpoint | None]:
         """Keep other processes out, and yield the checkpoint to continue from, if there is one."""
-        if self.path.is_file() or any(path.name not in _RUN_FILES for path in self.path.glob("[!.]*")):
+        foreign = any(path.name not in _RUN_FILES for path in self.path.glob("[!.]*"))
+        if self.path.is_file() or (foreign and not self._last.exists()):
             raise UserError(f"{self.path} holds something other than a run. Choose another --out.")
         self.path.mkdir(parents=True, exist_ok=True)
         try:

@@ -1,6 +1,7 @@
 """The two stages of training: on synthetic lines, then on real ones."""
 
 import hashlib
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import torch
 
 from synthgen import UserError
 from trainer.data.batches import Admixture
-from trainer.data.lines import JoinedLines
+from trainer.data.lines import JoinedLines, LineSet, LineSource, ListedLines
 from trainer.formats.real import open_real
 from trainer.formats.synthetic import Synthetic, open_synthetic
 from trainer.loop import Outcome, train
@@ -77,7 +78,7 @@ def finetune(
         )
     for each in sets:
         log.info(f"Data: {each.description}.")
-    training, validation = (JoinedLines([each.split(name) for each in sets]) for name in ("train", "val"))
+    training, validation = _join(sets)
     extra = Admixture(open_synthetic(synthetic)[0], synthetic_share) if synthetic else None
     characters = training.characters + (extra.source.characters if extra else "")
     stage = Stage(
@@ -103,6 +104,15 @@ def finetune(
     else:
         recogniser = Recogniser.untrained(architecture, characters)
     return train(recogniser, stage, Path(out), settings)
+
+
+def _join(sets: Sequence[LineSet]) -> tuple[LineSource, LineSource]:
+    training, validation = ([each.split(name) for each in sets] for name in ("train", "val"))
+    for own, other in itertools.permutations(range(len(sets)), 2):
+        lines, held_out = training[own], validation[other]
+        if isinstance(lines, ListedLines) and isinstance(held_out, ListedLines):
+            training[own] = lines.without(held_out)
+    return JoinedLines(training), JoinedLines(validation)
 
 
 def _starting_file(start: str | Path, out: Path) -> Path:

@@ -35,6 +35,7 @@ class Shards:
     def __init__(self, folder: str | Path, split: str = "train") -> None:
         self._store = Store(folder)
         self.manifest = Manifest.read_finished(self._store)
+        split = "validation" if split == "val" else split
         if split not in self.manifest.lines:
             raise UserError(f"{folder} has no {split} split. Choose from {', '.join(self.manifest.lines)}.")
         self.records = [record for record in self.manifest.shards if record.split == split]

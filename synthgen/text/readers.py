@@ -56,6 +56,10 @@ class Article(NamedTuple):
 def corpus_files(path: Path) -> list[Path]:
     if not path.exists():
         raise UserError(f"The corpus {path} does not exist. Check --corpus.")
+    if path.suffix.lower() in (".csv", ".tsv"):
+        raise UserError(
+            f"{path} is a table, not prose. Save its text column as a .txt file, or as JSON Lines."
+        )
     return [file for file in files_below(path) if file == path or _is_corpus(file.name)]
 
 

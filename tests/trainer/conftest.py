@@ -124,12 +124,13 @@ PAGE_LINES = {"first line": (40, 30), "the second & <last>": (60, 120)}
 def make_page(draw):
     """Writes NAME.png with two lines, and returns (text, left, top, right, bottom) for each."""
 
-    def make(path):
+    def make(path, shade):
         page, boxes = np.full((260, 520), 240, np.uint8), []
         for text, (left, top) in PAGE_LINES.items():
             height, width = (picture := draw(text)).shape
             page[top : top + height, left : left + width] = picture
             boxes.append((text, left, top, left + width, top + height))
+        page[[30, 120], [40, 60]] = shade
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(page).save(path)
         return boxes
@@ -139,12 +140,12 @@ def make_page(draw):
 
 @pytest.fixture
 def make_xml(make_page):
-    """Writes a page and its XML in one of the layout formats. Coordinates are multiplied by `scale`."""
+    """Writes a page and its XML in one of the layout formats. `shade` makes its lines unlike any others."""
 
-    def make(kind, xml, picture=None, scale=1, named=None):
+    def make(kind, xml, picture=None, scale=1, named=None, shade=240):
         picture = picture or xml.with_suffix(".png")
         lines = ""
-        for number, (text, *box) in enumerate(make_page(picture)):
+        for number, (text, *box) in enumerate(make_page(picture, shade)):
             left, top, right, bottom = (scale * edge for edge in box)
             values = {
                 "id": f"l{number}",

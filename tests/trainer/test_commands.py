@@ -80,6 +80,8 @@ def test_help_does_not_wait_for_torch():
         ("predict {model} {pairs} --out {pairs}/page0-0.gt.txt", ["exists already"]),
         ("predict {model} {pairs} --lm {pairs}/page0-0.png", ["not a language model"]),
         ("export {model} --out model.pt", [".onnx"]),
+        ("check {pairs} --out {pairs}/page0-0.png", ["did not draw it"]),
+        ("evaluate {model} --real {pairs} --report {pairs}/page0-0.gt.txt", ["not a report"]),
         ("lm starter --order 40", ["--order"]),
         ("check {model}", ["no labelled lines"]),
         ("finetune --real {pairs} --from {model} --model easter-5x3", ["easter-3x3", "--model"]),

@@ -38,7 +38,11 @@ def test_a_transkribus_export_counts_each_page_once(zipped, make_xml, tmp_path):
         folder = tmp_path / "export/123/Letters"
         for kind in ("page", "alto"):
             make_xml(
-                kind, folder / kind / f"{number}.xml", folder / f"{number}.JPG", named=f"upload{number}.tif"
+                kind,
+                folder / kind / f"{number}.xml",
+                folder / f"{number}.JPG",
+                named=f"upload{number}.tif",
+                shade=40 * number,
             )
     (folder / "mets.xml").write_text("<mets/>")
     export = (
@@ -48,6 +52,27 @@ def test_a_transkribus_export_counts_each_page_once(zipped, make_xml, tmp_path):
     )
     findings = trainer.check(export)
     assert (findings.lines, findings.problems) == ({"train": 4, "val": 2}, [])
+
+
+def test_a_filled_in_copy_does_not_displace_the_transcription(make_xml, tmp_path):
+    xml = make_xml("alto", tmp_path / "page.xml")
+    (tmp_path / "filled").mkdir()
+    (tmp_path / "filled/page.xml").write_text(xml.read_text().replace("first line", "fist lime"))
+    xml.write_text(xml.read_text().replace("the second &amp; &lt;last&gt;", ""))
+    assert [line.text for line in lines_of(tmp_path)] == ["first line"]
+    assert "filled/page.xml: a second transcription; page.xml is used" in trainer.check(tmp_path).report()
+
+
+def test_another_volumes_scan_never_stands_in_for_a_missing_one(make_xml, tmp_path):
+    make_xml("alto", tmp_path / "A/0001.xml")
+    make_xml("alto", tmp_path / "B/0001.xml").with_suffix(".png").unlink()
+    assert [line.name[0] for line in lines_of(tmp_path)] == ["A", "A"]
+
+
+def test_a_zip_file_beside_its_content_counts_once(make_xml, tmp_path):
+    make_xml("page", tmp_path / "both/export/page.xml")
+    shutil.make_archive(tmp_path / "both/export", "zip", tmp_path / "both/export")
+    assert [line.text for line in lines_of(tmp_path / "both")] == TEXTS
 
 
 def test_lines_are_cut_once_and_again_when_their_outline_changes(make_xml, tmp_path):
@@ -103,7 +128,7 @@ BOMB = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10 if n else "ha"}">' for n in 
 )
 def test_a_bad_page_is_named_and_the_others_are_kept(spoil, fault, make_xml, tmp_path):
     make_xml("alto", tmp_path / "good.xml")
-    bad = make_xml("alto", tmp_path / "bad.xml")
+    bad = make_xml("alto", tmp_path / "bad.xml", shade=0)
     bad.write_text(spoil(bad.read_text()))
     findings = trainer.check(tmp_path)
     assert fault in str(findings.problems[0]) and sum(findings.lines.values()) in (2, 3)

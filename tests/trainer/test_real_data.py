@@ -7,9 +7,10 @@ import cv2
 import pytest
 
 import synthgen
+import trainer
 from synthgen import UserError
 from trainer import RealData
-from trainer.data.lines import each_line
+from trainer.data.lines import each_line, hold_out
 from trainer.formats.iam_spacing import join_tokens
 from trainer.formats.real import open_real
 
@@ -53,8 +54,8 @@ def test_without_lists_iam_is_split_by_writer(iam):
     data = open_iam(iam)
     writers = [{int(name[4:7]) // 2 for name in labels(data, split)} for split in ("train", "val", "test")]
     assert "split by writer" in data.description
-    assert list(map(len, writers)) == [8, 1, 1]
-    assert len(set.union(*writers)) == 10
+    assert all(writers) and len(writers[0]) >= 6
+    assert sum(map(len, writers)) == len(set.union(*writers)) == 10
 
 
 def test_aachen_lists_come_before_official_ones_and_may_name_forms(iam):
@@ -139,7 +140,7 @@ def test_the_real_pairs(shared):
 def test_pairs_are_split_by_page(pairs):
     data = open_real(pairs)
     train, val = ({name.partition("-")[0] for name in labels(data, split)} for split in ("train", "val"))
-    assert (len(train), len(val), len(train | val)) == (9, 1, 10)
+    assert 1 <= len(val) <= 3 and len(train) + len(val) == len(train | val) == 10
 
 
 def test_a_folder_that_is_mostly_untranscribed_still_has_validation_lines(pairs):
@@ -160,11 +161,11 @@ def test_labels_that_cannot_be_one_line_of_writing_are_left_out(pairs, caplog):
 
 
 def test_pairs_in_split_folders_keep_them(pairs, tmp_path):
-    for split in ("train", "validation"):
-        shutil.copytree(pairs, tmp_path / "own" / split)
+    for split, pages in {"train": "page[5-9]*", "Val-d-Or": "page[0-2]*", "validation": "page[0-4]*"}.items():
+        shutil.copytree(pairs, tmp_path / "own" / split, ignore=shutil.ignore_patterns(pages))
     data = open_real(tmp_path / "own")
     assert all(name.startswith("validation/") for name in labels(data, data.default_split))
-    assert len(data.split("train")) == len(data.split("val")) == 30
+    assert len(data.split("train")) == len(data.split("val")) == 15
 
 
 def test_labels_from_windows_and_macs_are_the_same_text(pairs):
@@ -173,8 +174,16 @@ def test_labels_from_windows_and_macs_are_the_same_text(pairs):
     found = labels(open_real(pairs), "all")
     assert found["page0-0"] == found["page0-1"] == "été"
     (pairs / "page0-2.gt.txt").write_text("été", encoding="cp1252")
-    with pytest.raises(UserError, match=r"page0-2\.gt\.txt is not UTF-8"):
-        open_real(pairs)
+    assert "page0-2.gt.txt: a label that is not UTF-8" in trainer.check(pairs).report()
+
+
+def test_adding_or_moving_pages_never_turns_a_training_page_into_a_validation_page():
+    pages = [f"page{number}" for number in range(300)]
+    for count in range(4, 300, 7):
+        trained, _ = hold_out(pages[:count], str)
+        _, later = hold_out([f"moved/{page}" for page in pages[: count + 7]], str)
+        assert later and not {f"moved/{page}" for page in trained} & set(later)
+    assert 20 < len(later) < 40
 
 
 def test_many_lines_left_out_are_listed_in_a_file(pairs, caplog):

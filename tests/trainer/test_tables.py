@@ -52,6 +52,7 @@ SAVED = {
     "renamed.csv": delimited(
         [["N", "Transcription ", "File Name"], *([1, b, a] for a, b in ROWS[1:])]
     ).encode(),
+    "numbered.csv": delimited([["ID", "Bild", "Text"], *(["page5-0", a, b] for a, b in ROWS[1:])]).encode(),
     "headless.csv": delimited(ROWS[1:]).encode(),
     "windows.csv": delimited([ROWS[0], *([f"C:\\scans\\{a.upper()}", b] for a, b in ROWS[1:])]).encode(),
     "unicode.txt": delimited(delimiter="\t").encode("utf-16"),
@@ -109,6 +110,16 @@ def test_a_picture_in_two_splits_is_never_trained_on(folder):
     assert labels(folder, "train").keys() == LABELS.keys() - {"page0-0.png"}
 
 
+def test_the_folders_of_a_tables_pictures_give_their_splits(folder):
+    for number, split in enumerate(["train", "val", "test"]):
+        (folder / split).mkdir()
+        (folder / f"page{number}-0.png").rename(folder / split / "line.png")
+    rows = ["train/line.png,a,", "val/line.png,b,", "test/line.png,c,", "page5-0.png,d,holdout"]
+    (folder / "lines.csv").write_text("\n".join(["image,text,split", *rows]))
+    findings = trainer.check(folder)
+    assert findings.lines == {"train": 1, "val": 1, "test": 1} and "'holdout'" in findings.problems[0].fault
+
+
 def test_a_writer_column_keeps_writers_on_one_side(folder):
     rows = [[f"page{page}-{line}.png", "x", line] for page in range(10) for line in range(3)]
     (folder / "lines.csv").write_text(delimited([["image", "text", "writer"], *rows]))
@@ -119,9 +130,11 @@ def test_namesakes_in_other_folders_are_not_guessed_at(folder, caplog):
     for name in ("a", "b"):
         (folder / name).mkdir()
         shutil.copy(folder / "page0-0.png", folder / name / "twin.png")
-    (folder / "lines.csv").write_text("image,text\ntwin.png,which\nD:/old/b/twin.png,this\n")
+    (folder / "lines.csv").write_text(
+        "image,text\ntwin.png,which\nD:/old/b/twin.png,this\nb/page1-0.png,gone"
+    )
     (line,) = each_line(open_real(folder).split("all"))
-    assert (line.text, line.image.parent.name) == ("this", "b") and "1 with no image" in caplog.text
+    assert (line.text, line.image.parent.name) == ("this", "b") and "2 with no image" in caplog.text
 
 
 def test_a_recipe_removes_and_replaces_editorial_marks(folder, tmp_path):

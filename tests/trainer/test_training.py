@@ -202,7 +202,12 @@ def test_foreign_newer_and_truncated_files_are_refused_without_running_them(pret
 @pytest.mark.parametrize("decoder", ["greedy", "joint", "lm"])
 def test_a_format_1_model_still_reads_its_lines(decoder):
     folder = FIXTURES / "format-1"
-    assert trainer.evaluate(folder / "model.safetensors", folder / "lines", decoder=decoder).score.cer == 0
+    assert (
+        trainer.evaluate(
+            folder / "model.safetensors", folder / "lines", split="train", decoder=decoder
+        ).score.cer
+        == 0
+    )
 
 
 def test_a_format_1_checkpoint_still_continues(tmp_path):
@@ -231,8 +236,19 @@ def test_several_real_sets_and_synthetic_lines_are_mixed(pairs, shards, pretrain
         label.write_text("þorn", encoding="utf-8")
     options = {"start": pretrained, "synthetic": shards, "synthetic_share": 0.5, "settings": SHORT}
     outcome = trainer.finetune([pairs, other], out=tmp_path / "run", **options)
-    assert "54 training and 6 validation lines" in caplog.text
+    sizes = (2 * len(open_real(pairs).split(name)) for name in ("train", "val"))
+    assert "{} training and {} validation lines".format(*sizes) in caplog.text
     assert "þ" in trainer.load(outcome.model).alphabet.characters
+
+
+def test_a_line_that_another_set_holds_out_is_not_trained_on(pairs, pretrained, tmp_path, caplog):
+    line = open_real(pairs).split("train").read_group(0)[0]
+    for split, name in {"val": line.name, "train": "elsewhere"}.items():
+        (tmp_path / "other" / split).mkdir(parents=True)
+        shutil.copy(line.image, tmp_path / "other" / split / f"{name}.png")
+        (tmp_path / "other" / split / f"{name}.gt.txt").write_text(line.text if split == "val" else name)
+    trainer.finetune([pairs, tmp_path / "other"], start=pretrained, out=tmp_path / "run", settings=SHORT)
+    assert f"has too ({line.name})" in caplog.text
 
 
 def test_no_validation_label_reaches_the_language_model(pairs, pretrained, tmp_path):

@@ -1,10 +1,13 @@
 """From lines as a data set lists them to splits of usable lines, with none dropped in silence."""
 
+import hashlib
+import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +19,9 @@ from trainer.data.lines import Line, LineSet, ListedLines, Problem, hold_out
 LONGEST_LABEL = 1000
 _SPLIT_WORDS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _SPLIT_WORDS |= dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val")
+_SPLIT_NAME = re.compile(
+    rf"(?:\S*[-_.])?({'|'.join(_SPLIT_WORDS)})(?:[-_ ]?(?:set|data|lines|labels))?(?:[-_]?\d\S*)?(?:\.\w+)?"
+)
 _LINE_NUMBER = re.compile(r"(?:[-_. ]*r\d+)?[-_. ]*(?:line|l)?[-_. ]*\d+$")
 
 Relabel = Callable[[str], str]
@@ -34,15 +40,13 @@ class Entry(NamedTuple):
     split: str = ""
     fault: str = ""
     """What the format's reader has found wrong already."""
+    writer: str = ""
 
 
 def split_named(name: str) -> str:
-    """The split in a name like `val`, `iam_train.csv` or `data/test-00000.parquet`, if there is just one."""
-    for part in name.lower().split("/"):
-        found = {_SPLIT_WORDS.get(word.removesuffix("set")) for word in re.split("[^a-z]+", part)} - {None}
-        if len(found) == 1:
-            return found.pop() or ""
-    return ""
+    """The split in a path like `val`, `iam_train.csv` or `data/test-00000.parquet`; not in `Val-d-Or`."""
+    matches = filter(None, map(_SPLIT_NAME.fullmatch, name.strip().lower().split("/")))
+    return next((_SPLIT_WORDS[match[1]] for match in matches), "")
 
 
 def page_of(name: str) -> str:
@@ -60,10 +64,19 @@ def assemble(listed: Iterable[Entry], name: str, kind: str, relabel: Relabel) ->
     if not has_splits and "train" in parts:
         # Pages not transcribed yet must not become the validation set.
         whole = [entry for entry in parts["train"] if not _fault(entry, relabel)]
-        pages = len({entry.page for entry in whole})
-        by_page = 1 < pages < len(whole)
-        method = "split by page" if by_page else "split by line, as no pages can be told apart"
-        _, parts["val"] = hold_out(whole, lambda entry: entry.page if by_page else entry.name)
+        owners: dict[str, Callable[[Entry], str]] = {
+            "split by writer": lambda entry: entry.writer or entry.page,
+            "split by page": lambda entry: entry.page,
+        }
+        if len({entry.writer for entry in whole}) < 2:
+            del owners["split by writer"]
+        grouping = (
+            (method, owner)
+            for method, owner in owners.items()
+            if 1 < len(set(map(owner, whole))) < len(whole)
+        )
+        method, owner = next(grouping, ("split by line, as no pages can be told apart", attrgetter("name")))
+        _, parts["val"] = hold_out(whole, owner)
         held = set(parts["val"])
         parts["train"] = [entry for entry in parts["train"] if entry not in held]
     parts["all"] = entries
@@ -74,14 +87,16 @@ def assemble(listed: Iterable[Entry], name: str, kind: str, relabel: Relabel) ->
 
 
 def _mark_repeats(entries: list[Entry]) -> list[Entry]:
-    """A picture counts once, and as held out if any of its listings says so."""
-    seen: set[Path] = set()
+    """A picture, or a copy of it with the same label, counts once, and as held out if any of its listings says so."""
+    seen: set[object] = set()
     for index in sorted(range(len(entries)), key=lambda index: entries[index].split not in ("val", "test")):
         entry = entries[index]
-        if entry.image in seen:
-            entries[index] = entry._replace(fault="an image that is listed already")
-        elif entry.image and entry.text:
-            seen.add(entry.image)
+        if entry.image and entry.text and not entry.fault and os.access(entry.image, os.R_OK):
+            signs = {entry.image, (hashlib.sha1(entry.image.read_bytes()).digest(), clean_text(entry.text))}
+            entries[index] = (
+                entry._replace(fault="an image that is listed already") if signs & seen else entry
+            )
+            seen |= signs
     return entries
 
 

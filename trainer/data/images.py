@@ -1,19 +1,37 @@
 """The one way from an image file to a network's input, for training, scoring and reading alike."""
 
 import io
+import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, ImageSequence
 
 from synthgen import UserError
 
 Pixels = NDArray[np.uint8]
 
-IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm"})
+IMAGE_SUFFIXES = frozenset(
+    {
+        ".png",
+        ".jpg",
+        ".jpeg",
+        ".tif",
+        ".tiff",
+        ".bmp",
+        ".webp",
+        ".gif",
+        ".pgm",
+        ".pbm",
+        ".ppm",
+        ".jp2",
+        ".jfif",
+        ".avif",
+    }
+)
 MOST_PIXELS = 170_000_000
 """An A2 sheet at 600 dpi, and just below where Pillow itself refuses."""
 MAX_ASPECT = 250
@@ -31,6 +49,10 @@ def read_grey(image: bytes | Path, name: str) -> Pixels:
             if opened.width * opened.height > MOST_PIXELS:
                 raise Image.DecompressionBombError
             picture = ImageOps.exif_transpose(opened)
+            if opened.format == "TIFF" and _has_second_page(opened):
+                raise UserError(f"{name} holds several pictures. Save each as a file of its own.")
+    except FileNotFoundError:
+        raise UserError(f"{name} does not exist. Check the path.") from None
     except Image.DecompressionBombError:
         raise UserError(f"{name} has over {MOST_PIXELS // 10**6} million pixels. Scale it down.") from None
     except (OSError, ValueError, SyntaxError) as error:
@@ -42,9 +64,21 @@ def read_grey(image: bytes | Path, name: str) -> Pixels:
         )
     if picture.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey instead of scaling it
         return np.asarray(np.asarray(picture) >> 8, np.uint8)
+    if picture.mode == "F":
+        levels = np.nan_to_num(np.asarray(picture))
+        return np.asarray(np.clip(levels * (255 if levels.max() <= 1 else 1), 0, 255).round(), np.uint8)
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
     return np.asarray(picture.convert("L"))
+
+
+def _has_second_page(tiff: Image.Image) -> bool:
+    """Thumbnails and the levels of a pyramid do not count."""
+    size = tiff.width * tiff.height
+    return any(
+        frame.width * frame.height > 0.3 * size
+        for frame in itertools.islice(ImageSequence.Iterator(tiff), 1, 3)
+    )
 
 
 @dataclass(frozen=True)
@@ -60,6 +94,8 @@ class Preprocessing:
 
     def __call__(self, grey: Pixels, width: int | None = None) -> Pixels:
         """Return ink (255) on paper (0) at the model's height; `width` overrides the line's own."""
+        if grey.ndim != 2 or grey.dtype != np.uint8 or not grey.size:
+            raise UserError(f"A line is {grey.dtype} of shape {grey.shape}. Give a list of 2-D uint8 arrays.")
         width = width or self.width_for(grey.shape[1] / grey.shape[0])
         # Straightening resamples the rows itself, and is sharper when it starts from more of them.
         height = (

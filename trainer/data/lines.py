@@ -89,6 +89,7 @@ class LineSet:
     """What to score: `all` where the set has no splits of its own."""
 
     def split(self, name: str) -> LineSource:
+        name = "val" if name == "validation" else name
         if name not in self.splits:
             raise UserError(
                 f"There is no {name} split in {self.description}. It has: {', '.join(self.splits)}."
@@ -119,6 +120,22 @@ class ListedLines:
 
     def texts(self) -> Iterable[str]:
         return (line.text for line in self._lines)
+
+    def without(self, held_out: "ListedLines") -> "ListedLines":
+        """Less the lines that another set holds out."""
+        twins = {(line.text, line.aspect): line for line in held_out._lines}
+        leaked = {
+            line.name
+            for line in self._lines
+            if (twin := twins.get((line.text, line.aspect))) and np.array_equal(twin.grey(), line.grey())
+        }
+        if leaked:
+            log.warning(
+                f"Not training on {len(leaked):,} lines that {held_out.where} has too ({_list(sorted(leaked))})."
+            )
+        return ListedLines(
+            (line for line in self._lines if line.name not in leaked), self.problems, self.where
+        )
 
     def on_lined_paper(self) -> "ListedLines":
         return ListedLines((replace(line, lined=True) for line in self._lines), self.problems, self.where)
@@ -154,13 +171,22 @@ def stable_hash(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
 
 
-def hold_out(items: Sequence[Item], owner: Callable[[Item], str]) -> tuple[list[Item], list[Item]]:
-    """Split off about a tenth, keeping each owner's items (a page's, a writer's) on one side."""
+def hold_out(
+    items: Sequence[Item], owner: Callable[[Item], str], salt: str = ""
+) -> tuple[list[Item], list[Item]]:
+    """Split off about a tenth, keeping each owner's items (a page's, a writer's) on one side.
+
+    The end of its name alone decides an owner's side, so that adding pages or moving them to another folder
+    never turns a training page into a validation page.
+    """
     sizes = Counter(map(owner, items))
+    chances = {
+        name: int(stable_hash(salt + name.rstrip("/").rpartition("/")[2])[:8], 16) / 16**8 for name in sizes
+    }
     held: set[str] = set()
     count = 0
-    for name in sorted(sizes, key=stable_hash):
-        if count < _HELD_OUT * len(items) and count + sizes[name] <= len(items) / 2:
+    for name in sorted(sizes, key=chances.__getitem__):
+        if (chances[name] < _HELD_OUT or not held) and count + sizes[name] <= len(items) / 2:
             held.add(name)
             count += sizes[name]
     return [item for item in items if owner(item) not in held], [

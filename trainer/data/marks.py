@@ -20,8 +20,9 @@ class Marks:
         try:
             recipe = tomllib.loads(read_text(path)) if path else {}
             remove, replace = recipe.pop("remove", []), recipe.pop("replace", {})
-            if recipe or not isinstance(remove, list):
-                raise ValueError(f"it has the key {next(iter(recipe), 'remove')!r}")
+            remove = [remove] if isinstance(remove, str) else remove
+            if recipe:
+                raise ValueError(f"it has the key {next(iter(recipe))!r}")
             replace = {clean_text(old) or old: new + "" for old, new in replace.items() if old}
             return cls([re.compile(pattern) for pattern in remove], replace)
         except (ValueError, TypeError, AttributeError, re.error) as error:

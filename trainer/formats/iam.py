@@ -160,6 +160,6 @@ def _split_by_writer(files: Files, lines: list[str]) -> tuple[str, dict[str, lis
         return writers.get(_form(line)) or _form(line)
 
     rest, val = hold_out(lines, writer)
-    train, test = hold_out(rest, writer)
+    train, test = hold_out(rest, writer, salt="test")
     method = "split by writer" if writers else "split by form, as forms.txt is missing"
     return method, {"train": train, "val": val, "test": test}

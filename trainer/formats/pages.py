@@ -1,5 +1,7 @@
 """Transcribed pages in PAGE, ALTO or RIMES XML. Their lines are cut once, into the cache."""
 
+import hashlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -9,6 +11,7 @@ import cv2
 from tqdm import tqdm
 
 from synthgen import UserError
+from trainer.alphabet import clean_text
 from trainer.data.derived import derived_folder
 from trainer.data.entries import Entry, split_named
 from trainer.data.pictures import Pictures
@@ -21,7 +24,7 @@ _CUTTING_VERSION = 1
 
 def read_pages(files: Sequence[Path], root: Path, pictures: Pictures) -> tuple[list[Entry], set[Path]]:
     """The lines, and the scans that they were cut from."""
-    pages: dict[object, tuple[Page, str, Path | None]] = {}
+    versions: dict[object, list[tuple[Page, Path, Path | None]]] = defaultdict(list)
     entries = []
     for file in files:
         name = file.relative_to(root).as_posix()
@@ -32,9 +35,17 @@ def read_pages(files: Sequence[Path], root: Path, pictures: Pictures) -> tuple[l
             continue
         for page in document.pages if document else ():
             scan = find_scan(page, file, pictures)
-            # Transkribus can export each page twice, as PAGE and as ALTO. Its PAGE has the better polygons.
-            if (key := scan or object()) not in pages or _worth(page) > _worth(pages[key][0]):
-                pages[key] = page, name, scan
+            versions[scan or object()].append((page, file, scan))
+    pages = {}
+    for key, rivals in versions.items():
+        (page, file, scan), *others = sorted(rivals, key=lambda rival: _precedence(*rival))
+        pages[key] = page, file.relative_to(root).as_posix(), scan
+        for other, place, _ in others:
+            if _texts(other) != _texts(page):  # Transkribus can export each page both as PAGE and as ALTO
+                name = place.relative_to(root).as_posix()
+                entries.append(
+                    Entry(name, None, None, name, fault=f"a second transcription; {pages[key][1]} is used")
+                )
     with ThreadPoolExecutor(4) as threads:
         cut = threads.map(lambda page: list(_entries(*page)), pages.values())
         for lines in tqdm(
@@ -44,8 +55,14 @@ def read_pages(files: Sequence[Path], root: Path, pictures: Pictures) -> tuple[l
     return entries, {scan for _, _, scan in pages.values() if scan}
 
 
-def _worth(page: Page) -> tuple[int, int]:
-    return sum(bool(line.text) for line in page.lines), sum(len(line.polygon) for line in page.lines)
+def _precedence(page: Page, file: Path, scan: Path | None) -> tuple[bool, bool, int]:
+    """XML beside its scan comes before a copy elsewhere, such as one that a model has filled in."""
+    beside = scan is not None and file.parent == scan.parent
+    return not beside, file.parent.name != "page", -sum(len(line.polygon) for line in page.lines)
+
+
+def _texts(page: Page) -> list[str]:
+    return sorted(filter(None, (clean_text(line.text) for line in page.lines)))
 
 
 def _entries(page: Page, file: str, scan: Path | None) -> Iterator[Entry]:
@@ -56,7 +73,7 @@ def _entries(page: Page, file: str, scan: Path | None) -> Iterator[Entry]:
             folder = derived_folder(scan, (_CUTTING_VERSION, page.size, shapes), partial(_cut, page, scan))
         except UserError as error:
             fault = f"an unusable page: {error}"
-    owner = f"{file}:{page.image}"
+    owner = hashlib.sha1(scan.read_bytes()).hexdigest() if scan and folder else file
     for number, line in enumerate(page.lines):
         image = folder and folder / f"{number}.png"
         own_fault = fault if not image else "" if image.exists() else "no outline inside the page"

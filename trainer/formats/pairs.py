@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from synthgen import read_text
+from synthgen import UserError, read_text
 from trainer.data.entries import Entry, page_of, split_named
 from trainer.data.pictures import is_picture
 
@@ -27,6 +27,11 @@ def read_pairs(folder: Path, files: Sequence[Path], taken: Collection[Path]) -> 
         elif is_picture(file) and file not in taken:
             images[_PROCESSED.sub("", relative.with_suffix("").as_posix())] = file
     for name in sorted(images.keys() | labels.keys()):
-        text = read_text(labels[name]) if name in labels else None
         place = (labels.get(name) or images[name]).relative_to(folder).as_posix()
-        yield Entry(name, images.get(name), text, place, page_of(name), split_named(name.rpartition("/")[0]))
+        entry = Entry(
+            name, images.get(name), None, place, page_of(name), split_named(name.rpartition("/")[0])
+        )
+        try:
+            yield entry._replace(text=read_text(labels[name])) if name in labels else entry
+        except UserError:
+            yield entry._replace(text="", fault="a label that is not UTF-8 text")

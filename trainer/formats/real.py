@@ -107,6 +107,9 @@ def _read_files(path: Path, files: Sequence[Path]) -> tuple[list[Entry], list[st
                 found["tables"] += read_table(file, root, pictures)
             except NotATable as error:
                 log.warning(f"Passing over a table. {error}")
+            except UserError as error:
+                name = file.relative_to(root).as_posix()
+                found["tables"].append(Entry(name, None, None, name, fault=f"an unusable table: {error}"))
         elif is_archive(file):
             inner, prefix = unpacked(file), file.relative_to(root).as_posix()
             found[prefix] = [

@@ -20,9 +20,10 @@ from trainer.data.pictures import Pictures, is_picture
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".parquet")
 LARGEST_TABLE = 1 << 30
 _COLUMNS = {
-    "image": "image imagepath imagefile imagename filename filepath file path img imgpath picture id lineid",
+    "image": "image imagepath imagefile imagename filename filepath file path img imgpath picture scan id lineid",
     "text": "text transcription transcript label groundtruth gt sentence",
-    "page": "writer writerid page pageid",
+    "page": "page pageid",
+    "writer": "writer writerid",
     "split": "split set",
 }
 _MOST_TITLE_ROWS = 20
@@ -54,14 +55,20 @@ def read_table(path: Path, root: Path, pictures: Pictures) -> Iterator[Entry]:
         found = pictures.find(image, (path.parent, root)) if isinstance(image, str) else image
         stem = str(PurePosixPath(name).with_suffix("")) if is_picture(PurePosixPath(name)) else name
         text = None if row.get("text") is None else str(row["text"])
-        split = split_named(str(row.get("split") or "")) or split_named(table)
-        page = str(row.get("page") or page_of(stem)) if name != place else str(row.get("page") or place)
-        yield Entry(name, found, text, place, page, split, row.get("fault", ""))
+        stated, fault = str(row.get("split") or "").strip(), row.get("fault", "")
+        if stated and not split_named(stated):
+            fault = f"the split {stated!r}, which is none of train, val and test"
+        folders = found.parent.relative_to(root).as_posix() if found and found.is_relative_to(root) else ""
+        split = split_named(stated) or split_named(table) or split_named(folders)
+        page = str(row.get("page") or (page_of(stem) if name != place else number))
+        yield Entry(name, found, text, place, page, split, fault, str(row.get("writer") or ""))
 
 
 def _rows(path: Path) -> Iterable[tuple[int, Row]]:
     if path.suffix.lower() == ".parquet":
         return _parquet_rows(path)
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise UserError(f"{path} is a workbook. Save its sheet as CSV UTF-8.")
     if path.stat().st_size > LARGEST_TABLE:
         raise UserError(f"{path} is larger than {LARGEST_TABLE >> 30} GB. Divide it, or use Parquet.")
     text = read_text(path)
@@ -86,7 +93,20 @@ def _roles(headings: Sequence[str]) -> dict[str, int]:
 
 def _by_role(record: Mapping[str, Any]) -> Row:
     values = list(record.values())
-    return {role: values[column] for role, column in _roles(list(record)).items()}
+    return _cells_by_role(values, _roles(list(record)))
+
+
+def _cells_by_role(cells: Sequence[Any], roles: Mapping[str, int]) -> Row:
+    """An `id` stands for the picture only if no other cell names one."""
+    row = {role: cells[column] for role, column in roles.items() if column < len(cells)}
+    others = (cell for column, cell in enumerate(cells) if column not in roles.values())
+    if isinstance(row.get("image"), str | int) and not _names_picture(row["image"]):
+        row["image"] = next(filter(_names_picture, others), str(row["image"]))
+    return row
+
+
+def _names_picture(cell: object) -> bool:
+    return isinstance(cell, str) and is_picture(PurePosixPath(cell.strip()))
 
 
 def _numbered(text: str) -> Iterator[tuple[int, str]]:
@@ -115,12 +135,13 @@ def _json_rows(path: Path, text: str) -> list[tuple[int, Row]]:
 
 def _delimited_rows(path: Path, text: str) -> Iterator[tuple[int, Row]]:
     delimiter, first, roles, width = _find_layout(path, text)
-    reader = _reader(text, delimiter)
+    reader, read = _reader(text, delimiter), 0
     try:
-        for cells, number in ((cells, reader.line_num) for cells in reader):
+        for cells in reader:
+            number, read = read + 1, reader.line_num
             if number < first or not "".join(cells).strip():
                 continue
-            row: Row = {role: cells[column] for role, column in roles.items() if column < len(cells)}
+            row = _cells_by_role(cells, roles)
             if "".join(cells[width:]).strip():
                 row["fault"] = f"more cells than columns (put labels that hold {delimiter!r} in quotes)"
             yield number, row
@@ -132,14 +153,20 @@ def _delimited_rows(path: Path, text: str) -> Iterator[tuple[int, Row]]:
 
 def _find_layout(path: Path, text: str) -> tuple[str, int, dict[str, int], int]:
     """The delimiter, the first line of data, the columns' roles and their number."""
+    earlier: dict[str, tuple[int, int]] = {}
     for number, line in itertools.islice(_numbered(text), _MOST_TITLE_ROWS):
         for delimiter in "\t,;|":
             cells = next(csv.reader([line[:10_000].rstrip()], delimiter=delimiter))
             width = max((column for column, cell in enumerate(cells, 1) if cell.strip()), default=0)
             if roles := _roles(cells):
                 return delimiter, number + 1, roles, width
-            if width > 1 and is_picture(PurePosixPath(cells[0].strip())):
-                return delimiter, number, {"image": 0, "text": 1}, 2
+            if width > 1:
+                # With no known headings, a row of two cells is data even before the first picture's name.
+                first, first_width = earlier.setdefault(delimiter, (number, width))
+                if _names_picture(cells[0]) and first < number and first_width == width > 2:
+                    raise NotATable(path)
+                if _names_picture(cells[0]):
+                    return delimiter, first if first_width == 2 else number, {"image": 0, "text": 1}, 2
     raise NotATable(path)
 
 
@@ -147,7 +174,13 @@ def _reader(text: str, delimiter: str) -> Any:
     quoting = True
     if delimiter == "\t":
         quoted = _QUOTED_TSV_CELL.findall(text)
-        needed = text.lstrip().startswith('"') or any(re.search('[",;\n]', cell[1:-1]) for cell in quoted)
+        inner = [cell[1:-1] for cell in quoted]
+        for_commas = (
+            text.count(",") == sum(cell.count(",") for cell in inner) > 0
+        )  # Excel quotes every such cell
+        needed = (
+            text.lstrip().startswith('"') or for_commas or any('"' in cell or "\n" in cell for cell in inner)
+        )
         quoting = needed and text.count('"') == sum(cell.count('"') for cell in quoted)
     return csv.reader(
         io.StringIO(text, ""),
