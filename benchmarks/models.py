@@ -89,7 +89,7 @@ def measure(name: str, trial: Trial, options: argparse.Namespace) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("shards", type=Path)
-    parser.add_argument("--pretrain", type=float, default=1.5)
+    parser.add_argument("--pretrain", type=float, default=1.0)
     parser.add_argument("--finetune", type=float, default=1.0)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--only", nargs="+", choices=TRIALS, default=list(TRIALS))

@@ -28,11 +28,13 @@ def swap_order(text: str) -> str:
 
     Brackets are not mirrored, so no character ever appears that the labels lack.
     """
-    return text if text.isascii() else "".join(text[index] for index in paper_order(text))
+    return "".join([text[index] for index in paper_order(text)])
 
 
 def paper_order(text: str) -> list[int]:
     """The indices of the characters as `swap_order` arranges them."""
+    if text.isascii():
+        return list(range(len(text)))
     directions = "".join(_DIRECTIONS.get(unicodedata.bidirectional(character), " ") for character in text)
     characters = list(range(len(text)))
 

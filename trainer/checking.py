@@ -48,7 +48,7 @@ def check(real: Real) -> Findings:
     data = open_real(real)
     splits = {name: read() for name, read in data.splits.items() if name != "all"}
     characters = {name: Counter[str]() for name in splits}
-    problems, doubts, shown = [], [], list[Line]()
+    problems, doubts, shown = list[Problem](), list[Problem](), list[Line]()
     for name, source in splits.items():
         problems += source.problems if isinstance(source, ListedLines) else []
         for line in each_line(source):

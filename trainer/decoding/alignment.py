@@ -29,11 +29,11 @@ def describe(
     gaps = [
         _gap(inked, places[stop - 1], places[start]) for (_, stop), (start, _) in itertools.pairwise(spans)
     ]
-    rank, scale, words = np.argsort(paper_order(on_paper)), size[1] / ink.shape[1], []
+    rank, scale, words = np.argsort(paper_order(on_paper)).tolist(), size[1] / ink.shape[1], []
     for (start, stop), (left, right) in zip(spans, itertools.pairwise([0, *gaps, len(inked)]), strict=True):
         columns = np.flatnonzero(inked[left:right] > inked[left:right].min(initial=len(ink)))
         left, right = (left + columns[0], left + columns[-1] + 1) if len(columns) else (left, right)
-        text = "".join(on_paper[index] for index in sorted(range(start, stop), key=lambda index: rank[index]))
+        text = "".join(on_paper[index] for index in sorted(range(start, stop), key=rank.__getitem__))
         box = int(left * scale), 0, min(int(right * scale) + 1, size[1]), size[0]
         words.append((rank[start], Word(clean_text(text), float(probs[start:stop].prod()), box)))
     return Transcript(alphabet.decode(classes), float(probs.mean()), tuple(word for _, word in sorted(words)))
@@ -42,7 +42,8 @@ def describe(
 def _gap(inked: Array, start: int, stop: int) -> int:
     """The middle of the emptiest columns between two characters."""
     between = inked[start : stop + 1]
-    return start + int(np.median(np.flatnonzero(between == between.min())))
+    emptiest = np.flatnonzero(between == between.min())
+    return start + int(emptiest[len(emptiest) // 2])
 
 
 @compiled

@@ -151,8 +151,8 @@ def _search(log_probs: Array, languages: Languages, weight: float, bonus: float,
                     child = prefixes[child, _SIBLING]
                 if child < 0:
                     child, used = used, used + 1
-                    _extend(prefixes, prefix, written, child)
-                    cost = advance(languages, prefixes[child, _STATES:], written)
+                    _extend(prefixes, int(prefix), int(written), child)
+                    cost = advance(languages, prefixes[child, _STATES:], int(written))
                     priors[child] = priors[prefix] + weight * cost + bonus
                 if prefixes[child, _SLOT] < 0:
                     following[count], prefixes[child, _SLOT], count = child, count, count + 1
@@ -170,7 +170,7 @@ def _search(log_probs: Array, languages: Languages, weight: float, bonus: float,
         ending = weight * advance(languages, prefixes[prefix, _STATES:], languages.space)
         score = _add(paths[beam, 0], paths[beam, 1]) + priors[prefix] + ending
         if score > top:
-            winner, top = prefix, score
+            winner, top = int(prefix), score
     classes, length = np.empty(len(log_probs), np.int64), 0
     while winner:
         classes[length], winner, length = prefixes[winner, _CLASS], prefixes[winner, _PARENT], length + 1

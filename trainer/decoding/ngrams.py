@@ -38,7 +38,7 @@ class LanguageModel:
             raise ValueError("not a trie")
 
     def first_children(self) -> Array:
-        return np.concatenate([[0], np.cumsum(self.children, dtype=np.int64)]) + 1
+        return np.cumsum(np.insert(self.children, 0, 1), dtype=np.int64)
 
     def arrays(self) -> Mapping[str, Array]:
         return {name: value for name, value in vars(self).items() if name != "characters"}

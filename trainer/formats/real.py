@@ -1,7 +1,7 @@
 """What `--real` stands for: finding the data, and which formats it is in."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -111,16 +111,7 @@ def _read_files(path: Path, files: Sequence[Path]) -> tuple[list[Entry], list[st
                 name = file.relative_to(root).as_posix()
                 found["tables"].append(Entry(name, None, None, name, fault=f"an unusable table: {error}"))
         elif is_archive(file):
-            inner, prefix = unpacked(file), file.relative_to(root).as_posix()
-            found[prefix] = [
-                each._replace(
-                    **{field: f"{prefix}/{getattr(each, field)}" for field in ("name", "place", "page")},
-                    split=each.split or split_named(prefix),
-                )
-                for each in _read_files(inner, [each for each in files_below(inner) if not is_archive(each)])[
-                    0
-                ]
-            ]
+            found.setdefault("zip files", []).extend(_read_archive(file, file.relative_to(root).as_posix()))
     if any(map(is_label, files)):
         listed = {entry.image for entry in found["tables"] if entry.image}
         pairs = read_pairs(root, files, scans)
@@ -128,3 +119,10 @@ def _read_files(path: Path, files: Sequence[Path]) -> tuple[list[Entry], list[st
     return [entry for part in found.values() for entry in part], [
         kind for kind, part in found.items() if part
     ]
+
+
+def _read_archive(file: Path, name: str) -> Iterator[Entry]:
+    folder = unpacked(file)
+    for entry in _read_files(folder, [each for each in files_below(folder) if not is_archive(each)])[0]:
+        split = entry.split or split_named(name)
+        yield entry._replace(name=f"{name}/{entry.name}", place=f"{name}/{entry.place}", split=split)

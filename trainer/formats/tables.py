@@ -195,7 +195,7 @@ def _parquet_rows(path: Path) -> Iterator[tuple[int, Row]]:
     """Embedded pictures are unpacked into the cache once, so that memory need not hold them."""
 
     def unpack(folder: Path) -> None:
-        file, rows = pq.ParquetFile(path), []
+        file, rows = pq.ParquetFile(path), list[Row]()
         if not _roles(file.schema_arrow.names):
             raise NotATable(path)
         for record in (record for batch in file.iter_batches(64) for record in batch.to_pylist()):

@@ -39,7 +39,7 @@ class _Mixer(nn.Module):
     def forward(self, frames: Tensor, inside: Tensor) -> Tensor:
         as_row = channels_first((frames * inside[..., None].to(frames.dtype))[:, None])
         mixed = channels_last(self.neighbours(as_row)).squeeze(1)
-        branch: Tensor = self.dropout(self.down(self.up(mixed).relu()))
+        branch: Tensor = self.dropout(self.down(self.up(mixed).relu_()))
         return branch
 
 
