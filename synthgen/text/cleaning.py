@@ -12,6 +12,7 @@ IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _INVISIBLE = re.compile(
     "[\x01-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff]"
 )
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _MARKUP_SIGNS = ("{", "}", "[", "]", "<", "&", "_", "\\", "|", "==", "''")
 _MARKUP = re.compile(
     r"\{\{|\}\}|\[\[|\]\]|\{\||\|\}|\|\||'''|^==|\{\\[a-z]|\\(?:frac|begin|sum|math[a-z]+|text[a-z]*)\{|<(?:ref|math|table)\b"
@@ -42,7 +43,7 @@ def clean(paragraph: str) -> list[str]:
 
 def normalise(text: str) -> str:
     if not text.isprintable():
-        text = " ".join(_INVISIBLE.sub("", text).split())
+        text = " ".join(_INVISIBLE.sub("", _TERMINAL_COLOUR.sub("", text)).split())
     elif "  " in text:
         text = " ".join(text.split())
     return unicodedata.normalize("NFC", text.strip())

@@ -72,6 +72,8 @@ def _rows(path: Path) -> Iterable[tuple[int, Row]]:
     if path.stat().st_size > LARGEST_TABLE:
         raise UserError(f"{path} is larger than {LARGEST_TABLE >> 30} GB. Divide it, or use Parquet.")
     text = read_text(path)
+    if re.match(r"\s*\[\s*\{", text):
+        raise UserError(f"{path} is a JSON array. Save it as JSON Lines, with one object on each line.")
     if path.suffix.lower() in (".jsonl", ".ndjson") or text.lstrip().startswith("{"):
         return _json_rows(path, text)
     if is_pylaia_table(path):
