@@ -75,6 +75,7 @@ def measure(name: str, trial: Trial, options: argparse.Namespace) -> str:
         trainer.load(run),
         [each.picture for each in trainer.predict(run, options.shards, limit=50)],
     )
+    model.read(pictures[:1])
     started = time.process_time()
     model.read(pictures)
     reading = len(pictures) / (time.process_time() - started)

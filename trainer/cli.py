@@ -212,7 +212,7 @@ def predict(
     """
     if format == "xml" and (not out or options["limit"]):
         raise UserError("--format xml writes whole files. Give --out a new folder, and leave out --limit.")
-    readings: Iterable[trainer.Reading] = trainer.predict(model, paths, **options)
+    readings: Iterable[trainer.Reading] = trainer.predict(model, paths, details=format != "text", **options)
     if format == "xml" and out:
         readings = trainer.fill_in(readings, out)
     drawn, count, failed = list[trainer.Reading](), 0, False

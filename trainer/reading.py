@@ -62,11 +62,14 @@ def predict(
     paths: Paths,
     *,
     limit: int | None = None,
+    details: bool = True,
     decoder: str | None = None,
     lm: str | Path | None = None,
     device: str = "auto",
 ) -> Iterator[Reading]:
     """Read pictures of lines and PAGE or ALTO files, given singly or in folders, zip files or shards.
+
+    Without `details`, confidences and words are left out, which is a little quicker.
 
     >>> for line in trainer.predict("pretrained", "line.png"):
     ...     print(line.text)
@@ -75,7 +78,11 @@ def predict(
     decoder = recogniser.choose_decoder(decoder)
     for chunk in chunks(itertools.islice(_unread(paths), limit)):
         readable = [(reading, reading.picture) for reading in chunk if reading.picture is not None]
-        transcripts = recogniser.transcribe((picture for _, picture in readable), decoder)
+        pictures = [picture for _, picture in readable]
+        if details:
+            transcripts = recogniser.transcribe(pictures, decoder)
+        else:
+            transcripts = [Transcript(text, 0.0) for text in recogniser.read(pictures, decoder)]
         for (reading, _), transcript in zip(readable, transcripts, strict=True):
             reading.text, reading.confidence, reading.words = transcript
             if reading.origin and (crop := reading.origin.crop):

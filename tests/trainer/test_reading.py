@@ -35,8 +35,11 @@ def lines():
 
 
 def test_the_shipped_weights_read_at_once(run):
-    synthgen.render_text("Où est le café?", seed=1).save("line.png")
-    assert run("predict", "pretrained", "line.png").stdout == "line.png\tOù est le café?\n"
+    text = "Le café était fermé, and Müller went home at 9:30."
+    for seed in range(5):
+        synthgen.render_text(text, seed=seed).save(f"{seed}.png")
+    read = [row.split("\t")[1] for row in run("predict", "pretrained", ".").stdout.splitlines()]
+    assert jiwer.cer([text] * 5, read) < 0.08
     assert find_model("pretrained").stat().st_size < 15e6
 
 

@@ -25,7 +25,7 @@ def is_page(grey: Pixels) -> bool:
         cv2.blur(grey, (3, 3)), cv2.MORPH_BLACKHAT, np.ones((1, len(grey) // 8 * 2 + 3), np.uint8)
     )
     ink = darkness > max(0.3 * np.quantile(darkness[::2, ::2], 0.995), 14)
-    entries = ink[:, 1:] & ~ink[:, :-1]
+    entries = _without_dashes(ink[:, 1:] & ~ink[:, :-1])
     rows, columns = np.nonzero(entries)
     distances = np.diff(columns)[np.diff(rows) == 0]
     if len(distances) < 10 * _FEWEST_STROKES:
@@ -37,6 +37,14 @@ def is_page(grey: Pixels) -> bool:
     profiles = [strip.sum(1).astype(np.float32) for strip in strips]
     banded = sum(profile.sum() for profile in profiles if _has_bands(profile, pitch))
     return bool(banded > len(rows) / 3)
+
+
+def _without_dashes(entries: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Clear the rows whose marks are evenly spaced: dotted ruling, and the uprights of squared paper."""
+    rows, columns = np.nonzero(entries)
+    even = np.bincount(rows[2:], np.abs(np.diff(columns, 2)) <= 1, len(entries))
+    entries[even > np.maximum(0.6 * entries.sum(1), _FEWEST_STROKES)] = False
+    return entries
 
 
 def _has_bands(profile: NDArray[np.float32], pitch: float) -> bool:
