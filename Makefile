@@ -26,7 +26,7 @@ demo: install
 	$(BIN)/synthgen render --lines 30000 --out demo/shards
 	$(BIN)/synthgen render --lines 1000 --recipe historical --seed 1 --out demo/archive
 	$(BIN)/synthgen render --lines 12 --recipe historical --seed 2 --out demo/unseen
-	$(BIN)/trainer pretrain --data demo/shards --model easter-3x3 --minutes 1.5 --out demo/pretrain
+	$(BIN)/trainer pretrain --data demo/shards --minutes 1.5 --out demo/pretrain
 	$(BIN)/trainer finetune --real demo/archive --from demo/pretrain --minutes 0.5 --out demo/finetune
 	$(BIN)/trainer predict demo/finetune demo/unseen --sheet demo/read.png
 	@echo "The lines, and what the model reads in them, are in demo/read.png."
