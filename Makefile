@@ -17,7 +17,7 @@ install: .venv/installed
 	touch $@
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 # No real handwriting comes with the project, so lines on aged paper stand in for it.
 demo: export SYNTHGEN_OFFLINE = 1

@@ -15,8 +15,15 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def compiled(function: Function) -> Function:
-    """Compile with numba, keeping the machine code on disk and the signature for type checkers."""
-    return cast(Function, numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)(function))
+    """Compile with numba, keeping the machine code on disk and the signature for type checkers.
+
+    Only shortcuts that keep the rounding are allowed. With the others, freshly compiled code and code from
+    the cache draw slightly different pictures.
+    """
+    shortcuts = {"nnan", "ninf", "nsz"}
+    return cast(
+        Function, numba.njit(cache=True, fastmath=shortcuts, error_model="numpy", nogil=True)(function)
+    )
 
 
 def key_of(*parts: object) -> int:

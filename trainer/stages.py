@@ -22,6 +22,7 @@ from trainer.settings import FINETUNE_RUN, PRETRAIN_RUN, SHARDS, SYNTHETIC_SHARE
 
 _DEFAULTS = Training()
 _MOST_PASSES = 100
+_LINES_FOR_FULL_RATE = 3000  # at that rate, a few hundred lines would wipe out what pretraining taught
 _RENDERED_LINES = 200_000  # the length of a run on an endless set
 _PASSES_TIMES_ROOT_LINES = 1600  # 20 passes over IAM, 72 over 500 lines
 
@@ -89,7 +90,7 @@ def finetune(
         augmentation="standard",
         dropout=0.05,
         weight_decay=0.1,
-        rate_share=0.5 if file else 1,
+        rate_share=0.5 * min(max(len(training) / _LINES_FOR_FULL_RATE, 0.1), 1) if file else 1,
         origin=hashlib.sha256(file.read_bytes()).hexdigest() if file else "scratch",
         extra=extra,
     )

@@ -241,7 +241,9 @@ def test_a_title_is_fetched_politely_and_once(api, cli):
     assert api[-1]["time"] - api[0]["time"] > 2 * 60 / 200
     (file,) = wikipedia_folder("en").glob("*.jsonl")
     text = json.loads(file.read_text())["text"]
-    assert "Guido van Rossum" in text and "ISBN" not in text and "==" not in text
+    assert (
+        "Guido van Rossum" in text and "ISBN" not in text and "\n==" not in text and "References" not in text
+    )
 
 
 def test_categories_and_random_articles_resume(api, monkeypatch, tmp_path):

@@ -177,3 +177,9 @@ def test_default_lines_are_64_px_high_and_under_12_kb(unbroken):
 def test_synthgen_never_imports_torch(tmp_path):
     script = "import sys, synthgen; synthgen.render(sys.argv[1], lines=3); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+
+
+def test_freshly_compiled_code_draws_what_cached_code_does(unbroken, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "compiled"))
+    start(tmp_path / "set").communicate(timeout=400)
+    assert contents(tmp_path / "set") == unbroken

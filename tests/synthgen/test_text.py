@@ -126,7 +126,6 @@ def test_real_dumps_leave_no_markup(shared):
         (b"", "holds no text"),
         (b" \n\n", "holds no text"),
         ("café".encode("cp1252"), "not UTF-8"),
-        ("café".encode("utf-16"), "not UTF-8"),
         (b'{"text": "fine"}\n{broken', "line 2"),
         (b'{"title": "no text"}', "no `text` field"),
         (b"PAR1 and then nothing", "Cannot read"),

@@ -162,8 +162,9 @@ def parquet(folder, texts):
 
 
 @pytest.fixture
-def hub(serve, folder):
+def hub(serve, folder, monkeypatch):
     """A loopback server with the Hub's routes, and a data set laid out as Teklia's are."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)  # another test may have set it
     splits = {"train": ["it 's here , Sir", "two"], "validation": ["three ."], "test": ["four"]}
     files = {f"data/{split}.parquet": parquet(folder, texts) for split, texts in splits.items()}
 
