@@ -10,13 +10,13 @@ from tqdm import tqdm
 
 from trainer.data.lines import Line, each_line
 from trainer.formats.real import open_real
-from trainer.metrics import Interval, Score, confidence_intervals
+from trainer.metrics import MOST_PARTS, Interval, Score, confidence_intervals
 from trainer.notices import log
 from trainer.run_folder import PRETRAINED, load
 from trainer.settings import Real
 
 WORST_LINES = 40
-_FEWEST_PAGES, _MOST_PARTS = 20, 2000
+_FEWEST_PAGES = 20
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def evaluate(
     score, pages, parts = Score(), defaultdict[str, Score](Score), defaultdict[int, Score](Score)
     confusions, worst = Counter[tuple[str, str]](), list[tuple[int, int, Line, str]]()
     for number, (line, text) in enumerate(recogniser.read_labelled(lines, decoder)):
-        for each in (score, pages[line.page], parts[number % _MOST_PARTS]):
+        for each in (score, pages[line.page], parts[number % MOST_PARTS]):
             each.add(line.text, text)
         edits = Levenshtein.editops(line.text, text)
         confusions.update(

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 import synthgen
 from synthgen import UserError, atomic_path
+from trainer.data.batches import WIDTH_STEP
 from trainer.decoding.ngrams import ORDER, LanguageModel
 from trainer.model_file import ModelFile, write_language
 from trainer.models.network import Network
@@ -19,7 +20,6 @@ from trainer.recogniser import Recogniser
 from trainer.run_folder import load
 
 MOST_CHARACTERS, MOST_NGRAMS, HIGHEST_ORDER = 20_000_000, 3_000_000, 12
-_ALIGNMENT = 32
 
 
 def learn_language(
@@ -61,7 +61,7 @@ class _Graph(nn.Module):
 
     def forward(self, images: Tensor, widths: Tensor) -> tuple[Tensor, Tensor]:
         # Networks count on batches being padded to a round width. Here that is not left to the caller.
-        columns = torch.sym_max((images.shape[2] + _ALIGNMENT - 1) // _ALIGNMENT, 2) * _ALIGNMENT
+        columns = torch.sym_max((images.shape[2] + WIDTH_STEP - 1) // WIDTH_STEP, 2) * WIDTH_STEP
         _, log_probs, inside = self.network(nn.functional.pad(images, (0, columns - images.shape[2])), widths)
         return log_probs, inside.sum(1)
 

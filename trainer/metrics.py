@@ -8,7 +8,7 @@ from rapidfuzz.distance import Levenshtein
 
 from trainer.alphabet import clean_text
 
-_RESAMPLES, _MOST_PARTS = 2000, 2000
+_RESAMPLES, MOST_PARTS = 2000, 2000
 
 
 @dataclass
@@ -48,7 +48,7 @@ def confidence_intervals(parts: Sequence[Score]) -> tuple[Interval, Interval]:
     """95% intervals of CER and WER, from resampling the parts."""
     counts = np.array([[p.character_edits, p.word_edits, p.characters, p.words] for p in parts], np.float64)
     # Beyond this many, parts are pooled, which changes the time taken and not the spread.
-    counts = np.add.reduceat(counts, np.arange(0, len(counts), -(-len(counts) // _MOST_PARTS)))
+    counts = np.add.reduceat(counts, np.arange(0, len(counts), -(-len(counts) // MOST_PARTS)))
     draws = np.random.default_rng(0).multinomial(
         len(counts), np.full(len(counts), 1 / len(counts)), _RESAMPLES
     )

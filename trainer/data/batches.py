@@ -25,7 +25,7 @@ from trainer.data.lines import Line, LineSource
 
 _WINDOW_GROUPS = 16  # groups sorted by width together; this, not the data set, bounds memory
 # Kernels are compiled and tuned for each shape, so shapes are rounded up to keep them few.
-_WIDTH_STEP = 32
+WIDTH_STEP = 32
 _LABEL_STEP = 8
 
 
@@ -118,7 +118,7 @@ def fill_by_pixels(widths: Sequence[int], columns: int) -> list[list[int]]:
     """Group indices by width so that no padded batch of several lines exceeds `columns`."""
     batches: list[list[int]] = []
     for index in sorted(range(len(widths)), key=lambda index: -widths[index]):
-        if batches and (len(batches[-1]) + 1) * round_up(widths[batches[-1][0]], _WIDTH_STEP) <= columns:
+        if batches and (len(batches[-1]) + 1) * round_up(widths[batches[-1][0]], WIDTH_STEP) <= columns:
             batches[-1].append(index)
         else:
             batches.append([index])
@@ -128,7 +128,7 @@ def fill_by_pixels(widths: Sequence[int], columns: int) -> list[list[int]]:
 def stack_images(images: Sequence[Pixels]) -> tuple[Tensor, Tensor]:
     """Pad preprocessed lines with blank paper; return them and their widths."""
     widths = [image.shape[1] for image in images]
-    stacked = np.zeros((len(images), images[0].shape[0], round_up(max(widths), _WIDTH_STEP)), np.uint8)
+    stacked = np.zeros((len(images), images[0].shape[0], round_up(max(widths), WIDTH_STEP)), np.uint8)
     for slot, image in zip(stacked, images, strict=True):
         slot[:, : image.shape[1]] = image
     return torch.from_numpy(stacked), torch.tensor(widths)
