@@ -2,14 +2,18 @@
 
 import functools
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import synthgen
 from synthgen.commands import Command, CommandGroup, with_options
-from synthgen.recipe import Recipe
+from synthgen.recipe import LAYOUT_NAMES, Recipe
+
+if TYPE_CHECKING:
+    from synthgen.jobs.render import Rendered
 
 PATH = click.Path(path_type=Path)
 
@@ -78,34 +82,75 @@ def main() -> None:
     """Make synthetic handwriting data sets."""
 
 
-@main.command()
-@click.option("--lines", type=Count(), required=True, help="Training lines, like 5000 or 1M.")
-@click.option("--out", default="shards", show_default=True, help="A folder, or a URL like s3://bucket/set.")
-@input_options
-@recipe_options
-@click.option(
-    "--validation", type=Count(), default=0, help="Lines in fonts and articles kept out of training."
+def set_options(unit: str, per_shard: int) -> Callable[[Command], Command]:
+    """The options of a data set whose rows are lines, or pages."""
+    return with_options(
+        click.option(f"--{unit}", type=Count(), required=True, help=f"Training {unit}, like 5000 or 1M."),
+        click.option(
+            "--out", default="shards", show_default=True, help="A folder, or a URL like s3://bucket/set."
+        ),
+        input_options,
+        recipe_options,
+        click.option(
+            "--validation",
+            type=Count(),
+            default=0,
+            help=f"{unit.title()} in fonts and articles kept out of training.",
+        ),
+        click.option("--test", type=Count(), default=0, help="Likewise, for a test split."),
+        workers_option,
+        click.option(
+            f"--shard-{unit}",
+            "shard_lines",
+            type=Count(),
+            help=f"{unit.title()} in each shard.  [default: {per_shard}]",
+        ),
+        click.option("--rank", default=0, help="This job's number in an array, from 0."),
+        click.option("--world-size", default=1, help="How many jobs the array has."),
+        click.option("--scheduler", metavar="ADDRESS", help="Render on this Dask cluster."),
+    )
+
+
+layout_option = click.option(
+    "--layout",
+    "layouts",
+    multiple=True,
+    type=click.Choice(LAYOUT_NAMES),
+    help="Only pages of this layout. Can be repeated.  [default: as in the recipe]",
 )
-@click.option("--test", type=Count(), default=0, help="Likewise, for a test split.")
-@workers_option
-@click.option("--shard-lines", type=Count(), help="Lines in each shard.  [default: 1000]")
-@click.option("--rank", default=0, help="This job's number in an array, from 0.")
-@click.option("--world-size", default=1, help="How many jobs the array has.")
-@click.option("--scheduler", metavar="ADDRESS", help="Render on this Dask cluster.")
+
+
+def _with_layouts(recipe: Recipe, layouts: tuple[str, ...]) -> Recipe:
+    return recipe.updated({"page": {name: float(name in layouts) for name in LAYOUT_NAMES if layouts}})
+
+
+@main.command()
+@set_options("lines", 1000)
 def render(out: str, **options: Any) -> None:
     """Render lines into Parquet shards. Run it again to finish or extend a set."""
-    result = synthgen.render(out, **options)
+    _print_rendered(synthgen.render(out, **options), out)
+
+
+@main.command()
+@set_options("pages", 50)
+@layout_option
+def pages(out: str, recipe: Recipe, layouts: tuple[str, ...], **options: Any) -> None:
+    """Render paragraphs, letters and manuscript pages, with tags and outlines. --height is that of a line."""
+    _print_rendered(synthgen.render(out, recipe=_with_layouts(recipe, layouts), **options), out)
+
+
+def _print_rendered(result: "Rendered", out: str) -> None:
+    manifest, total, unit = result.manifest, sum(result.manifest.lines.values()), result.manifest.unit
     if result.lines:
         click.echo(
-            f"Rendered {result.lines:,} lines in {result.seconds:.1f} s "
+            f"Rendered {result.lines:,} {unit}s in {result.seconds:.1f} s "
             f"({result.lines / result.seconds:,.0f} a second), "
-            f"{result.bytes / 1e6:,.1f} MB ({result.bytes / result.lines / 1e3:.1f} kB a line)."
+            f"{result.bytes / 1e6:,.1f} MB ({result.bytes / result.lines / 1e3:.1f} kB a {unit})."
         )
-    manifest, total = result.manifest, sum(result.manifest.lines.values())
     if manifest.complete:
         click.echo(
-            f"{out} is complete: {total:,} lines in {len(manifest.shards):,} shards, "
-            f"{manifest.characters / total:.1f} characters a line, an alphabet of {len(manifest.alphabet)}."
+            f"{out} is complete: {total:,} {unit}s in {len(manifest.shards):,} shards, "
+            f"{manifest.characters / total:.1f} characters a {unit}, an alphabet of {len(manifest.alphabet)}."
         )
     else:
         click.echo(f"This rank is done. {out} will be complete once the other ranks are.")
@@ -114,11 +159,19 @@ def render(out: str, **options: Any) -> None:
 @main.command()
 @click.option("--out", type=PATH, default="preview.png", show_default=True)
 @click.option("--lines", type=click.IntRange(1, 500), default=16, show_default=True)
+@click.option("--pages", type=click.IntRange(1, 60), help="Draw so many pages instead.")
+@layout_option
 @input_options
 @recipe_options
-def preview(out: Path, lines: int, **options: Any) -> None:
-    """Draw the first lines that `render` would write, with their labels."""
-    synthgen.save_picture(synthgen.SyntheticLines(**options).preview(lines), out)
+def preview(
+    out: Path, lines: int, pages: int | None, recipe: Recipe, layouts: tuple[str, ...], **options: Any
+) -> None:
+    """Draw the first lines that `render` would write, or the first of `pages`, with their labels."""
+    if pages or layouts:
+        sheet = synthgen.SyntheticPages(recipe=_with_layouts(recipe, layouts), **options).preview(pages or 6)
+    else:
+        sheet = synthgen.SyntheticLines(recipe=recipe, **options).preview(lines)
+    synthgen.save_picture(sheet, out)
     click.echo(f"Wrote {out}.")
 
 
@@ -129,8 +182,7 @@ def preview(out: Path, lines: int, **options: Any) -> None:
 @click.option("--fonts", multiple=True, metavar="DIR", help="The fonts that you will render with.")
 def fit(folder: Path, out: Path, **options: Any) -> None:
     """Write a recipe that matches a few dozen unlabelled line pictures."""
-    if out.exists():
-        raise synthgen.UserError(f"{out} exists already. Remove it, or choose another --out.")
+    synthgen.refuse_existing(out)
     fitted = synthgen.fit(folder, **options)
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(fitted.recipe.to_toml(), encoding="utf-8")
@@ -166,11 +218,14 @@ def verify(folder: str, repair: bool, offline: bool, **options: Any) -> None:
 
 @main.command()
 @click.argument("folder")
-@click.option("--format", type=click.Choice(["webdataset", "pairs", "pylaia", "lmdb"]), required=True)
+@click.option(
+    "--format", type=click.Choice(["webdataset", "pairs", "pylaia", "lmdb", "page", "alto"]), required=True
+)
 @click.option("--out", required=True, help="A new or empty folder.")
 def export(folder: str, format: str, out: str) -> None:
-    """Write a set in the layout of another trainer."""
-    click.echo(f"Exported {synthgen.export(folder, format, out):,} lines to {out}.")
+    """Write a set in the layout of another trainer. page and alto are for sets of pages."""
+    count = synthgen.export(folder, format, out)
+    click.echo(f"Exported {count:,} {synthgen.Shards(folder).manifest.unit}s to {out}.")
 
 
 @main.group()

@@ -52,6 +52,17 @@ def atomic_path(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def refuse_existing(file: Path) -> None:
+    """An empty file holds nothing to lose, and is what `mktemp` makes."""
+    if file.exists() and (file.is_dir() or file.stat().st_size):
+        raise UserError(f"{file} exists already. Remove it, or choose another --out.")
+
+
+def refuse_occupied(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder} holds something already. Give --out a new or empty folder.")
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     with atomic_path(path) as temporary:
         temporary.write_bytes(content)

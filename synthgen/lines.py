@@ -63,18 +63,18 @@ class SyntheticLines:
     ) -> None:
         self.recipe, self._length = Recipe.of(recipe), sys.maxsize if length is None else length
         self._plan = Plan(self.recipe, resolve(Sources(fonts, corpus, exclude, paper, lang, offline)), seed)
-        self.alphabet = self._sampler.supply.alphabet
+        self.alphabet = self.sampler.supply.alphabet
         """Every character that a label can hold."""
         self.words = sum(corpus.words for corpus in self._plan.inputs.corpora)
         """The size of the text, which repeats once it is used up."""
         self.fingerprint = fingerprint([self.recipe.to_toml(), self._plan.inputs.describe(), seed])
 
     @functools.cached_property
-    def _sampler(self) -> Sampler:
+    def sampler(self) -> Sampler:
         return Sampler(self._plan)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_sampler"}
+        return {name: value for name, value in vars(self).items() if name != "sampler"}
 
     def __len__(self) -> int:
         return self._length
@@ -83,7 +83,7 @@ class SyntheticLines:
         return map(self.__getitem__, range(self._length))
 
     def __getitem__(self, index: int) -> Line:
-        text, source, writer, written = self._sampler.sample(range(self._length)[operator.index(index)])
+        text, source, writer, written = self.sampler.sample(range(self._length)[operator.index(index)])
         line = Line(
             image=_decode(written.jpeg),
             text=text,
@@ -112,16 +112,16 @@ class SyntheticLines:
 
     def row(self, index: int) -> Row:
         """A line as `Shards` gives it, still encoded."""
-        sample = self._sampler.sample(index)
+        sample = self.sampler.sample(index)
         return Row(sample.written.jpeg, sample.text, sample.written.width)
 
     def text(self, index: int) -> str:
         """A line's label alone, which is much quicker. It differs in the rare case that no font draws it."""
-        return self._sampler.text(index)
+        return self.sampler.text(index)
 
     def preview(self, count: int = 16) -> Image.Image:
         """The first lines on a labelled contact sheet."""
-        return draw_samples(self._sampler, min(count, self._length))
+        return draw_samples(self.sampler, min(count, self._length))
 
 
 def render_text(

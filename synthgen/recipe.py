@@ -148,6 +148,26 @@ class Scan(Settings):
 
 
 @dataclass(frozen=True)
+class Page(Settings):
+    """For `synthgen pages`, where every range of the recipe is drawn once per page."""
+
+    paragraph: float = share(1.0)
+    letter: float = share(1.0)
+    manuscript: float = share(1.0)
+    double: float = share(0.3)
+    lines: Range = between(4, 24, (1, 60))
+    line_length: Range = between(30, 64, (10, 120))  # characters
+    size: Range = between(0.65, 0.9, (0.3, 1.5))  # of `height`
+    line_spacing: Range = between(0.75, 1.35, (0.6, 3))  # of the writing's height
+    waywardness: Range = between(0.2, 1.5, (0, 2))
+    skew: Range = between(-1.2, 1.2, (-15, 15))  # degrees
+    margins: Range = between(0.5, 4, (0, 30))
+
+
+LAYOUT_NAMES = ("paragraph", "letter", "manuscript", "double")
+
+
+@dataclass(frozen=True)
 class Labels(Settings):
     boxes: bool = False
     mask: bool = False
@@ -166,6 +186,7 @@ class Recipe(Settings):
     paper: Paper = Paper()
     scan: Scan = Scan()
     labels: Labels = Labels()
+    page: Page = Page()
 
     @classmethod
     def names(cls) -> list[str]:
@@ -192,9 +213,14 @@ class Recipe(Settings):
             raise UserError(f"The recipe's base is {base!r}. Choose from {', '.join(cls.names())}.")
         return (cls() if base == "default" else cls.load(base)).updated(changes)
 
-    def to_toml(self) -> str:
+    def as_dict(self, pages: bool) -> dict[str, Any]:
+        """The settings that shape pages, or those that shape lines."""
+        return {name: value for name, value in asdict(self).items() if pages or name != "page"}
+
+    def to_toml(self, pages: bool = False) -> str:
+        """The `page` section is there if asked for, or changed."""
         top, sections = [], []
-        for name, value in asdict(self).items():
+        for name, value in self.as_dict(pages or self.page != Page()).items():
             if isinstance(value, dict):
                 sections += ["", f"[{name}]", *(_toml_line(*setting) for setting in value.items())]
             else:

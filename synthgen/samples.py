@@ -37,21 +37,21 @@ class Sample(NamedTuple):
 class Sampler:
     def __init__(self, plan: Plan, split: str = "train") -> None:
         recipe, inputs = plan.recipe, plan.inputs
-        self.plan, self._key, self._lock = plan, key_of(plan.seed, split), threading.Lock()
+        self.plan, self.key, self._lock = plan, key_of(plan.seed, split), threading.Lock()
         self.fonts = _fonts_of(split, plan)
         # The pen alphabet is one more family, so it too may be in one split only.
         use_pen = split == "train" and pen_joins(inputs.fonts, recipe)
         self.scribe = Scribe(recipe, self.fonts, inputs.papers, use_pen)
         coverage = self.scribe.coverage
         spans = [Spans(corpus, coverage, recipe.text, split, plan.splits) for corpus in inputs.corpora]
-        self.supply = Supply(spans, coverage, recipe.text, subkey(self._key, -1))
+        self.supply = Supply(spans, coverage, recipe.text, subkey(self.key, -1))
 
     def text(self, index: int) -> str:
         with self._lock:
-            return self.supply.label(index, subkey(subkey(self._key, index), 0)).text
+            return self.supply.label(index, subkey(subkey(self.key, index), 0)).text
 
     def sample(self, index: int) -> Sample:
-        key = subkey(self._key, index)
+        key = subkey(self.key, index)
         with self._lock:
             for _ in range(TEXT_TRIES):
                 text, source, fonts = self.supply.label(index, subkey(key, 0))

@@ -8,7 +8,7 @@ import numpy as np
 
 from synthgen.fonts.choice import FontChoice
 from synthgen.fonts.library import Font
-from synthgen.paper.scan import encode, scan
+from synthgen.paper.scan import encode, scan_line
 from synthgen.randomness import Floats, Ints, subkey, uniform
 from synthgen.recipe import Recipe
 from synthgen.style import Style, Styles
@@ -21,6 +21,8 @@ from synthgen.writing.pen import write_with_pen
 from synthgen.writing.raster import draw_strokes, fill_outlines
 
 PEN_ALPHABET = "pen alphabet"
+PEN = -1
+"""Stands for the pen alphabet among the positions of fonts."""
 
 
 class Written(NamedTuple):
@@ -39,17 +41,21 @@ def pen_joins(fonts: Sequence[Font], recipe: Recipe) -> bool:
     return len({font.family for font in fonts}) >= recipe.pen_from_families
 
 
+def encode_mask(ink: Floats) -> bytes:
+    return cv2.imencode(".png", (ink >= 0.5).view(np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
+
+
 class Scribe:
     def __init__(self, recipe: Recipe, fonts: Sequence[Font], papers: Sequence[str], use_pen: bool) -> None:
         self._recipe, self._papers, self.uses_pen = recipe, papers, use_pen
-        self._styles, self._typesetter = Styles(recipe), Typesetter()
-        self._choice = FontChoice(fonts, recipe.text.alphabet)
-        self.coverage = self._choice.coverage
+        self.styles, self._typesetter = Styles(recipe), Typesetter()
+        self.choice = FontChoice(fonts, recipe.text.alphabet)
+        self.coverage = self.choice.coverage
 
     def write(self, text: str, fonts: int, key: int) -> Written | None:
         """`fonts` marks those that cover the text. None if none of them draws it after all."""
-        recipe, style = self._recipe, self._styles.draw(key)
-        marks, font = self._set(text, fonts, style, key)
+        recipe, style = self._recipe, self.styles.draw(key)
+        marks, font = self._set_in_any_hand(text, fonts, style, key)
         if marks is None:
             return None
         frame = place(marks, style, recipe.height, subkey(key, 3))
@@ -58,23 +64,26 @@ class Scribe:
         if recipe.labels.boxes:
             characters, words = find_boxes(marks.points, marks.owners, marks.filled, code_points(text), ink)
         if recipe.labels.mask:
-            mask = cv2.imencode(".png", (ink >= 0.5).view(np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])[
-                1
-            ].tobytes()
-        pixels = scan(ink, frame, style, recipe.colour, self._papers, subkey(key, 4))
+            mask = encode_mask(ink)
+        pixels = scan_line(ink, frame, style, recipe.colour, self._papers, subkey(key, 4))
         return Written(encode(pixels, style), frame.width, font, frame.baseline, characters, words, mask)
 
-    def _set(self, text: str, fonts: int, style: Style, key: int) -> tuple[Marks | None, str]:
-        if (
-            self.uses_pen
-            and style[0]["pen_alphabet"]
-            and (marks := write_with_pen(text, style, subkey(key, 2)))
-        ):
+    def set(self, text: str, hand: int, style: Style, habits: int, key: int) -> Marks | None:
+        """In one font, or with the `PEN`. Lines with the same `habits` have the same forms of letters."""
+        if hand == PEN:
+            return write_with_pen(text, style, habits, key)
+        return self._typesetter.set(text, self.choice.fonts[hand], style, habits, key)
+
+    def name_of(self, hand: int) -> str:
+        return PEN_ALPHABET if hand == PEN else self.choice.fonts[hand].name
+
+    def _set_in_any_hand(self, text: str, fonts: int, style: Style, key: int) -> tuple[Marks | None, str]:
+        own = subkey(key, 2)
+        if self.uses_pen and style[0]["pen_alphabet"] and (marks := self.set(text, PEN, style, own, own)):
             return marks, PEN_ALPHABET
         while fonts:
-            position = self._choice.pick(fonts, uniform(key, 1))
-            font = self._choice.fonts[position]
-            if marks := self._typesetter.set(text, font, style, subkey(key, 2)):
-                return marks, font.name
+            position = self.choice.pick(fonts, uniform(key, 1))
+            if marks := self.set(text, position, style, own, own):
+                return marks, self.name_of(position)
             fonts &= ~(1 << position)
         return None, ""

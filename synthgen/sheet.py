@@ -1,14 +1,19 @@
-"""Contact sheets: line pictures with their captions."""
+"""Contact sheets: lines with their captions, and pages with their outlines."""
 
 import functools
-from collections.abc import Sequence
+import io
+from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from synthgen.pages.regions import Region
+
 ROW_HEIGHT, CAPTION_HEIGHT, GAP, MIN_WIDTH = 64, 19, 8, 640
+PAGE_CELL, PAGES_ACROSS = 640, 3
+_BACKGROUND, _CAPTION, _LINE_OUTLINE = (226, 232, 240), (20, 50, 140), (240, 140, 90)
 Caption = str | NDArray[np.float32]
 """Text, or ink from 0 to 1 for a script that the caption font lacks."""
 
@@ -20,16 +25,45 @@ def contact_sheet(entries: Sequence[tuple[NDArray[np.uint8], Sequence[Caption]]]
     ]
     width = max([MIN_WIDTH, *(part.width for picture, inks in rows for part in (picture, *inks))])
     height = sum(ROW_HEIGHT + sum(ink.height for ink in inks) + GAP for _, inks in rows)
-    sheet = Image.new("RGB", (width + 2 * GAP, height + GAP), (226, 232, 240))
+    sheet = Image.new("RGB", (width + 2 * GAP, height + GAP), _BACKGROUND)
     top = GAP
     for picture, inks in rows:
         sheet.paste(picture, (GAP, top))
         top += ROW_HEIGHT
         for ink in inks:
-            sheet.paste((20, 50, 140), (GAP, top), ink)
+            sheet.paste(_CAPTION, (GAP, top), ink)
             top += ink.height
         top += GAP
     return sheet
+
+
+def page_sheet(pages: Iterable[tuple[NDArray[np.uint8], Sequence[Region]]]) -> Image.Image:
+    """Small copies of the pages side by side, with their lines outlined and their regions named."""
+    cells = [_outlined_page(pixels, regions) for pixels, regions in pages]
+    step, rows = PAGE_CELL + GAP, -(-len(cells) // PAGES_ACROSS)
+    sheet = Image.new("RGB", (min(len(cells), PAGES_ACROSS) * step + GAP, rows * step + GAP), _BACKGROUND)
+    for index, cell in enumerate(cells):
+        sheet.paste(cell, (GAP + index % PAGES_ACROSS * step, GAP + index // PAGES_ACROSS * step))
+    return sheet
+
+
+def _outlined_page(pixels: NDArray[np.uint8], regions: Sequence[Region]) -> Image.Image:
+    page = Image.fromarray(pixels)
+    page.thumbnail((PAGE_CELL, PAGE_CELL))
+    page, scale = page.convert("RGB"), page.width / pixels.shape[1]
+    draw = ImageDraw.Draw(page)
+    for region in (region for region in regions if region.lines):
+        for line in (line for line in region.lines if len(line.polygon) > 1):
+            draw.polygon((line.polygon * scale).ravel().tolist(), outline=_LINE_OUTLINE)
+        if len(region.polygon) > 1:
+            draw.polygon((region.polygon * scale).ravel().tolist(), outline=_CAPTION)
+            left, top = (region.polygon.min(0) * scale).tolist()
+            draw.text((left, max(top - 12, 0)), region.type, _CAPTION, _caption_font())
+    return page
+
+
+def decode(file: bytes) -> NDArray[np.uint8]:
+    return np.asarray(Image.open(io.BytesIO(file)))
 
 
 def can_caption(text: str) -> bool:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from synthgen.jobs.task import Task
+from synthgen.pages.samples import PageSampler
 from synthgen.preview import draw_samples
 from synthgen.shards.manifest import Manifest
 from synthgen.shards.store import Store
@@ -21,7 +22,7 @@ configs:
 
 # UNFINISHED
 
-Some shards are still missing. Run the same `synthgen render` command again to finish the set.
+Some shards are still missing. Run the same `synthgen {command}` command again to finish the set.
 """
 _COLUMNS = """\
 | column | holds |
@@ -36,20 +37,35 @@ _BOX_COLUMNS = """\
 | `character_boxes`, `word_boxes` | `[left, top, right, bottom]` for each character and word of `text` |
 | `baseline` | Points `[x, y]` from left to right |
 """
-_MASK_COLUMN = "| `mask` | A PNG that is white on the line's ink |\n"
+_PAGE_COLUMNS = """\
+| column | holds |
+|---|---|
+| `image`, `width`, `height` | The page, as a JPEG, and its size in pixels |
+| `text` | Its lines in reading order and Unicode NFC, inside the tags of their regions, with `&`, `<` and `>` escaped |
+| `layout` | `paragraph`, `letter`, `manuscript` or `double` |
+| `regions` | In reading order: `type`, `parent` (an index, or -1), `polygon` and `lines` |
+| `regions.lines` | `text`, `polygon` and `baseline`, as points `[x, y]`; any boxes as `[left, top, right, bottom]` |
+| `font`, `writer` | The font file, and the number from which the writer's habits were drawn |
+| `source` | The articles that the text is from, one on each line |
+"""
+_MASK_COLUMN = "| `mask` | A PNG that is white on the ink |\n"
 
 
-def write_unfinished_card(store: Store) -> None:
-    store.write(CARD, _UNFINISHED.encode())
+def write_unfinished_card(store: Store, manifest: Manifest) -> None:
+    store.write(CARD, _UNFINISHED.format(command=manifest.command).encode())
 
 
 def describe_text(task: Task) -> Iterator[str]:
     """Which fonts and text each split uses, how often the text repeats, and what had to be left out."""
     for split, lines in task.manifest.lines.items():
         sampler, prefix = task.sampler(split), f"{split}: " if len(task.manifest.lines) > 1 else ""
+        if isinstance(sampler, PageSampler):
+            sampler, lines = sampler.line_sampler, sampler.lines_drawn(lines)
         pen = task.plan.recipe.writer.pen_alphabet * sampler.scribe.uses_pen
         also = (
-            f"; up to {pen:.0%} of lines use the built-in pen alphabet (writer.pen_alphabet)" if pen else ""
+            f"; up to {pen:.0%} of {task.manifest.unit}s use the built-in pen alphabet (writer.pen_alphabet)"
+            if pen
+            else ""
         )
         yield f"{prefix}Fonts: {len(sampler.fonts):,}{also}."
         for spans, passes in sampler.supply.passes(lines):
@@ -66,11 +82,13 @@ def describe_text(task: Task) -> Iterator[str]:
 
 def write_card(task: Task, manifest: Manifest) -> None:
     recipe, picture = task.plan.recipe, io.BytesIO()
-    draw_samples(task.sampler("train"), min(8, manifest.lines["train"])).save(
-        picture, "PNG", compress_level=1
-    )
+    pages, unit = manifest.holds_pages, manifest.unit
+    shown = min(3 if pages else 8, manifest.lines["train"])
+    draw_samples(task.sampler("train"), shown).save(picture, "PNG", compress_level=1)
+    rows = "pages" if pages else f"lines, {recipe.height} px high"
+    columns = _PAGE_COLUMNS if pages else _COLUMNS + _BOX_COLUMNS * recipe.labels.boxes
     task.store.write(SAMPLES, picture.getvalue())
-    task.store.write(RECIPE, recipe.to_toml().encode())
+    task.store.write(RECIPE, recipe.to_toml(pages).encode())
     total = sum(manifest.lines.values())
     data_files = "".join(f"  - split: {split}\n    path: {split}-*.parquet\n" for split in manifest.lines)
     counts = "".join(f"| {split} | {lines:,} |\n" for split, lines in manifest.lines.items())
@@ -88,17 +106,17 @@ configs:
 
 # Synthetic handwriting
 
-{total:,} lines, {recipe.height} px high, with {manifest.characters / total:.1f} characters on average, \
+{total:,} {rows}, with {manifest.characters / total:.1f} characters on average, \
 in {len(manifest.shards):,} Parquet shards. `manifest.json` has the SHA-256 of each.
 
-![Sample lines]({SAMPLES})
+![Sample {unit}s]({SAMPLES})
 
-| split | lines |
+| split | {unit}s |
 |---|---|
 {counts}
 {separate}Open it with `datasets.load_dataset(FOLDER)`, or read `train-*.parquet` with any Parquet reader.
 
-{_COLUMNS}{_BOX_COLUMNS if recipe.labels.boxes else ""}{_MASK_COLUMN if recipe.labels.mask else ""}
+{columns}{_MASK_COLUMN if recipe.labels.mask else ""}
 ## Alphabet
 
 {_block(manifest.alphabet)}
@@ -122,7 +140,7 @@ With the fonts and text whose hashes are in `manifest.json`, and \
 
 `{RECIPE}` is:
 
-{_block(recipe.to_toml())}
+{_block(recipe.to_toml(pages))}
 """
     task.store.write(CARD, card.encode())
 
@@ -150,10 +168,19 @@ def _font_rows(task: Task) -> str:
 
 def _command(task: Task, manifest: Manifest) -> str:
     inputs = task.plan.inputs
-    words = ["synthgen", "render", "--recipe", RECIPE, "--seed", str(manifest.seed), "--out", "rebuilt"]
+    words = [
+        "synthgen",
+        manifest.command,
+        "--recipe",
+        RECIPE,
+        "--seed",
+        str(manifest.seed),
+        "--out",
+        "rebuilt",
+    ]
     for split, lines in manifest.lines.items():
-        words += ["--lines" if split == "train" else f"--{split}", str(lines)]
-    words += ["--shard-lines", str(manifest.shard_lines), "--fonts", "FONTS"]
+        words += [f"--{manifest.unit}s" if split == "train" else f"--{split}", str(lines)]
+    words += [f"--shard-{manifest.unit}s", str(manifest.shard_lines), "--fonts", "FONTS"]
     for corpus in inputs.corpora:
         words += [
             "--corpus",

@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +18,12 @@ from synthgen.jobs.task import Task, versions
 from synthgen.jobs.workers import run_locally
 from synthgen.recipe import Recipe
 from synthgen.shards.claim import PREFIX, claim
-from synthgen.shards.manifest import MANIFEST, Manifest, Shard, json_form
+from synthgen.shards.manifest import LINES_FORMAT, MANIFEST, PAGES_FORMAT, Manifest, Shard, json_form
 from synthgen.shards.store import Store
 from synthgen.shards.writer import RECORDS, Completion
 
 SHARD_LINES, MOST_SHARD_LINES, MOST_SHARDS = 1000, 20_000, 1_000_000
+SHARD_PAGES, MOST_SHARD_PAGES = 50, 1000
 LOG_FILE_SECONDS = 10
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ class Rendered:
     manifest: Manifest
     """Not yet `complete` if other ranks still have shards to write."""
     lines: int
-    """How many this call rendered."""
+    """How many lines, or pages, this call rendered."""
     bytes: int
     seconds: float
 
@@ -40,7 +41,8 @@ class Rendered:
 def render(
     out: str | Path = "shards",
     *,
-    lines: int,
+    lines: int | None = None,
+    pages: int | None = None,
     validation: int = 0,
     test: int = 0,
     recipe: Recipe | str | Path | None = None,
@@ -59,26 +61,38 @@ def render(
 ) -> Rendered:
     """Write `lines` training lines, and any validation and test lines, to a folder or an fsspec URL.
 
-    Calling it again finishes an interrupted set, and more `lines` extend it.
+    Calling it again finishes an interrupted set, and more `lines` extend it. With `pages` in place of `lines`,
+    the set is one of whole pages, and `validation`, `test` and `shard_lines` count pages too.
 
     >>> render("shards", lines=100_000, fonts="fonts/", corpus=["letters.txt:3", "wikipedia:1"])
     """
     started = time.monotonic()
+    if (lines is None) == (pages is None):
+        raise UserError("Give either `lines` or `pages`.")
+    unit, usual, most = (
+        ("lines", SHARD_LINES, MOST_SHARD_LINES)
+        if pages is None
+        else ("pages", SHARD_PAGES, MOST_SHARD_PAGES)
+    )
+    lines = lines or pages or 0
     if lines < 1 or validation < 0 or test < 0:
-        raise UserError("--lines must be 1 or more, and --validation and --test cannot be negative.")
+        raise UserError(f"--{unit} must be 1 or more, and --validation and --test cannot be negative.")
     if not 0 <= rank < world_size:
         raise UserError(f"--rank {rank} does not fit --world-size {world_size}. Ranks count from 0.")
     counts = {name: n for name, n in {"train": lines, "validation": validation, "test": test}.items() if n}
     sources, store = Sources(fonts, corpus, exclude, paper, lang, offline), Store(out)
     recipe = Recipe.of(recipe)
     started_set = _started_set(store)
-    shard_lines = shard_lines or (started_set.shard_lines if started_set else SHARD_LINES)
-    if not (1 <= shard_lines <= MOST_SHARD_LINES and sum(counts.values()) <= shard_lines * MOST_SHARDS):
-        raise UserError(
-            f"--shard-lines must be from 1 to {MOST_SHARD_LINES}, and give at most {MOST_SHARDS} shards."
-        )
+    if started_set and started_set.holds_pages != bool(pages):
+        raise UserError(f"{store} is a set of {started_set.unit}s. Choose another --out for {unit}.")
+    shard_lines = shard_lines or (started_set.shard_lines if started_set else usual)
+    if not (1 <= shard_lines <= most and sum(counts.values()) <= shard_lines * MOST_SHARDS):
+        raise UserError(f"--shard-{unit} must be from 1 to {most}, and give at most {MOST_SHARDS} shards.")
     inputs = resolve_again(started_set.inputs, sources) if started_set else resolve(sources, world_size == 1)
-    manifest = Manifest(seed, json_form(asdict(recipe)), inputs.describe(), versions(), shard_lines, counts)
+    settings, version = json_form(recipe.as_dict(bool(pages))), PAGES_FORMAT if pages else LINES_FORMAT
+    manifest = Manifest(
+        seed, settings, inputs.describe(), versions(), shard_lines, counts, format_version=version
+    )
     if started_set:
         check_same(store, started_set, manifest)
     task = Task(manifest, store)
@@ -115,7 +129,7 @@ def run(
         None,
         "Rendering",
         total,
-        unit=" lines",
+        unit=f" {task.manifest.unit}s",
         unit_scale=True,
         smoothing=0.02,
         delay=0.5,
@@ -135,7 +149,7 @@ def check_same(store: Store, started: Manifest, wanted: Manifest) -> None:
     for split, lines in started.lines.items():
         if wanted.lines[split] < lines:
             raise UserError(
-                f"{store} is a set of {lines:,} {split} lines. Ask for no fewer, or choose another --out."
+                f"{store} is a set of {lines:,} {split} {started.unit}s. Ask for no fewer, or choose another --out."
             )
 
 
@@ -163,7 +177,7 @@ def _open_set(task: Task, needed: Sequence[Shard]) -> None:
         check_same(store, current, task.manifest)
     if not current or current.lines != task.manifest.lines or (current.complete and needed):
         task.manifest.write(store)
-        write_unfinished_card(store)
+        write_unfinished_card(store, task.manifest)
     stems = {"." + shard.name.removesuffix(".parquet") for shard in needed}
     for folder in ("", RECORDS):
         for name in store.sizes(folder):

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from synthgen.errors import UserError
 from synthgen.files import source_hash
 from synthgen.inputs import Inputs
+from synthgen.pages.samples import PageSampler
 from synthgen.recipe import Recipe
 from synthgen.samples import Plan, Sampler
 from synthgen.shards.manifest import Manifest, Shard
@@ -16,7 +17,8 @@ from synthgen.shards.store import Store
 from synthgen.shards.writer import Completion, render_shard, save_shard
 
 _LIBRARIES = ("faker", "llvmlite", "numba", "numpy", "pillow", "pyarrow", "simplejpeg", "uharfbuzz")
-_DRAWING_CODE = ("fonts/*.py", "paper/*.py", "text/*.py", "writing/*.py", "writing/*.txt", "shards/writer.py")
+_DRAWING_CODE = ("fonts/*.py", "paper/*.py", "text/*.py", "writing/*.py", "writing/*.txt", "pages/*.py")
+_WRITING_CODE = ("shards/columns.py", "shards/writer.py")
 _DRAWING_CODE_AT_TOP = ("randomness.py", "samples.py", "scribe.py", "style.py")
 
 
@@ -26,7 +28,7 @@ def versions() -> dict[str, str]:
     import cv2
 
     return {
-        "synthgen": f"{version('synthgen')}+{source_hash(*_DRAWING_CODE, *_DRAWING_CODE_AT_TOP)}",
+        "synthgen": f"{version('synthgen')}+{source_hash(*_DRAWING_CODE, *_DRAWING_CODE_AT_TOP, *_WRITING_CODE)}",
         "platform": f"{sys.platform}-{platform.machine()}",
         "python": ".".join(platform.python_version_tuple()[:2]),
         "opencv": cv2.__version__,
@@ -42,7 +44,7 @@ class Task:
     store: Store
 
     def __post_init__(self) -> None:
-        self._samplers: dict[str, Sampler] = {}
+        self._samplers: dict[str, Sampler | PageSampler] = {}
         self._fingerprint = self.manifest.fingerprint
         self._promised = {record.name: record for record in self.manifest.shards}
 
@@ -55,13 +57,14 @@ class Task:
         inputs = Inputs.from_cache(manifest.inputs)
         return Plan(Recipe().updated(manifest.recipe), inputs, manifest.seed, tuple(manifest.lines))
 
-    def sampler(self, split: str) -> Sampler:
+    def sampler(self, split: str) -> Sampler | PageSampler:
         if split not in self._samplers:
-            self._samplers[split] = Sampler(self.plan, split)
+            lines = Sampler(self.plan, split)
+            self._samplers[split] = PageSampler(lines) if self.manifest.holds_pages else lines
         return self._samplers[split]
 
     def render(self, shard: Shard) -> tuple[memoryview, Completion]:
-        content, completion = render_shard(self.sampler(shard.split), shard, self._fingerprint)
+        content, completion = render_shard(self.sampler(shard.split), shard, self.manifest, self._fingerprint)
         if self._promised.get(shard.name, completion.record) != completion.record:
             changed = [
                 f"{name} {was}" for name, was in self.manifest.versions.items() if versions().get(name) != was

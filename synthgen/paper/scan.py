@@ -1,12 +1,22 @@
 """Ink on paper, as a scanner or camera would see it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import simplejpeg
 
-from synthgen.paper.textures import CLOUDS, FIBRES, GRAIN, TILE_WIDTH, cut_paper, textures
+from synthgen.paper.textures import (
+    CLOUDS,
+    FIBRES,
+    GRAIN,
+    LINE_TILE_HEIGHT,
+    PAGE_TILE_HEIGHT,
+    TILE_WIDTH,
+    cut_paper,
+    textures,
+)
 from synthgen.randomness import Floats, Pixels, compiled, subkey, uniform, wave
 from synthgen.style import Style
 from synthgen.writing.geometry import Frame
@@ -18,20 +28,41 @@ YELLOW, BLUE_INK, RULING = (0.03, 0.12, 0.34), (1.08, 1.03, 0.62), (1.25, 0.98, 
 LEAST_CONTRAST = 0.3
 
 
-def scan(ink: Floats, frame: Frame, style: Style, colour: bool, papers: Sequence[str], key: int) -> Pixels:
-    """The finished picture, grey (row, column) or RGB (row, column, channel). Draws on `ink` as it goes."""
-    settings, (height, width) = style[0], ink.shape
-    if settings["neighbours"]:
+class Sheet(NamedTuple):
+    """What the paper has to know of the writing on it, in pixels."""
+
+    line_height: int
+    """The recipe's, by which grain, blur and ruling are sized."""
+    rule: float
+    """The height at the left edge of a ruled line that writing sits on."""
+    slope: float
+    spacing: float
+    """Between ruled lines."""
+    fold: float = 0.0
+    """Where the two pages of an open book meet. 0 for a single sheet."""
+
+
+def scan_line(
+    ink: Floats, frame: Frame, style: Style, colour: bool, papers: Sequence[str], key: int
+) -> Pixels:
+    """As `scan`, for a line cut out of its page. Draws on `ink` as it goes."""
+    if style[0]["neighbours"]:
         _add_neighbours(ink, frame.x_height, frame.baseline, subkey(key, 0))
-    if (sigma := settings["blur"] * height / 64) > 0.4:
+    sheet = Sheet(len(ink), *_rules_under(frame.x_height, frame.baseline, style, subkey(key, 4)))
+    return scan(ink, sheet, style, colour, papers, key)
+
+
+def scan(ink: Floats, sheet: Sheet, style: Style, colour: bool, papers: Sequence[str], key: int) -> Pixels:
+    """The finished picture, grey (row, column) or RGB (row, column, channel)."""
+    settings, (height, width), unit = style[0], ink.shape, sheet.line_height
+    if (sigma := settings["blur"] * unit / 64) > 0.4:
         size = 3 if sigma < 0.85 else 2 * round(2.2 * sigma) + 1
         ink = np.asarray(cv2.GaussianBlur(ink, (size, size), float(sigma)))
     picture = _NO_PICTURE
     if papers and settings["own_pictures"]:
-        picture = cut_paper(papers[subkey(key, 1) % len(papers)], height, width, colour, subkey(key, 2))
-    planes = _compose(
-        ink, picture, textures(height), frame.x_height, frame.baseline, 3 if colour else 1, style, key
-    )
+        picture = cut_paper(papers[subkey(key, 1) % len(papers)], unit, height, width, colour, subkey(key, 2))
+    tiles = textures(unit, LINE_TILE_HEIGHT if height == unit else PAGE_TILE_HEIGHT)
+    planes = _compose(ink, picture, tiles, 3 if colour else 1, style, key, *sheet)
     return np.asarray(cv2.merge(list(planes))) if colour else planes[0]
 
 
@@ -60,15 +91,19 @@ def _add_neighbours(ink: Floats, x_height: float, baseline: Floats, key: int) ->
 
 @compiled
 def _compose(
-    ink: Floats, picture: Pixels, tiles: Floats, x_height: float, baseline: Floats,
-    channels: int, style: Style, key: int,
+    ink: Floats, picture: Pixels, tiles: Floats, channels: int, style: Style, key: int,
+    unit: int, rule: float, slope: float, spacing: float, fold: float,
 ) -> Pixels:  # fmt: skip
     """Row by row, so that everything stays in the processor's nearest cache."""
     settings, (height, width) = style[0], ink.shape
     out = np.empty((channels, height, width), np.uint8)
-    light = _light(width, height, settings.shadow, subkey(key, 3))
+    light = _light(width, unit, settings.shadow, fold, subkey(key, 3))
     ruled = not len(picture) and (settings.lined > 0 or settings.squared > 0)
-    ruling = _ruling(height, width, x_height, baseline, style, subkey(key, 4)) if ruled else ink
+    ruling = (
+        _ruling(height, width, unit, rule, slope, spacing, settings.squared > 0, subkey(key, 4))
+        if ruled
+        else ink
+    )
     ghost = _show_through(ink, subkey(key, 5)) if settings.bleed_through > 0 else ink
     paper, fibres, clouds = (
         np.empty(width, np.float32),
@@ -152,26 +187,38 @@ def _darken(paper: Floats, amounts: Floats, strength: float) -> None:
 
 
 @compiled
-def _light(width: int, height: int, shadow: float, key: int) -> Floats:
+def _light(width: int, height: int, shadow: float, fold: float, key: int) -> Floats:
     light = np.empty(width, np.float32)
     for start in range(0, width, 32):
         near = 1 - shadow * min(abs(wave(key, start / height / 7)) / 1.5, 1)
         far = 1 - shadow * min(abs(wave(key, (start + 32) / height / 7)) / 1.5, 1)
         for x in range(start, min(start + 32, width)):
             light[x] = near + (far - near) * (x - start) / 32
+    for x in range(width if fold else 0):
+        light[x] *= 1 - (0.1 + 0.3 * uniform(key, -1)) * np.exp(-3 * abs(x - fold) / height)
     return light
 
 
 @compiled
-def _ruling(height: int, width: int, x_height: float, baseline: Floats, style: Style, key: int) -> Floats:
-    """Lines that the writing sits on, and for squared paper the lines across them."""
-    ruling = np.zeros((height, width), np.float32)
-    squared = style[0].squared > 0
-    spacing = x_height * (1.4 + 1.0 * uniform(key, 0) if squared else 2.8 + 1.4 * uniform(key, 0))
-    reach = F((0.8 + 0.6 * uniform(key, 1)) * max(height / 64, 1.0))
+def _rules_under(x_height: float, baseline: Floats, style: Style, key: int) -> tuple[float, float, float]:
+    """The place, slope and spacing of ruling that a lone line sits on."""
+    spacing = x_height * (
+        1.4 + 1.0 * uniform(key, 0) if style[0].squared > 0 else 2.8 + 1.4 * uniform(key, 0)
+    )
     slope = -np.tan(np.radians(style[0].slope))
     level = (baseline[:, 1] - slope * baseline[:, 0]).mean() + x_height * (0.5 * uniform(key, 2) ** 2)
-    for rule in range(-int(height / spacing) - 2, int(height / spacing) + 3):
+    return level, slope, spacing
+
+
+@compiled
+def _ruling(
+    height: int, width: int, unit: int, level: float, slope: float, spacing: float, squared: bool, key: int
+) -> Floats:
+    """Lines that the writing sits on, and for squared paper the lines across them."""
+    ruling = np.zeros((height, width), np.float32)
+    reach = F((0.8 + 0.6 * uniform(key, 1)) * max(unit / 64, 1.0))
+    beyond = int((height + abs(slope) * width) / spacing) + 2
+    for rule in range(-beyond, beyond + 1):
         start = level + rule * spacing
         end = start + slope * width
         for row in range(max(int(min(start, end) - reach), 0), min(int(max(start, end) + reach) + 1, height)):

@@ -9,16 +9,16 @@ from synthgen.files import stored_input
 from synthgen.pictures import open_picture
 from synthgen.randomness import Floats, Pixels, compiled, normal, subkey
 
-TILE_HEIGHT, TILE_WIDTH = 128, 1024
+TILE_WIDTH, LINE_TILE_HEIGHT, PAGE_TILE_HEIGHT = 1024, 128, 1024
 FIBRES, CLOUDS, GRAIN = range(3)
 PAGE_WIDTH = 24  # line heights across a user's paper picture
 
 
 @functools.cache
-def textures(height: int) -> Floats:
+def textures(height: int, tile_height: int) -> Floats:
     """Three tiles that repeat seamlessly, each of unit variance, with features sized for the line height."""
-    white = _white_noise()
-    rows, columns = np.fft.fftfreq(TILE_HEIGHT)[:, None], np.fft.rfftfreq(TILE_WIDTH)
+    white = _white_noise(tile_height)
+    rows, columns = np.fft.fftfreq(tile_height)[:, None], np.fft.rfftfreq(TILE_WIDTH)
     frequency = np.hypot(rows, columns).astype(np.float32) * (height / 64)
     spectrum = np.fft.rfft2(white)
     spectrum[0, 0] = 0
@@ -28,17 +28,17 @@ def textures(height: int) -> Floats:
 
 
 @compiled
-def _white_noise() -> Floats:
-    noise = np.empty((TILE_HEIGHT, TILE_WIDTH), np.float32)
-    for row in range(TILE_HEIGHT):
+def _white_noise(height: int) -> Floats:
+    noise = np.empty((height, TILE_WIDTH), np.float32)
+    for row in range(height):
         for column in range(TILE_WIDTH):
             noise[row, column] = normal(row, column)
     return noise
 
 
-def cut_paper(sha256: str, height: int, width: int, colour: bool, key: int) -> Pixels:
-    """A strip of one of the user's paper pictures, mirrored where it runs out, as (channel, row, column)."""
-    page = _page(sha256, height, colour)
+def cut_paper(sha256: str, line_height: int, height: int, width: int, colour: bool, key: int) -> Pixels:
+    """A piece of one of the user's paper pictures, mirrored where it runs out, as (channel, row, column)."""
+    page = _page(sha256, line_height, colour)
     top, left = (
         subkey(key, axis) % max(page.shape[axis] - size + 1, 1) for axis, size in enumerate((height, width))
     )

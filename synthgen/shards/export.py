@@ -7,13 +7,14 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from tqdm import tqdm
 
 from synthgen.errors import UserError
-from synthgen.files import PARTIAL_SUFFIX, usable_cores
+from synthgen.files import PARTIAL_SUFFIX, refuse_occupied, usable_cores
 from synthgen.shards.manifest import Manifest, ShardRecord
 from synthgen.shards.reader import Shards
 from synthgen.shards.store import Store
@@ -24,15 +25,17 @@ Entry = tuple[str, bytes, str]
 
 
 def export(folder: str | Path, format: str, out: str | Path) -> int:
-    """Write every split in one of `FORMATS`, and count the lines. `out` appears only when whole."""
+    """Write every split in one of `FORMATS`, and count the lines or pages. `out` appears only when whole."""
     if format not in FORMATS:
         raise UserError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
     if "://" in str(out):
         raise UserError("Exports are written to a local folder. Give --out a path, then upload it.")
     store, target = Store(folder), Path(out).resolve()
     manifest = Manifest.read_finished(store)
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise UserError(f"{out} holds something already. Give --out a new or empty folder.")
+    if format in (unfit := _LINES_ONLY if manifest.holds_pages else _PAGES_ONLY):
+        others = ", ".join(name for name in FORMATS if name not in unfit)
+        raise UserError(f"{folder} holds {manifest.unit}s, which {format} cannot. Choose from {others}.")
+    refuse_occupied(Path(out))
     staging = target.with_name(f".{target.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
     staging.mkdir(parents=True)
     try:
@@ -117,6 +120,21 @@ def _create(path: str, content: bytes) -> None:
         os.close(file)
 
 
+def _xml(format: str, shards: Shards, _split: str, out: Path) -> None:
+    from lxml import etree
+
+    from synthgen.pages.xml import XML_FORMATS
+
+    def write(record: ShardRecord) -> None:
+        (folder := out / record.name.removesuffix(".parquet")).mkdir()
+        for name, page in zip(_names(shards, record), shards.pages(record), strict=True):
+            root = XML_FORMATS[format](page.regions, f"{name}.jpg", page.width, page.height)
+            _create(f"{folder}/{name}.jpg", page.image)
+            _create(f"{folder}/{name}.xml", etree.tostring(root, encoding="UTF-8", xml_declaration=True))
+
+    list(_each_shard(shards, write))
+
+
 def _lmdb(shards: Shards, split: str, out: Path) -> None:
     try:
         import lmdb
@@ -149,18 +167,21 @@ def _lmdb(shards: Shards, split: str, out: Path) -> None:
         raise UserError(f"Could not write the LMDB database: {error}. Check the free space.") from None
 
 
-def _entries(shards: Shards, record: ShardRecord) -> Iterator[Entry]:
+def _names(shards: Shards, record: ShardRecord) -> list[str]:
     first = int(record.name.removesuffix(".parquet").rpartition("-")[2]) * shards.manifest.shard_lines
-    for index, row in enumerate(shards.rows(record), first):
-        yield f"{record.split}-{index:09d}", row.image, row.text
+    return [f"{record.split}-{index:09d}" for index in range(first, first + record.rows)]
+
+
+def _entries(shards: Shards, record: ShardRecord) -> Iterator[Entry]:
+    for name, row in zip(_names(shards, record), shards.rows(record), strict=True):
+        yield name, row.image, row.text
 
 
 def _each_shard(shards: Shards, work: Callable[[ShardRecord], Result]) -> Iterator[Result]:
     """The results in order, from a few shards at a time."""
     threads = min(usable_cores(), 8)
-    bar = tqdm(
-        None, "Exporting", len(shards), unit=" lines", unit_scale=True, delay=1, leave=False, disable=None
-    )
+    unit = f" {shards.manifest.unit}s"
+    bar = tqdm(None, "Exporting", len(shards), unit=unit, unit_scale=True, delay=1, leave=False, disable=None)
     with bar, ThreadPoolExecutor(threads) as pool:
         for first in range(0, len(shards.records), 2 * threads):
             records = shards.records[first : first + 2 * threads]
@@ -168,4 +189,7 @@ def _each_shard(shards: Shards, work: Callable[[ShardRecord], Result]) -> Iterat
             bar.update(sum(record.rows for record in records))
 
 
+_LINES_ONLY, _PAGES_ONLY = ("pairs", "pylaia"), ("page", "alto")
+FORMATS: dict[str, Callable[[Shards, str, Path], None]]
 FORMATS = {"webdataset": _webdataset, "pairs": _pairs, "pylaia": _pylaia, "lmdb": _lmdb}
+FORMATS |= {name: partial(_xml, name) for name in _PAGES_ONLY}

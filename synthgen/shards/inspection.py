@@ -1,6 +1,5 @@
 """What a data set holds: counts, lengths, characters and repeats."""
 
-import io
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +8,10 @@ import numpy as np
 from PIL import Image
 
 from synthgen.shards.reader import Shards
-from synthgen.sheet import contact_sheet
+from synthgen.sheet import contact_sheet, decode, page_sheet
 
 MOST_HASHES = 4_000_000
-SHEET_LINES = 16
+SHEET_LINES, SHEET_PAGES = 16, 6
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,8 @@ class Inspection:
     repeats: int
     """Lines whose label has occurred before. Estimated from a sample beyond `MOST_HASHES` lines."""
     sheet: Image.Image
+    unit: str = "line"
+    """In a set of pages, all that is said of lines here is about pages."""
 
     def report(self) -> str:
         total, letters = self.lengths.total(), self.characters.total()
@@ -36,12 +37,12 @@ class Inspection:
         rare = "  ".join(f"{c} {n:,}" for c, n in self.characters.most_common()[40:])
         return "\n".join(
             [
-                f"Lines:      {', '.join(f'{count:,} {split}' for split, count in self.lines.items())}",
-                f"Size:       {self.bytes / 1e6:,.1f} MB, {self.bytes / total / 1e3:.1f} kB a line",
+                f"{self.unit.title()}s:      {', '.join(f'{count:,} {split}' for split, count in self.lines.items())}",
+                f"Size:       {self.bytes / 1e6:,.1f} MB, {self.bytes / total / 1e3:.1f} kB a {self.unit}",
                 f"Length:     {_spread(self.lengths)} characters",
                 f"Width:      {_spread(self.widths)} px",
                 f"Fonts:      {len(self.fonts):,}",
-                f"Repeats:    {self.repeats:,} lines ({self.repeats / total:.2%})",
+                f"Repeats:    {self.repeats:,} {self.unit}s ({self.repeats / total:.2%})",
                 f"Characters: {len(self.characters):,}",
                 f"  {common}\n  {rare}".rstrip(),
             ]
@@ -57,7 +58,7 @@ def inspect(folder: str | Path, split: str = "train") -> Inspection:
     stride = len(shards) // MOST_HASHES + 1
     for record in shards.records:
         table = shards.table(record, ["text", "width", "font"])
-        texts = table["text"].to_pylist()
+        texts = shards.plain(table["text"].to_pylist())
         lengths.update(map(len, texts))
         widths.update(table["width"].to_pylist())
         fonts.update(table["font"].to_pylist())
@@ -67,14 +68,22 @@ def inspect(folder: str | Path, split: str = "train") -> Inspection:
         hashes.append(own[own % stride == 0])
     kept = np.sort(np.concatenate(hashes))
     characters = Counter({chr(code): int(code_counts[code]) for code in np.flatnonzero(code_counts)})
-    groups = np.unique(np.linspace(0, shards.group_count - 1, 4).astype(int))
-    rows = [row for group in groups for row in shards.read_group(int(group))[: SHEET_LINES // len(groups)]]
-    sheet = contact_sheet([(np.asarray(Image.open(io.BytesIO(row.image))), [row.text]) for row in rows])
     size, repeats = (
         sum(record.bytes for record in shards.records),
         int((kept[1:] == kept[:-1]).sum()) * stride,
     )
-    return Inspection(shards.manifest.lines, size, lengths, widths, characters, fonts, repeats, sheet)
+    manifest = shards.manifest
+    return Inspection(
+        manifest.lines, size, lengths, widths, characters, fonts, repeats, _draw(shards), manifest.unit
+    )
+
+
+def _draw(shards: Shards) -> Image.Image:
+    if shards.manifest.holds_pages:
+        return page_sheet((decode(page.image), page.regions) for page in shards.read_pages(0)[:SHEET_PAGES])
+    groups = np.unique(np.linspace(0, shards.group_count - 1, 4).astype(int))
+    rows = [row for group in groups for row in shards.read_group(int(group))[: SHEET_LINES // len(groups)]]
+    return contact_sheet([(decode(row.image), [row.text]) for row in rows])
 
 
 def _spread(counts: Counter[int]) -> str:

@@ -8,7 +8,7 @@ from synthgen.errors import UserError
 from synthgen.files import fingerprint
 from synthgen.shards.store import Store
 
-FORMAT_VERSION = 1
+LINES_FORMAT, PAGES_FORMAT = 1, 2
 MANIFEST = "manifest.json"
 SPLITS = ("train", "validation", "test")
 
@@ -51,11 +51,28 @@ class Manifest:
     versions: dict[str, str]
     shard_lines: int
     lines: dict[str, int]
+    """Rows by split. Like `shard_lines`, it counts pages in a set of pages."""
     complete: bool = False
     alphabet: str = ""
     characters: int = 0
     shards: list[ShardRecord] = field(default_factory=list)
-    format_version: int = FORMAT_VERSION
+    format_version: int = LINES_FORMAT
+
+    @property
+    def holds_pages(self) -> bool:
+        return self.format_version == PAGES_FORMAT
+
+    @property
+    def unit(self) -> str:
+        return "page" if self.holds_pages else "line"
+
+    @property
+    def command(self) -> str:
+        return "pages" if self.holds_pages else "render"
+
+    @property
+    def group_rows(self) -> int:
+        return 10 if self.holds_pages else 100
 
     def identity(self) -> dict[str, Any]:
         """Everything that decides a shard's bytes. The number of lines does not."""
@@ -86,7 +103,7 @@ class Manifest:
     def read(cls, store: Store) -> "Manifest":
         try:
             fields = json.loads(store.read(MANIFEST))
-            if fields["format_version"] > FORMAT_VERSION:
+            if fields["format_version"] > PAGES_FORMAT:
                 raise UserError(f"{store} was written by a newer synthgen. Upgrade to read it.")
             return replace(cls(**fields), shards=[ShardRecord(**shard) for shard in fields["shards"]])
         except (FileNotFoundError, NotADirectoryError):
@@ -103,5 +120,7 @@ class Manifest:
     def read_finished(cls, store: Store) -> "Manifest":
         manifest = cls.read(store)
         if not manifest.complete:
-            raise UserError(f"{store} is unfinished. Run its `synthgen render` command again to finish it.")
+            raise UserError(
+                f"{store} is unfinished. Run its `synthgen {manifest.command}` command again to finish it."
+            )
         return manifest

@@ -5,17 +5,17 @@ import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from synthgen.errors import UserError
 from synthgen.files import fingerprint
+from synthgen.pages.regions import PageLine, Region, untagged
 from synthgen.shards.manifest import Manifest, ShardRecord
 from synthgen.shards.store import Store
-
-GROUP_ROWS = 100
 
 
 class Row(NamedTuple):
@@ -23,6 +23,14 @@ class Row(NamedTuple):
     """A JPEG file."""
     text: str
     width: int
+
+
+class PageRow(NamedTuple):
+    image: bytes
+    """A JPEG file."""
+    width: int
+    height: int
+    regions: Sequence[Region]
 
 
 class Shards:
@@ -42,7 +50,7 @@ class Shards:
         self.alphabet = self.manifest.alphabet
         self.height: int = self.manifest.recipe["height"]
         self.fingerprint = fingerprint([record.sha256 for record in self.records])
-        groups = (-(-record.rows // GROUP_ROWS) for record in self.records)
+        groups = (-(-record.rows // self.manifest.group_rows) for record in self.records)
         self._first_groups = list(itertools.accumulate(groups, initial=0))
         self.group_count = self._first_groups[-1]
         sizes = self._store.sizes()
@@ -58,11 +66,25 @@ class Shards:
             yield from self.rows(record)
 
     def read_group(self, index: int) -> list[Row]:
-        """Up to `GROUP_ROWS` consecutive rows: the unit of random access."""
+        """Up to 100 consecutive lines, or 10 pages: the unit of random access."""
+        return _rows(self._group(index, Row._fields))
+
+    def read_pages(self, index: int) -> list[PageRow]:
+        """A group of a set of pages, with their regions."""
+        return _page_rows(self._group(index, self._page_columns()))
+
+    def pages(self, record: ShardRecord) -> list[PageRow]:
+        return _page_rows(self.table(record, self._page_columns()))
+
+    def _page_columns(self) -> Sequence[str]:
+        if not self.manifest.holds_pages:
+            raise UserError(f"{self._store} holds lines. Make pages with `synthgen pages`.")
+        return PageRow._fields
+
+    def _group(self, index: int, columns: Sequence[str]) -> pa.Table:
         shard = bisect.bisect(self._first_groups, index) - 1
         with self._open(self.records[shard]) as file:
-            group = index - self._first_groups[shard]
-            return _rows(file.read_row_group(group, list(Row._fields), use_threads=False))
+            return file.read_row_group(index - self._first_groups[shard], list(columns), use_threads=False)
 
     def rows(self, record: ShardRecord) -> Iterator[Row]:
         with self._open(record) as file:
@@ -73,6 +95,10 @@ class Shards:
         """The labels alone, without reading the pictures."""
         for record in self.records:
             yield from self.table(record, ["text"])["text"].to_pylist()
+
+    def plain(self, labels: list[str]) -> list[str]:
+        """Labels of this set without any layout tags, each on one line."""
+        return list(map(untagged, labels)) if self.manifest.holds_pages else labels
 
     def table(self, record: ShardRecord, columns: Sequence[str]) -> pa.Table:
         """Some columns of a whole shard."""
@@ -93,5 +119,35 @@ class Shards:
 
 
 def _rows(table: pa.Table) -> list[Row]:
-    images = table["image"].combine_chunks().field("bytes").to_pylist()
-    return list(map(Row, images, table["text"].to_pylist(), table["width"].to_pylist()))
+    return list(map(Row, _images(table), table["text"].to_pylist(), table["width"].to_pylist()))
+
+
+def _images(table: pa.Table) -> list[bytes]:
+    return list(table["image"].combine_chunks().field("bytes").to_pylist())
+
+
+def _page_rows(table: pa.Table) -> list[PageRow]:
+    pages = table["regions"].combine_chunks()
+    regions = pages.values
+    lines = regions.field("lines").values
+    shapes = (_matrices(lines.field(name)) for name in PageLine._fields[1 : lines.type.num_fields])
+    by_region = _parted(regions.field("lines"), list(map(PageLine, lines.field("text").to_pylist(), *shapes)))
+    kinds, parents = (regions.field(name).to_pylist() for name in ("type", "parent"))
+    by_page = _parted(
+        pages, list(map(Region, kinds, parents, _matrices(regions.field("polygon")), by_region))
+    )
+    return list(
+        map(PageRow, _images(table), table["width"].to_pylist(), table["height"].to_pylist(), by_page)
+    )
+
+
+def _matrices(column: pa.ListArray) -> list[Any]:
+    """Through buffers: `to_pylist` would make an object of every number."""
+    numbers = column.values.values
+    return _parted(
+        column, np.frombuffer(numbers.buffers()[1], np.int32, len(numbers)).reshape(len(column.values), -1)
+    )
+
+
+def _parted(column: pa.ListArray, values: Any) -> list[Any]:
+    return [values[start:stop] for start, stop in itertools.pairwise(column.offsets.to_pylist())]

@@ -54,6 +54,12 @@ def visual_runs(text: str) -> list[Run]:
     return [run for _, run in runs]
 
 
+def is_right_to_left(text: str) -> bool:
+    """Whether most of the letters are."""
+    classes = "" if text.isascii() else text.translate(_CLASSES)
+    return classes.count("R") + classes.count("A") > classes.count("L")
+
+
 def _levels(text: str) -> str:
     classes = text.translate(_CLASSES)
     if not re.search("[RAN]", classes):

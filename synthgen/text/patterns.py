@@ -10,6 +10,17 @@ from synthgen.text.cleaning import normalise
 
 FIRST_DAY, LAST_DAY = datetime.date(1850, 1, 1).toordinal(), datetime.date(2040, 1, 1).toordinal()
 _PROVIDERS = ("address", "bank", "company", "currency", "date_time", "person", "phone_number")
+_POSTSCRIPTS = ("P.S.", "PS:", "P.S.:", "N.B.")
+# Openings and the headings of a subject, by language. `{}` is a person's name.
+_PHRASES = {
+    "en": ("Dear {},|Dear Sir or Madam,|Dear Sir,|Dear Madam,|Hello {},", "Subject:|Re:|Regarding:"),
+    "fr": ("Madame, Monsieur,|Monsieur,|Madame,|Bonjour {},", "Objet :|Concerne :"),
+    "de": ("Sehr geehrte Damen und Herren,|Guten Tag {},|Hallo {},", "Betreff:|Betr.:"),
+    "es": ("Estimados señores:|Muy señor mío:|Hola {}:", "Asunto:"),
+    "it": ("Gentili signori,|Gentile {},|Buongiorno,", "Oggetto:"),
+    "nl": ("Geachte heer, mevrouw,|Beste {},", "Betreft:|Onderwerp:"),
+    "pt": ("Prezados senhores,|Olá {},", "Assunto:"),
+}
 
 
 class Patterns:
@@ -22,11 +33,24 @@ class Patterns:
             raise UserError(f"Faker has no locale {locale!r}. Give one like en_GB or fr_FR.") from None
         self._month_first = locale == "en_US"
         fake = self._faker
+        openings, subjects = (each.split("|") for each in _PHRASES.get(locale[:2], ("{},", "")))
+        self.phrases = "".join([*openings, *subjects, *_POSTSCRIPTS]).replace("{}", "")
+        self._letter_parts: dict[str, Callable[[], str]] = {
+            "name": fake.name,
+            "company": fake.company,
+            "street": fake.street_address,
+            "town": lambda: f"{fake.postcode()} {fake.city()}",
+            "phone": fake.phone_number,
+            "date": lambda: f"{fake.city()}, " * fake.random.randrange(2) + self._date(),
+            "opening": lambda: fake.random.choice(openings).format(fake.first_name()),
+            "subject": lambda: fake.random.choice(subjects),
+            "postscript": lambda: fake.random.choice(_POSTSCRIPTS),
+        }
         self._kinds: list[Callable[[], str]] = [
             fake.name,
             fake.street_address,
             lambda: fake.address().replace("\n", ", "),
-            lambda: f"{fake.postcode()} {fake.city()}",
+            self._letter_parts["town"],
             lambda: f"{fake.name()}, {self._date()}",
             self._date,
             fake.pricetag,
@@ -37,6 +61,10 @@ class Patterns:
     def make(self, key: int) -> str:
         self._faker.seed_instance(key)
         return normalise(self._faker.random.choice(self._kinds)())
+
+    def letter_part(self, part: str, key: int) -> str:
+        self._faker.seed_instance(key)
+        return normalise(self._letter_parts[part]())
 
     def _date(self) -> str:
         # Faker's own dates depend on today's date, and would make a set impossible to rebuild.

@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from tqdm import tqdm
 
@@ -28,7 +28,17 @@ from synthgen.text.cutting import code_points, count_lines, cut_line
 
 LINES_PER_PASSAGE, LONGEST_WORD = 24, 80
 _RECORD = struct.Struct("<QIHHBB")  # passage start, distance back to its article, two sizes, line, lines
-_TOKEN = re.compile(rf"(?:[{IDEOGRAPHS}][^ {IDEOGRAPHS}]*|[^ {IDEOGRAPHS}]+) ?")
+TOKEN = re.compile(rf"(?:[{IDEOGRAPHS}][^ {IDEOGRAPHS}]*|[^ {IDEOGRAPHS}]+) ?")
+
+
+class Piece(NamedTuple):
+    """A line of a passage."""
+
+    text: str
+    """With the space that follows it, if there is one."""
+    article: str
+    opens: bool
+    """Whether it does not continue the piece before it."""
 
 
 class Spans:
@@ -59,13 +69,13 @@ class Spans:
         self._index, self._text = _Slices(index), _Slices(stored_input(corpus.sha256))
         self._check(facts["kept_letters"], facts["dropped_letters"], split, bool(coverage.alphabet))
 
-    def line(self, number: int, key: int) -> tuple[str, str]:
-        """The text and the name of its article. `key` decides where the passage is cut."""
+    def line(self, number: int, key: int) -> Piece:
+        """`key` decides where the passage is cut."""
         record = self._index.read(number * _RECORD.size, _RECORD.size)
         start, article, name_size, size, line, lines = _RECORD.unpack(record)
         passage = self._text.read(start, size).decode()
         first, stop = cut_line(code_points(passage), line, lines, subkey(key, start), self._short_share)
-        return passage[first:stop].rstrip(), self._text.read(start - article, name_size).decode()
+        return Piece(passage[first:stop], self._text.read(start - article, name_size).decode(), line == 0)
 
     def _check(self, kept: int, dropped: int, split: str, restricted: bool) -> None:
         # Drawing only the numbers and names in a foreign text would quietly make a useless set.
@@ -134,7 +144,7 @@ class _Indexer:
         fonts = self._coverage.everything
         doubtful = {character for character in characters if self._coverage.of(character) != fonts}
         passage = ""
-        for word in _TOKEN.findall(paragraph):
+        for word in TOKEN.findall(paragraph):
             own = self._coverage.everything if doubtful.isdisjoint(word) else self._coverage.of(word)
             own = own if len(word) <= LONGEST_WORD else 0
             if not fonts & own or len(passage) > longest:

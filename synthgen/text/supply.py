@@ -6,16 +6,20 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from synthgen.errors import UserError
 from synthgen.fonts.choice import Coverage
 from synthgen.randomness import permute, subkey, uniform
 from synthgen.recipe import Text
-from synthgen.text.spans import Spans
+from synthgen.text.spans import Piece, Spans
+
+if TYPE_CHECKING:
+    from synthgen.text.patterns import Patterns
 
 ROUND = 1000  # lines in which each source gets its exact share
 PATTERN_TRIES = 300
+_RUN = 32  # lines that stay together when text is shuffled for pages
 _LAST_SYLLABLES = re.compile(r"(?<=[a-z]{2})([a-z])[b-df-gj-np-tv-xz][aeiouy][a-z]{1,3}$")
 
 
@@ -35,10 +39,10 @@ class Supply:
         self._rare = [c for c in sorted(self._characters) if _stands_alone(c)]
         weighted = any(spans.corpus.weight is not None for spans in corpora)
         self.pools = [_Pool([spans]) for spans in corpora] if weighted else [_Pool(corpora)]
-        weights = [spans.corpus.weight or 1.0 for spans in corpora] if weighted else [1.0]
+        self.weights = weights = [spans.corpus.weight or 1.0 for spans in corpora] if weighted else [1.0]
         patterns = settings.patterns if settings.patterns and self._load_patterns() else 0.0
         self.alphabet = "".join(sorted(self._characters))
-        self._turns = _take_turns([(1 - patterns) * weight / sum(weights) for weight in weights] + [patterns])
+        self._turns = take_turns([(1 - patterns) * weight / sum(weights) for weight in weights] + [patterns])
         self._per_round = Counter(source for source, _ in self._turns)
 
     def label(self, index: int, key: int) -> Label:
@@ -46,11 +50,21 @@ class Supply:
         if source == len(self.pools):
             return self._pattern(key)
         ordinal = index // ROUND * self._per_round[source] + turn
-        text, article = self.pools[source].line(ordinal, subkey(self._key, source))
+        piece, article, _ = self.pools[source].line(ordinal, subkey(self._key, source))
+        text = piece.rstrip()
         boosted = self._boost(text, key)
         if boosted != text and self._characters.issuperset(boosted) and (fonts := self._coverage.of(boosted)):
             return Label(boosted, article, fonts)
         return Label(text, article, self._coverage.of(text))
+
+    def running_text(self, pool: int, first: int, count: int) -> list[Piece]:
+        """Consecutive lines of an endless text, in which no line returns before all others have come."""
+        key = subkey(self._key, pool)
+        return [self.pools[pool].running_line(ordinal, key) for ordinal in range(first, first + count)]
+
+    def patterns(self) -> "Patterns | None":
+        """None if invented names and dates do not suit the corpus."""
+        return self._patterns if self._load_patterns() else None
 
     def passes(self, lines: int) -> list[tuple[Spans, float]]:
         """How many times each corpus is gone through in the first `lines` lines."""
@@ -91,7 +105,7 @@ class Supply:
                 f"Patterned text in {self._settings.locale} needs {' '.join(lacking[:20])}, "
                 "which the fonts or the alphabet lack. Add fonts, or choose another locale."
             )
-        sample = "".join(self.pools[0].line(i, 0)[0] for i in range(20))
+        sample = "".join(self.pools[0].line(i, 0).text.rstrip() for i in range(20))
         is_latin = sum(ord(character) > 0x24F for character in sample) <= len(sample) / 4
         return bool(self._settings.locale) or (is_latin and len(fitting) >= len(trials) / 2)
 
@@ -114,15 +128,24 @@ class _Pool:
         self._firsts = list(itertools.accumulate((spans.count for spans in members), initial=0))
         self.count = self._firsts[-1]
 
-    def line(self, ordinal: int, key: int) -> tuple[str, str]:
+    def line(self, ordinal: int, key: int) -> Piece:
         passes, position = divmod(ordinal, self.count)
         pass_key = subkey(key, passes)
-        number = permute(pass_key, position, self.count)
+        return self._numbered(permute(pass_key, position, self.count), pass_key)
+
+    def running_line(self, ordinal: int, key: int) -> Piece:
+        passes, position = divmod(ordinal, self.count)
+        pass_key, (run, within), runs = subkey(key, passes), divmod(position, _RUN), self.count // _RUN
+        run = permute(pass_key, run, runs) if run < runs else run
+        piece = self._numbered((run * _RUN + within + pass_key) % self.count, pass_key)
+        return piece if within else piece._replace(opens=True)
+
+    def _numbered(self, number: int, pass_key: int) -> Piece:
         member = bisect.bisect(self._firsts, number) - 1
         return self.members[member].line(number - self._firsts[member], pass_key)
 
 
-def _take_turns(shares: Sequence[float]) -> list[tuple[int, int]]:
+def take_turns(shares: Sequence[float]) -> list[tuple[int, int]]:
     """For each line of a round, its source and how many turns that source has had, evenly spread."""
     taken, turns = [0] * len(shares), []
     for line in range(1, ROUND + 1):

@@ -30,15 +30,21 @@ class Frame(NamedTuple):
 
 def place(marks: Marks, style: Style, height: int, key: int) -> Frame:
     """Move the marks' points, in place, to their final positions in pixels."""
-    return Frame(*_place(marks.points, style, height, key, *marks.build))
+    baseline = bend(marks, style, key)
+    return Frame(*_fit(marks.points, baseline, marks.build.inked, style, height), baseline)
+
+
+def bend(marks: Marks, style: Style, key: int) -> Floats:
+    """Give the marks the writer's proportions and pen, in place and still in x-heights. Returns the baseline."""
+    return _write_out(marks.points, style, key, *marks.build)
 
 
 @compiled
-def _place(
-    points: Floats, style: Style, height: int, key: int,
+def _write_out(
+    points: Floats, style: Style, key: int,
     pitch: float, ascender: float, descender: float, slant: float, radius: float,
     latin_like: bool, joining: bool,
-) -> tuple[int, float, Floats]:  # fmt: skip
+) -> Floats:  # fmt: skip
     writer = style[0]
     # A font keeps a part of its own proportions, for they are part of what makes it a different hand.
     stretch = writer.width / pitch**0.6 if latin_like else writer.width**0.5
@@ -48,7 +54,7 @@ def _place(
     shear -= 0.7 * slant * stretch if latin_like else 0.0
     if joining:
         _move_to_edges(points)
-    left, right, _, _ = _bounds(points, F(0))
+    left, right, _, _ = bounds(points, F(0))
     grid = _grid(int((right - left) / STEP) + 2, stretch, rise, fall, shear, style, key)
     _bend(points, grid, F(left))
     # A narrow hand takes a finer pen, or its loops would fill with ink.
@@ -59,9 +65,7 @@ def _place(
     )
     pen = max(pen - radius, 0.0) if joining else pen
     _ink(points, F(pen), F(radius), F(stretch), F(shear), F(writer.pressure), subkey(key, 0))
-    baseline = grid[::2, int(-LOWEST / STEP)].copy()
-    width, scale = _fit(points, baseline, radius if joining else 0.0, style, height)
-    return width, scale, baseline
+    return grid[::2, int(-LOWEST / STEP)].copy()
 
 
 @compiled
@@ -137,7 +141,8 @@ def _ink(
 
 
 @compiled
-def _bounds(points: Floats, reach: np.float32) -> tuple[np.float32, np.float32, np.float32, np.float32]:
+def bounds(points: Floats, reach: np.float32) -> tuple[np.float32, np.float32, np.float32, np.float32]:
+    """Left, right, least and greatest y, with `reach` times each point's radius around it."""
     left, right, bottom, top = F(1e9), F(-1e9), F(1e9), F(-1e9)
     for i in range(len(points)):
         radius = reach * points[i, RADIUS]
@@ -148,9 +153,9 @@ def _bounds(points: Floats, reach: np.float32) -> tuple[np.float32, np.float32, 
 
 @compiled
 def _fit(points: Floats, baseline: Floats, inked: float, style: Style, height: int) -> tuple[int, float]:
-    """Scale by the measured ink, so that nothing is ever clipped. Strokes have the radius `inked` already."""
+    """Scale by the measured ink, so that nothing is ever clipped."""
     scan = style[0]
-    left, right, bottom, top = _bounds(points, F(1))
+    left, right, bottom, top = bounds(points, F(1))
     top, bottom = max(top, F(1)), min(bottom, F(0))  # a lone comma stays low, and small
     top, bottom = top + scan.margin_above * (top - bottom), bottom - scan.margin_below * (top - bottom)
     clear = THINNEST
@@ -158,12 +163,19 @@ def _fit(points: Floats, baseline: Floats, inked: float, style: Style, height: i
     span = (right - left + 2 * scan.margin_sides) * scale + 2 * clear
     width = max(int(np.ceil(span)), SMALLEST_WIDTH)
     shift_x, shift_y = F(width / 2 - (left + right) / 2 * scale), F(height / 2 + (top + bottom) / 2 * scale)
+    factor = F(scale)
+    to_pixels(points, scale, shift_x, shift_y, inked)
+    for i in range(len(baseline)):
+        baseline[i, X] = min(max(shift_x + baseline[i, X] * factor, 0), width)
+        baseline[i, Y] = min(max(shift_y - baseline[i, Y] * factor, 0), height)
+    return width, scale
+
+
+@compiled
+def to_pixels(points: Floats, scale: float, shift_x: np.float32, shift_y: np.float32, inked: float) -> None:
+    """From x-heights with y upwards to pixels with y downwards, keeping every stroke thick enough to show."""
     factor, thinnest = F(scale), F(max(THINNEST - inked * scale, 0.3))
     for i in range(len(points)):
         points[i, X], points[i, Y] = shift_x + points[i, X] * factor, shift_y - points[i, Y] * factor
         points[i, NORMAL_Y] = -points[i, NORMAL_Y]
         points[i, RADIUS] = max(points[i, RADIUS] * factor, thinnest)
-    for i in range(len(baseline)):
-        baseline[i, X] = min(max(shift_x + baseline[i, X] * factor, 0), width)
-        baseline[i, Y] = min(max(shift_y - baseline[i, Y] * factor, 0), height)
-    return width, scale

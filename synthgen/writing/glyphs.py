@@ -28,7 +28,7 @@ class Typesetter:
     def __init__(self) -> None:
         self._faces: OrderedDict[tuple[str, int], _Face] = OrderedDict()
 
-    def set(self, text: str, font: Font, style: Style, key: int) -> Marks | None:
+    def set(self, text: str, font: Font, style: Style, hand: int, key: int) -> Marks | None:
         """None if shaping shows that the font leaves part of this text undrawn after all."""
         face = self._face(font)
         glyphs, shaped = shape(face.font, text)
@@ -44,7 +44,7 @@ class Typesetter:
         freedom = 0.0 if build.joining else 0.5 if font.audit.joined else 1.0
         table = face.table
         points, owners = _set(
-            table.points, table.spans, shaped, code_points(text), font.audit.unit, freedom, style, key
+            table.points, table.spans, shaped, code_points(text), font.audit.unit, freedom, style, hand, key
         )
         return Marks(points, owners, build, True) if len(points) else None
 
@@ -80,6 +80,7 @@ def _set(
     unit: float,
     freedom: float,
     style: Style,
+    hand: int,
     key: int,
 ) -> tuple[Floats, Ints]:
     count = shaped.shape[1]
@@ -109,8 +110,8 @@ def _set(
             offset += shaped[ADVANCE, i] / unit
         own_key = subkey(key, first)
         if used > start:
-            habit_key = subkey(key, -1 - shaped[GLYPH, first])
-            pen += stop_gap(codes, cluster, style, key) * freedom
+            habit_key = subkey(hand, -1 - shaped[GLYPH, first])
+            pen += stop_gap(codes, cluster, style, hand) * freedom
             advance = vary_letter(points[start:used], advance, pen, freedom, style, habit_key, own_key)
             pen += advance + letter_gap(style, own_key) * freedom**2
         elif codes[cluster] == 32:

@@ -18,6 +18,11 @@ class Build(NamedTuple):
     joining: bool = False
     """True for scripts whose letters must touch. Thinning their strokes would pull them apart."""
 
+    @property
+    def inked(self) -> float:
+        """The radius that bent strokes have before the pen adds its own."""
+        return self.radius if self.joining else 0.0
+
 
 class Marks(NamedTuple):
     """Points in x-heights, with y upwards from the baseline, in the columns of `fonts.outlines`."""

@@ -18,37 +18,36 @@ MOST_KNOTS, MOST_STEPS = 32, 6  # for one letter, and between two knots
 CEDILLA = 0x327
 
 
-def write_with_pen(text: str, style: Style, key: int) -> Marks | None:
-    """None if the pen alphabet lacks one of the characters."""
+def write_with_pen(text: str, style: Style, hand: int, key: int) -> Marks | None:
+    """`hand` keys the writer's habits and `key` the chances of this line. None if a character is lacking."""
     alphabet = pen_alphabet()
     if not alphabet.characters.issuperset(text):
         return None
-    return Marks(
-        *_write(alphabet.knots, alphabet.forms, alphabet.letters, code_points(text), style, key), BUILD, False
-    )
+    tables = alphabet.knots, alphabet.forms, alphabet.letters
+    return Marks(*_write(*tables, code_points(text), style, hand, key), BUILD, False)
 
 
 @compiled
 def _write(
-    knots: Floats, forms: Floats, letters: Ints, codes: Codes, style: Style, key: int
+    knots: Floats, forms: Floats, letters: Ints, codes: Codes, style: Style, hand: int, key: int
 ) -> tuple[Floats, Ints]:
     writer, count = style[0], len(codes)
-    chosen = _choose_forms(forms, letters, codes, writer.joins, key)
+    chosen = _choose_forms(forms, letters, codes, writer.joins, hand, key)
     # Dots and bars are kept apart from the path, so that they do not interrupt a join.
     path, late = np.empty((2, count * MOST_KNOTS, 4), np.float32)
     letter = np.empty((MOST_KNOTS, 4), np.float32)
     on_path, on_late, pen, joined, in_word = 0, 0, 0.0, False, 0
-    lead_ins = writer.joins * (2 * uniform(key, -1001) - 1.2)
+    lead_ins = writer.joins * (2 * uniform(hand, -1001) - 1.2)
     for i in range(count):
         own_key = subkey(key, i)
         if codes[i] == 32:
             pen, in_word = pen + word_gap(style, own_key), 0
             continue
-        form, habit_key = forms[chosen[i]], subkey(key, -1 - chosen[i])
+        form, habit_key = forms[chosen[i]], subkey(hand, -1 - chosen[i])
         joins = (
             i + 1 < count
             and codes[i + 1] != 32
-            and _joins(forms, chosen[i], chosen[i + 1], style, key, own_key)
+            and _joins(forms, chosen[i], chosen[i + 1], style, hand, own_key)
         )
         accent = letters[codes[i], table.ACCENT]
         dotless = accent > 0 and letters[codes[i], table.FIRST_FORM] in (letters[105, 0], letters[106, 0])
@@ -63,7 +62,7 @@ def _write(
         if small and not in_word and form[table.JOINS_BEFORE] and uniform(habit_key, 25) < lead_ins:
             path[on_path, X], path[on_path, Y], path[on_path, FLAGS], path[on_path, OWNER] = pen, 0.05, 0, i
             on_path, pen = on_path + 1, pen + 0.3
-        pen = _move_to(letter[:size], pen + stop_gap(codes, i, style, key), small)
+        pen = _move_to(letter[:size], pen + stop_gap(codes, i, style, hand), small)
         pen += max(letter_gap(style, own_key) + 0.04 + 0.8 * writer.stroke_width, 0.06)
         for j in range(size):
             if int(letter[j, FLAGS]) & LATE:
@@ -75,9 +74,9 @@ def _write(
         path[on_path - 1, FLAGS] = int(path[on_path - 1, FLAGS]) & ~LIFT | (0 if joins else LIFT)
         joined, in_word = joins, in_word + 1
     points, owners = _trace(
-        np.concatenate((path[:on_path], late[:on_late])), 0.85 + 0.35 * uniform(key, -1000)
+        np.concatenate((path[:on_path], late[:on_late])), 0.85 + 0.35 * uniform(hand, -1000)
     )
-    _swing(points, style, subkey(key, -1002))
+    _swing(points, style, subkey(hand, -1002), subkey(key, -1002))
     return points, owners
 
 
@@ -98,10 +97,10 @@ def _move_to(letter: Floats, pen: float, small: bool) -> float:
 
 
 @compiled
-def _swing(points: Floats, style: Style, key: int) -> None:
+def _swing(points: Floats, style: Style, hand: int, key: int) -> None:
     """A moving hand rounds corners, and goes up beside its way down: sharp turns open, or become loops."""
     writer = style[0]
-    rounding = F(min(0.25 * writer.haste * uniform(key, 0), 0.4))
+    rounding = F(min(0.25 * writer.haste * uniform(hand, 0), 0.4))
     habit, curl = writer.curl, F(0)
     before_x = before_y = F(0)
     for i in range(len(points)):
@@ -117,13 +116,13 @@ def _swing(points: Floats, style: Style, key: int) -> None:
 
 
 @compiled
-def _choose_forms(forms: Floats, letters: Ints, codes: Codes, joins: float, key: int) -> Ints:
+def _choose_forms(forms: Floats, letters: Ints, codes: Codes, joins: float, hand: int, key: int) -> Ints:
     """A writer has one usual form of each letter, and now and then uses a second."""
     chosen, cursive = np.zeros(len(codes), np.int32), min(max(joins, 0.0), 1.0)
     for i, code in enumerate(codes):
         first, last = letters[code, table.FIRST_FORM], letters[code, table.LAST_FORM]
         total = 0.0
-        draw = subkey(subkey(key, -2000), 2 * first + (uniform(subkey(key, i), 20) < 0.15))
+        draw = subkey(subkey(hand, -2000), 2 * first + (uniform(subkey(key, i), 20) < 0.15))
         for form in range(first, last):
             weight = forms[form, table.PRINTED] * (1 - cursive) + forms[form, table.CURSIVE] * cursive
             total += weight
@@ -133,10 +132,10 @@ def _choose_forms(forms: Floats, letters: Ints, codes: Codes, joins: float, key:
 
 
 @compiled
-def _joins(forms: Floats, form: int, following: int, style: Style, key: int, own_key: int) -> bool:
+def _joins(forms: Floats, form: int, following: int, style: Style, hand: int, own_key: int) -> bool:
     if not (forms[form, table.JOINS_AFTER] and forms[following, table.JOINS_BEFORE]):
         return False
-    habit = uniform(subkey(key, -3000), form) + uniform(subkey(key, -4000), following)
+    habit = uniform(subkey(hand, -3000), form) + uniform(subkey(hand, -4000), following)
     return bool(0.3 * habit + 0.4 * uniform(own_key, 21) < style[0].joins)
 
 

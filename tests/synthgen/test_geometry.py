@@ -77,7 +77,9 @@ def test_nothing_is_clipped_whatever_the_writer(height):
     for key in range(300):
         text, style = random.Random(key).choice(["Égypt (fj), Q", ".", "ace", "_"]), styles.draw(key)
         marks = (
-            write_with_pen(text, style, key) if key % 2 else typesetter.set(text, fonts[key % 8], style, key)
+            write_with_pen(text, style, key, key)
+            if key % 2
+            else typesetter.set(text, fonts[key % 8], style, key, key)
         )
         frame = place(marks, style, height, key)
         middles, reach = marks.points[:, :2], marks.points[:, RADIUS, None]
@@ -116,7 +118,7 @@ def test_every_character_of_the_pen_alphabet_leaves_ink(bare):
     styles = Styles(bare)
     for character in sorted(pen_alphabet().characters - {" "}):
         for key in range(8):
-            marks = write_with_pen(f"a{character}a", styles.draw(key), key)
+            marks = write_with_pen(f"a{character}a", styles.draw(key), key, key)
             assert (marks.owners == 1).any() and np.isfinite(marks.points).all()
 
 

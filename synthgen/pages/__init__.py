@@ -1,0 +1,1 @@
+"""Whole pages: their text, their layout, and one hand writing them."""

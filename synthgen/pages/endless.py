@@ -1,0 +1,71 @@
+"""Pages without shards."""
+
+import operator
+from collections.abc import Iterator
+from typing import Any, TypedDict
+
+from PIL import Image
+
+from synthgen.files import fingerprint
+from synthgen.lines import SyntheticLines
+from synthgen.pages.regions import Region
+from synthgen.pages.samples import PageSampler
+from synthgen.preview import draw_samples
+from synthgen.randomness import Pixels
+from synthgen.shards.reader import PageRow
+from synthgen.sheet import decode
+
+
+class Page(TypedDict):
+    image: Pixels
+    text: str
+    """With layout tags."""
+    layout: str
+    regions: list[Region]
+
+
+class SyntheticPages:
+    """The pages that `render` would write, made on demand. It takes the arguments of `SyntheticLines`.
+
+    >>> page = SyntheticPages(recipe="notebook")[7]
+    >>> page["image"].shape, page["regions"][0].lines[0].polygon
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self._lines = SyntheticLines(**options)
+        self._made: PageSampler | None = None
+        self.recipe, self.words = self._lines.recipe, self._lines.words
+        self.fingerprint = fingerprint([self._lines.fingerprint, self.recipe.to_toml(pages=True)])
+        self.alphabet = self._sampler.alphabet
+        """Every character that a line can hold."""
+
+    @property
+    def _sampler(self) -> PageSampler:
+        self._made = self._made or PageSampler(self._lines.sampler)
+        return self._made
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_made": None}
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __iter__(self) -> Iterator[Page]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: int) -> Page:
+        page = self._sampler.sample(range(len(self))[operator.index(index)])
+        return Page(image=decode(page.jpeg), text=page.text, layout=page.layout, regions=list(page.regions))
+
+    def row(self, index: int) -> PageRow:
+        """A page as `Shards` gives it, still encoded."""
+        page = self._sampler.sample(index)
+        return PageRow(page.jpeg, page.width, page.height, page.regions)
+
+    def text(self, index: int) -> str:
+        """A page's lines alone, joined by spaces, which is much quicker."""
+        return self._sampler.text(index)
+
+    def preview(self, count: int = 6) -> Image.Image:
+        """The first pages, with their lines outlined and their regions named."""
+        return draw_samples(self._sampler, min(count, len(self)))
