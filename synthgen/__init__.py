@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from synthgen.jobs.verify import repair, verify
     from synthgen.lines import Line, SyntheticLines, render_text
     from synthgen.pages.endless import SyntheticPages
-    from synthgen.pages.regions import TOP, PageLine, Region, outlined, tagged_text, walk
+    from synthgen.pages.regions import REGION_TYPES, TOP, PageLine, Region, outlined, tagged_text, walk
     from synthgen.pages.xml import XML_FORMATS
     from synthgen.pictures import save_picture
     from synthgen.randomness import compiled
@@ -34,6 +34,7 @@ _HOMES = {
     "Line": "lines",
     "PageLine": "pages.regions",
     "PageRow": "shards.reader",
+    "REGION_TYPES": "pages.regions",
     "Recipe": "recipe",
     "Region": "pages.regions",
     "Row": "shards.reader",
@@ -63,6 +64,7 @@ _HOMES = {
     "walk": "pages.regions",
 }
 __all__ = [
+    "REGION_TYPES",
     "TOP",
     "XML_FORMATS",
     "CommandGroup",

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
 from typing import Final
 
@@ -11,6 +12,15 @@ BLANK: Final = 0
 """CTC's blank. An attention decoder uses the same class to start and to end a line."""
 
 NORMAL_FORM: Final = "NFC"
+LINE_END: Final = "\n"
+_FIRST_TAG = 0x10F000  # tags are characters too, from the far end of the last private-use plane
+
+
+class Kind(IntEnum):
+    """What a class stands for."""
+
+    END, CHARACTER, LINE_END, OPENING, CLOSING = range(5)
+
 
 # Unicode bidi classes, reduced to Left, Right, Number and number Separator.
 _DIRECTIONS = {"L": "L", "R": "R", "AL": "R", "EN": "N", "AN": "N", "CS": "S", "ES": "S"}
@@ -58,6 +68,8 @@ class Alphabet:
     """Characters in class order, counted from 1 because class 0 is `BLANK`."""
 
     characters: str = ""
+    regions: tuple[tuple[str, str], ...] = ()
+    """For a model that writes layout tags: each type of region, and the type that it must lie in, if any."""
 
     @property
     def class_count(self) -> int:
@@ -69,7 +81,36 @@ class Alphabet:
 
     def grown(self, characters: Iterable[str]) -> "Alphabet":
         """Append the characters that are new; the known ones keep their classes."""
-        return Alphabet(self.characters + "".join(sorted(set(characters) - set(self.characters))))
+        return replace(
+            self, characters=self.characters + "".join(sorted(set(characters) - set(self.characters)))
+        )
+
+    def with_tags(self, regions: Mapping[str, str]) -> "Alphabet":
+        """Add the end of a line, and an opening and a closing tag for each new type of region."""
+        known = tuple((dict(self.regions) | dict(regions)).items())
+        tags = map(chr, range(_FIRST_TAG, _FIRST_TAG + 2 * len(known)))
+        return replace(self, regions=known).grown([LINE_END, *tags])
+
+    def tag(self, region: str, opening: bool) -> int:
+        return self._classes[chr(_FIRST_TAG + 2 * list(dict(self.regions)).index(region) + (not opening))]
+
+    def region_of(self, tag: int) -> str:
+        return self.regions[(ord(self.characters[tag - 1]) - _FIRST_TAG) // 2][0]
+
+    @cached_property
+    def kinds(self) -> tuple[Kind, ...]:
+        """For each class."""
+        special = {self.tag(name, True): Kind.OPENING for name, _ in self.regions}
+        special |= {self.tag(name, False): Kind.CLOSING for name, _ in self.regions}
+        special |= {BLANK: Kind.END, self._classes.get(LINE_END, -1): Kind.LINE_END}
+        return tuple(special.get(index, Kind.CHARACTER) for index in range(self.class_count))
+
+    @property
+    def letters(self) -> str:
+        """The characters that text can hold."""
+        return "".join(
+            each for each, kind in zip(self.characters, self.kinds[1:], strict=True) if kind == Kind.CHARACTER
+        )
 
     def encode(self, text: str) -> list[int]:
         return [self._classes[character] for character in swap_order(text)]

@@ -13,7 +13,7 @@ import click
 import synthgen
 import trainer
 from synthgen import CommandGroup, UserError, with_options
-from trainer.models.registry import DEFAULT_MODEL
+from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL
 from trainer.settings import (
     AUGMENTATIONS,
     FINETUNE_RUN,
@@ -76,12 +76,15 @@ def _real_options(command: Command) -> Command:
         click.option(
             "--marks", type=_PATH, metavar="FILE.toml", help="Editorial marks to remove or replace."
         ),
+        click.option(
+            "--pages", is_flag=True, help="Take whole pages, not their lines, as a page model always does."
+        ),
         click.option("--lined-paper", is_flag=True, help="Draw ruling behind the lines."),
         _offline,
     )
     @functools.wraps(command)
     def with_data(real: str | tuple[str, ...], root: Path | None, **options: Any) -> None:
-        shared = {name: options.pop(name) for name in ("spacing", "marks", "lined_paper", "offline")}
+        shared = {name: options.pop(name) for name in ("spacing", "marks", "lined_paper", "offline", "pages")}
         names = [real] if isinstance(real, str) else dict.fromkeys(real)
         sets = [
             RealData(name, root if name == "iam" or "iam" not in names else None, **shared) for name in names
@@ -101,17 +104,20 @@ def main() -> None:
 
 
 @main.command()
-@click.option("--data", help=f"A folder or URL written by `synthgen render`.  [default: {SHARDS}]")
+@click.option("--data", help=f"A folder or URL from `synthgen render` or `pages`.  [default: {SHARDS}]")
 @click.option("--recipe", metavar="FILE|NAME", help="Render lines while training, with no shards on disk.")
 @click.option("--fonts", multiple=True, metavar="DIR", help="With --recipe, as for `synthgen render`.")
 @click.option("--corpus", multiple=True, metavar="PATH", help="Likewise.")
 @click.option("--lang", default="en", help="Likewise.")
-@click.option("--model", type=_MODEL_NAME, default=DEFAULT_MODEL)
+@click.option("--model", type=_MODEL_NAME, help=f"[default: {DEFAULT_MODEL}; for pages {DEFAULT_PAGE_MODEL}]")
+@click.option(
+    "--from", "start", metavar="MODEL|scratch", help="[default: scratch; pretrained for page models that can]"
+)
 @click.option("--out", type=_PATH, default=PRETRAIN_RUN)
 @_training
 @_offline
-def pretrain(data: str | None, model: str, out: Path, **options: Any) -> None:
-    """Train a new model on synthetic lines.
+def pretrain(data: str | None, model: str | None, start: str | None, out: Path, **options: Any) -> None:
+    """Train a model on synthetic lines or pages.
 
     Makes one pass unless --minutes or --steps is given. The same command continues an interrupted run.
     """
@@ -121,8 +127,13 @@ def pretrain(data: str | None, model: str, out: Path, **options: Any) -> None:
         raise UserError(
             "--data names finished shards. Leave out either it, or --recipe, --fonts and --corpus."
         )
-    lines = synthgen.SyntheticLines(seed=settings.seed, **inputs) if renders else data or SHARDS
-    _print_outcome(trainer.pretrain(lines, model=model, out=out, settings=settings))
+    kind = (
+        synthgen.SyntheticPages
+        if model and trainer.ARCHITECTURES[model].reads_pages
+        else synthgen.SyntheticLines
+    )
+    lines = kind(seed=settings.seed, **inputs) if renders else data or SHARDS
+    _print_outcome(trainer.pretrain(lines, model=model, start=start, out=out, settings=settings))
 
 
 @main.command()
@@ -131,7 +142,7 @@ def pretrain(data: str | None, model: str, out: Path, **options: Any) -> None:
 )
 @_real_options
 @click.option("--from", "start", metavar="MODEL|scratch", help=f"[default: {PRETRAIN_RUN}, else pretrained]")
-@click.option("--model", type=_MODEL_NAME, help=f"With --from scratch.  [default: {DEFAULT_MODEL}]")
+@click.option("--model", type=_MODEL_NAME, help="With --from scratch, or a page model to build on --from.")
 @click.option("--synthetic", metavar="SHARDS", help="Mix in lines from these shards.")
 @click.option("--synthetic-share", default=SYNTHETIC_SHARE, help="Of all the lines trained on.")
 @click.option("--out", type=_PATH, default=FINETUNE_RUN)
@@ -148,9 +159,10 @@ def finetune(real: list[RealData], **options: Any) -> None:
 
 def _print_outcome(outcome: "trainer.Outcome") -> None:
     skipped = f" ({outcome.skipped_steps:,} skipped as not finite)" if outcome.skipped_steps else ""
+    unit = "pages" if outcome.score.pages else "lines"
     if os.environ.get("RANK", "0") == "0":
         click.echo(
-            f"Trained on {outcome.lines:,} lines in {outcome.steps:,} steps{skipped} "
+            f"Trained on {outcome.lines:,} {unit} in {outcome.steps:,} steps{skipped} "
             f"and {outcome.seconds / 60:.1f} minutes.\n{outcome.model}: {outcome.score}."
         )
 
@@ -235,11 +247,10 @@ def predict(
 
 @contextmanager
 def _output(out: Path | None) -> Iterator[IO[str] | None]:
-    if out and out.exists() and out.stat().st_size:
-        raise UserError(f"{out} exists already. Remove it, or choose another --out.")
     if not out:
         yield None
         return
+    synthgen.refuse_existing(out)
     out.parent.mkdir(parents=True, exist_ok=True)
     with synthgen.atomic_path(out) as temporary, temporary.open("w", encoding="utf-8") as file:
         yield file
@@ -275,5 +286,7 @@ def models() -> None:
     """List the models, with their sizes and sources."""
     for name, architecture in trainer.ARCHITECTURES.items():
         size = f"{architecture.parameter_count() / 1e6:4.1f}M parameters"
-        default = " (default)" if name == DEFAULT_MODEL else ""
-        click.echo(f"{name:<27}{size}  {architecture.height} px  {architecture.source}{default}")
+        default = " (default)" if name in (DEFAULT_MODEL, DEFAULT_PAGE_MODEL) else ""
+        click.echo(
+            f"{name:<27}{architecture.unit}  {size}  {architecture.height} px  {architecture.source}{default}"
+        )

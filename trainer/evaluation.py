@@ -37,8 +37,9 @@ class Evaluation:
 
     def as_dict(self) -> dict[str, object]:
         figures = {"cer": self.score.cer, "wer": self.score.wer, "lines": self.score.lines}
+        counts = {"pages": self.score.pages} if self.score.pages else {}
         facts = ("cer_interval", "wer_interval", "resampled", "data", "split", "decoder")
-        return figures | {name: getattr(self, name) for name in facts}
+        return {**figures, **counts, **self.score.layout} | {name: getattr(self, name) for name in facts}
 
     def __str__(self) -> str:
         cer, wer = (f"{low:.2f} to {high:.2f}" for low, high in (self.cer_interval, self.wer_interval))
@@ -60,19 +61,20 @@ def evaluate(
     """Score a model on a split: by default the validation lines, or all of a set that has no splits."""
     recogniser = load(model, device, lm)
     decoder = recogniser.choose_decoder(decoder)
-    data = open_real(real)
+    data = open_real(real, recogniser.architecture.reads_pages)
     split = split or data.default_split
-    source = data.split(split)
+    source, unit = data.split(split), "pages" if data.region_types else "lines"
     if split == "all" and model != PRETRAINED:
         log.info(
-            "Scoring all lines. If the model was fine-tuned on this set, give --split val for those it has not seen."
+            f"Scoring all {unit}. If the model was fine-tuned on this set, give --split val for those it has not seen."
         )
-    lines = tqdm(each_line(source), total=len(source), unit=" lines", leave=False, disable=None)
+    lines = tqdm(each_line(source), total=len(source), unit=f" {unit}", leave=False, disable=None)
     score, pages, parts = Score(), defaultdict[str, Score](Score), defaultdict[int, Score](Score)
     confusions, worst = Counter[tuple[str, str]](), list[tuple[int, int, Line, str]]()
-    for number, (line, text) in enumerate(recogniser.read_labelled(lines, decoder)):
-        for each in (score, pages[line.page], parts[number % MOST_PARTS]):
-            each.add(line.text, text)
+    for number, (line, text, own) in enumerate(recogniser.judge(lines, decoder)):
+        score += own
+        pages[line.page] += own
+        parts[number % MOST_PARTS] += own
         edits = Levenshtein.editops(line.text, text)
         confusions.update(
             (
@@ -84,8 +86,8 @@ def evaluate(
         if edits:
             keep = heapq.heappush if len(worst) < WORST_LINES else heapq.heappushpop
             keep(worst, (len(edits), -number, line, text))
-    by_page = _FEWEST_PAGES <= len(pages) < score.lines
+    by_page = _FEWEST_PAGES <= len(pages) < len(source)
     intervals = confidence_intervals(list(pages.values() if by_page else parts.values()))
     lines_shown = [(line, text) for _, _, line, text in sorted(worst, reverse=True)]
-    resampled = "pages" if by_page else "lines"
+    resampled = "pages" if by_page else unit
     return Evaluation(score, *intervals, resampled, data.description, split, decoder, confusions, lines_shown)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -16,13 +17,15 @@ import torch
 from tqdm import tqdm
 
 from synthgen import UserError
-from trainer.data.batches import Batch, BatchMaker, Position, share_out
+from trainer.data.batches import Batch, BatchMaker, Position, share_out, window_size
 from trainer.data.lines import each_line
 from trainer.decoding.ngrams import LanguageModel
 from trainer.device import Hardware
 from trainer.metrics import Score
+from trainer.models.page_network import PageNetwork
 from trainer.notices import log
 from trainer.optimiser import Optimiser
+from trainer.pages.batches import PageBatchMaker
 from trainer.recogniser import Recogniser
 from trainer.regimen import Regimen, Stage
 from trainer.run_folder import Checkpoint, RunFolder, load
@@ -30,6 +33,7 @@ from trainer.schedule import Progress, rate_factor
 from trainer.settings import Training
 
 _ORDINARY_ASPECT = 15
+_GROWTH_IN_A_RUN = 200  # lines, at the least
 _REPORT_STEPS = 20  # the host waits for the device only this often
 _MOST_SKIPS_IN_A_ROW = 20
 _CHECKPOINT_SECONDS = 60
@@ -43,6 +47,7 @@ class Outcome:
     """Of `model` on the validation lines, as `evaluate` gives it."""
     steps: int
     lines: int
+    """Or pages, for a page model."""
     seconds: float
     skipped_steps: int
 
@@ -59,15 +64,15 @@ def train(recogniser: Recogniser, stage: Stage, out: Path, settings: Training) -
         "synthetic lines": stage.extra and [stage.extra.source.fingerprint, stage.extra.share],
         **{name.replace("_", " "): value for name, value in asdict(regimen).items()},
     }
-    folder, ranks = RunFolder(out, identity), hardware.ranks
+    folder, ranks, unit = RunFolder(out, identity), hardware.ranks, recogniser.architecture.unit
     # Only the first rank touches the folder, so machines need not share one.
     with (
         ranks.connected(hardware.device),
         folder.claim(settings.overwrite) if ranks.leads else nullcontext() as start,
     ):
         log.info(
-            f"Training {recogniser.architecture.name} on {hardware} for {regimen.length}: "
-            f"{len(stage.train):,} training and {len(stage.val):,} validation lines."
+            f"Training {recogniser.architecture.name} on {hardware} for {regimen.length.describe(unit)}: "
+            f"{len(stage.train):,} training and {len(stage.val):,} validation {unit}."
         )
         if start:
             log.info(f"Continuing {out} from step {start.progress.steps:,}.")
@@ -155,10 +160,13 @@ class _Run:
 
     def _batches(self) -> Generator[Batch, None, None]:
         preprocessing = self._recogniser.preprocessing
-        maker = BatchMaker(
+        network, kind = self._recogniser.network, partial(BatchMaker)
+        if isinstance(network, PageNetwork):
+            kind = partial(PageBatchMaker, growth=self._growth(network.pages_a_line))
+        maker = kind(
             self._recogniser.alphabet,
             preprocessing,
-            self._recogniser.network.stride,
+            network.stride,
             pixels=self._regimen.batch_lines * _ORDINARY_ASPECT * preprocessing.height**2,
             augmentation=self._regimen.augmentation,
             seed=self._regimen.seed,
@@ -168,6 +176,15 @@ class _Run:
             maker.plans(self._stage.train, start, self._stage.extra), self._ranks.rank, self._ranks.count
         )
         return maker.batches(plans, self._hardware.workers, self._hardware.device.type == "cuda")
+
+    def _growth(self, pages_a_line: int) -> float:
+        """Lines by which pages grow in a window. On a small set they grow faster, so as to end up whole."""
+        stage = self._stage
+        if not (stage.curriculum and pages_a_line):
+            return 0
+        return window_size(stage.train) / min(
+            pages_a_line, stage.passes * len(stage.train) / _GROWTH_IN_A_RUN
+        )
 
     def _step(self, batch: Batch) -> None:
         progress, network = self._progress, self._recogniser.network
@@ -195,7 +212,8 @@ class _Run:
         self._losses.clear()
         loss = statistics.fmean(finite or [math.nan])
         self._record(loss=loss if finite else None, learning_rate=self._rate, skipped=int(state["skipped"]))
-        return f"loss {loss:.3f}, {progress.lines / progress.seconds:.0f} lines/s"
+        speed = progress.lines / progress.seconds
+        return f"loss {loss:.3f}, {speed:.{int(speed < 10)}f} {self._recogniser.architecture.unit}/s"
 
     def _validate(self) -> None:
         progress = self._progress
@@ -205,7 +223,7 @@ class _Run:
         decoders = self._recogniser.decoders
         decoder = "greedy" if "greedy" in decoders else decoders[0]  # the quickest
         score = self._recogniser.score(each_line(self._stage.val), decoder)
-        self._record(cer=score.cer, wer=score.wer, decoder=decoder)
+        self._record(cer=score.cer, wer=score.wer, decoder=decoder, **score.layout)
         self._folder.draw_curves()
         log.info(f"{self._spent:4.0%}, step {progress.steps:,}: {score} ({decoder} decoder)")
         if progress.best_cer is None or score.cer <= progress.best_cer:

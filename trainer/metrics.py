@@ -1,5 +1,6 @@
 """Character and word error rates: total edits over total reference length, case kept, spaces counted."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,15 @@ class Score:
     character_edits: int = 0
     words: int = 0
     word_edits: int = 0
+    pages: int = 0
+    graph_size: int = 0
+    graph_edits: int = 0
+    regions: int = 0
+    precision: float = 0.0
+    """Each class's average precision on each page, times its number of regions there."""
+
+    def __add__(self, other: "Score") -> "Score":
+        return Score(*map(operator.add, vars(self).values(), vars(other).values()))
 
     def add(self, reference: str, reading: str) -> None:
         reference, reading = clean_text(reference), clean_text(reading)
@@ -37,8 +47,24 @@ class Score:
         """In percent. A word is what lies between spaces, its punctuation included."""
         return 100 * self.word_edits / self.words
 
+    @property
+    def loer(self) -> float | None:
+        """The layout ordering error rate, in percent. None unless a model has written tags."""
+        return 100 * self.graph_edits / self.graph_size if self.graph_size else None
+
+    @property
+    def map_cer(self) -> float | None:
+        """The mean average precision of regions by their text, in percent."""
+        return 100 * self.precision / self.regions if self.regions else None
+
+    @property
+    def layout(self) -> dict[str, float | None]:
+        return {"loer": self.loer, "map_cer": self.map_cer} if self.graph_size else {}
+
     def __str__(self) -> str:
-        return f"CER {self.cer:.2f}%, WER {self.wer:.2f}% on {self.lines:,} lines"
+        layout = f", LOER {self.loer:.2f}%, mAP_CER {self.map_cer:.2f}%" if self.graph_size else ""
+        pages = f"{self.pages:,} pages of " if self.pages else ""
+        return f"CER {self.cer:.2f}%, WER {self.wer:.2f}%{layout} on {pages}{self.lines:,} lines"
 
 
 Interval = tuple[float, float]

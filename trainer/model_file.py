@@ -19,7 +19,7 @@ from trainer.decoding.ngrams import LanguageModel
 from trainer.models.registry import Architecture
 from trainer.recogniser import Recogniser
 
-FORMAT_VERSION = 1
+FORMAT_VERSION, PAGE_MODEL_VERSION = 1, 2
 _METADATA_KEY = "trainer"
 _OPTIMISER, _LANGUAGE = "optimiser.", "language."
 
@@ -34,8 +34,10 @@ class ModelFile:
 
     def write(self, path: Path, half: bool = False) -> None:
         """`half` stores the weights in 16 bits."""
+        pages = self.recogniser.architecture.reads_pages
         description = {
-            "format_version": FORMAT_VERSION,
+            "format_version": PAGE_MODEL_VERSION if pages else FORMAT_VERSION,
+            **({"regions": self.recogniser.alphabet.regions} if pages else {}),
             "architecture": asdict(self.recogniser.architecture),
             "alphabet": self.recogniser.alphabet.characters,
             "normal_form": NORMAL_FORM,
@@ -55,7 +57,7 @@ class ModelFile:
         with _opened(path, "model") as (tensors, description):
             optimiser, languages = _take(tensors, _OPTIMISER), _take_languages(tensors, description)
             architecture = Architecture(**description["architecture"])
-            alphabet = Alphabet(description["alphabet"])
+            alphabet = Alphabet(description["alphabet"], tuple(map(tuple, description.get("regions", ()))))
             network = architecture.build(alphabet.class_count)
             network.load_state_dict(tensors)
             preprocessing = Preprocessing(**description["preprocessing"])
@@ -89,7 +91,7 @@ def _opened(path: Path, kind: str) -> Iterator[tuple[dict[str, Tensor], dict[str
         with safetensors.safe_open(path, "pt") as file:
             description = json.loads(file.metadata()[_METADATA_KEY])
             tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
-        if description["format_version"] > FORMAT_VERSION:
+        if description["format_version"] > PAGE_MODEL_VERSION:
             raise UserError(f"{path} was written by a newer trainer. Upgrade to read it.")
         yield tensors, description
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:

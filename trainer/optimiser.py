@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from trainer.models.network import Network
+from trainer.models.network import Trainable
 
 _MOMENTUM = 0.9
 _SQUARES_DECAY = 0.99
@@ -39,7 +39,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 class Optimiser:
     """Updates a network from its gradients. All of `state` is tensors, ready for a checkpoint."""
 
-    def __init__(self, network: Network, weight_decay: float, dtype: torch.dtype) -> None:
+    def __init__(self, network: Trainable, weight_decay: float, dtype: torch.dtype) -> None:
         """`dtype` is the precision in which updates are orthogonalised."""
         self._weight_decay, self._dtype = weight_decay, dtype
         self._parameters: list[Tensor] = list(network.parameters())

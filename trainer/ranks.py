@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, distributed, nn
 
 from trainer.data.batches import Batch
-from trainer.models.network import Network
+from trainer.models.network import Trainable
 
 Value = TypeVar("Value")
 
@@ -58,13 +58,13 @@ class Ranks:
             distributed.all_reduce(shared, distributed.ReduceOp.MAX)
         return shared.tolist()
 
-    def averaging_gradients(self, network: Network) -> Callable[[Batch], Tensor]:
+    def averaging_gradients(self, network: Trainable) -> Callable[[Batch], Tensor]:
         """The network's loss, whose backward pass leaves every rank the mean of all their gradients."""
         return nn.parallel.DistributedDataParallel(_Loss(network)) if self.count > 1 else network.loss
 
 
 class _Loss(nn.Module):
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Trainable) -> None:
         super().__init__()
         self.network = network
 

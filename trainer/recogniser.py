@@ -1,8 +1,10 @@
 """A network with its alphabet and preprocessing: all that it takes to turn pictures into text."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import torch
@@ -10,17 +12,21 @@ import torch
 from synthgen import UserError
 from trainer.alphabet import Alphabet
 from trainer.data.batches import fill_by_pixels, stack_images
-from trainer.data.images import Pixels, Preprocessing
-from trainer.data.lines import Item, Line
+from trainer.data.images import Pixels, Preprocessing, check_grey
+from trainer.data.lines import Item, LabelledPage, Line
 from trainer.decoding.ctc import best_paths
 from trainer.decoding.ngrams import Array, LanguageModel
 from trainer.metrics import Score
-from trainer.models.network import Network
+from trainer.models.network import Network, Trainable
+from trainer.models.page_network import PageNetwork, Trace
 from trainer.models.registry import Architecture
-from trainer.transcript import Transcript
+from trainer.pages.batches import stack_pages
+from trainer.pages.scoring import score_page, text_of
+from trainer.transcript import PageTranscript, Transcript
 
 _SORTED_TOGETHER = 256
 _BATCH_COLUMNS = 16_384
+_NO_REGIONS: Mapping[str, str] = MappingProxyType({})
 
 
 def chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
@@ -28,6 +34,13 @@ def chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
     remaining = iter(items)
     while chunk := list(itertools.islice(remaining, _SORTED_TOGETHER)):
         yield chunk
+
+
+def _grown(
+    alphabet: Alphabet, architecture: Architecture, characters: str, regions: Mapping[str, str]
+) -> Alphabet:
+    alphabet = alphabet.grown(characters + " " * architecture.reads_pages)
+    return alphabet.with_tags(regions) if architecture.writes_tags else alphabet
 
 
 class _Decoded(NamedTuple):
@@ -42,24 +55,41 @@ class Recogniser:
     architecture: Architecture
     alphabet: Alphabet
     preprocessing: Preprocessing
-    network: Network
+    network: Trainable
     languages: tuple[LanguageModel, ...] = ()
     _tries: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @classmethod
-    def untrained(cls, architecture: Architecture, characters: str) -> "Recogniser":
-        alphabet = Alphabet().grown(characters)
-        network = architecture.build(alphabet.class_count)
-        return cls(architecture, alphabet, Preprocessing(architecture.height), network)
+    def untrained(
+        cls, architecture: Architecture, characters: str, regions: Mapping[str, str] = _NO_REGIONS
+    ) -> "Recogniser":
+        """`regions` are the types that a page model is to write tags for, each with the type that it lies in."""
+        alphabet = _grown(Alphabet(), architecture, characters, regions)
+        return cls(
+            architecture,
+            alphabet,
+            Preprocessing(architecture.height),
+            architecture.build(alphabet.class_count),
+        )
 
-    def grown(self, characters: str) -> "Recogniser":
-        """A copy that can also write `characters`, and has forgotten nothing."""
-        alphabet = self.alphabet.grown(characters)
-        network = self.architecture.build(alphabet.class_count)
+    def grown(
+        self,
+        characters: str,
+        regions: Mapping[str, str] = _NO_REGIONS,
+        architecture: Architecture | None = None,
+    ) -> "Recogniser":
+        """A copy that can also write `characters` and `regions`, and has forgotten nothing.
+
+        Given another `architecture`, it keeps the layers that the two have in common.
+        """
+        architecture = architecture or self.architecture
+        alphabet = _grown(self.alphabet, architecture, characters, regions)
+        network = architecture.build(alphabet.class_count)
         weights = network.state_dict()
         for name, learned in self.network.state_dict().items():
-            weights[name][tuple(map(slice, learned.shape))] = learned
-        return replace(self, alphabet=alphabet, network=network)
+            if name in weights and learned.shape[1:] == weights[name].shape[1:]:
+                weights[name][tuple(map(slice, learned.shape))] = learned
+        return replace(self, architecture=architecture, alphabet=alphabet, network=network)
 
     def to(self, device: torch.device) -> "Recogniser":
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -82,29 +112,62 @@ class Recogniser:
         return name or self.decoders[0]
 
     def read(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[str]:
-        """The text of grey pictures of single lines."""
+        """The text of grey pictures of single lines; for a page model, of pages, with a line break after each line."""
+        if self.architecture.reads_pages:
+            return ["\n".join(line.text for line in self.read_page(each, decoder).lines) for each in pictures]
         return [self.alphabet.decode(line.classes) for line in self._decode(pictures, decoder)]
 
     def transcribe(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[Transcript]:
         """As `read`, with confidences and the places of the words."""
         from trainer.decoding.alignment import describe  # numba is slow to import
 
+        if self.architecture.reads_pages:
+            raise UserError(f"{self.architecture.name} reads whole pages. Call `read_page`.")
         return [describe(*line, self.alphabet) for line in self._decode(pictures, decoder)]
 
-    def read_labelled(self, lines: Iterable[Line], decoder: str | None = None) -> Iterator[tuple[Line, str]]:
+    def read_page(self, picture: Pixels, decoder: str | None = None) -> PageTranscript:
+        """The regions and lines of a grey picture of a page. A line model finds the lines of a single column."""
+        from trainer.pages.reading import read_by_lines, read_whole  # numba is slow to import
+
+        check_grey(picture)
+        if not self.architecture.reads_pages:
+            return read_by_lines(picture, partial(self.transcribe, decoder=decoder))
+        trace = partial(self._trace, decoder=self.choose_decoder(decoder))
+        return read_whole(picture, trace, self.alphabet, self.preprocessing.height)
+
+    def judge(self, lines: Iterable[Line], decoder: str | None = None) -> Iterator[tuple[Line, str, Score]]:
+        """Each labelled line or page, what is read in it, and its score."""
         for chunk in chunks(lines):
-            yield from zip(chunk, self.read((line.grey() for line in chunk), decoder), strict=True)
+            if not isinstance(chunk[0], LabelledPage):
+                for line, text in zip(
+                    chunk, self.read((line.grey() for line in chunk), decoder), strict=True
+                ):
+                    (score := Score()).add(line.text, text)
+                    yield line, text, score
+            for page in (each for each in chunk if isinstance(each, LabelledPage)):
+                found = self.read_page(page.grey(), decoder)
+                yield page, text_of(found.regions), score_page(page.regions, found.regions, found.confidences)
 
     def score(self, lines: Iterable[Line], decoder: str | None = None) -> Score:
-        score = Score()
-        for line, text in self.read_labelled(lines, decoder):
-            score.add(line.text, text)
-        return score
+        return sum((score for _, _, score in self.judge(lines, decoder)), Score())
+
+    @torch.inference_mode()
+    def _trace(self, ink: Pixels, decoder: str) -> list[Trace]:
+        assert isinstance(self.network, PageNetwork)
+
+        def spell(log_probs: torch.Tensor) -> list[int]:
+            if decoder == "greedy":
+                return best_paths(log_probs[None], torch.ones(1, len(log_probs), dtype=torch.bool))[0]
+            return self._search([log_probs.numpy()], decoder)[0]
+
+        image = stack_pages([ink])[0].to(self.network.head.weight.device)
+        return self.network.eval().read(image, self.alphabet.kinds, spell)
 
     @torch.inference_mode()
     def _decode(self, pictures: Iterable[Pixels], decoder: str | None) -> Iterator[_Decoded]:
         """This runs in full precision, where the company a line has in its batch does not change its text."""
         decoder, device = self.choose_decoder(decoder), self.network.head.weight.device
+        assert isinstance(self.network, Network)
         self.network.eval()
         for chunk in chunks((self.preprocessing(picture), picture.shape) for picture in pictures):
             decoded = {}

@@ -27,6 +27,8 @@ class Stage:
     origin: str = "scratch"
     """Identifies the starting weights."""
     extra: Admixture | None = None
+    curriculum: bool = False
+    """Whether pages grow line by line, for a model that learns better so."""
 
 
 @dataclass(frozen=True)

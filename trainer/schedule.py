@@ -35,8 +35,11 @@ class Budget:
         """From 0 to 1."""
         return min(1.0, float(getattr(progress, self.unit)) / self.amount)
 
-    def __str__(self) -> str:
-        return f"{self.amount / 60:g} minutes" if self.unit == "seconds" else f"{self.amount:,} {self.unit}"
+    def describe(self, samples: str) -> str:
+        """`samples` is what the model's "lines" are."""
+        if self.unit == "seconds":
+            return f"{self.amount / 60:g} minutes"
+        return f"{self.amount:,} {samples if self.unit == 'lines' else self.unit}"
 
 
 def rate_factor(spent: float) -> float:

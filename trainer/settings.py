@@ -60,6 +60,8 @@ class RealData:
     lined_paper: bool = False
     """Draw ruling behind every line, the same each time."""
     offline: bool = False
+    pages: bool = False
+    """Take whole pages in place of their lines, as a page model always does."""
 
     def __post_init__(self) -> None:
         _check_choice("spacing", self.spacing, SPACINGS)

@@ -11,6 +11,16 @@ from numpy.typing import NDArray
 Points = NDArray[Any]
 TOP = -1
 """The `parent` of a region that lies in no other."""
+REGION_TYPES = dict.fromkeys(("paragraph", "sender", "recipient", "date", "subject", "opening"), "")
+REGION_TYPES |= {
+    "postscript": "",
+    "page": "",
+    "number": "page",
+    "section": "page",
+    "annotation": "section",
+    "body": "",
+}
+"""Those that synthgen draws, each with the type that it always lies in, if there is one."""
 
 
 class PageLine(NamedTuple):
@@ -61,7 +71,7 @@ def outlined(regions: Sequence[Region]) -> list[Region]:
     """The same, each with the convex hull of all that it holds as its polygon."""
     import cv2  # reading shards does not have to wait for it
 
-    held = [[line.polygon for line in region.lines] for region in regions]
+    held = [[line.polygon for line in region.lines if len(line.polygon)] for region in regions]
     hulls = [np.zeros((0, 2), np.int32)] * len(regions)
     for index, region in reversed(list(enumerate(regions))):
         if held[index]:

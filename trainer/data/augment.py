@@ -9,7 +9,7 @@ from trainer.data.images import Pixels
 _LOG_STRETCH = 0.2
 _LONG, _SHORT = 1.25, 0.8
 # Lengths are in line heights.
-_SLANT = 0.35
+_SLANT, _PAGE_SLANT, _TILT = 0.35, 0.15, 0.012
 _LOG_ZOOM = 0.13
 _SHIFT = 0.04
 _WOBBLE = (0.045, 0.025)  # standard deviation of the elastic field, across and up
@@ -30,6 +30,26 @@ def augment(kind: str, ink: Pixels, stretch: float, random: np.random.Generator)
     if kind == "coquenet" and stretch == 1:
         return _one_of_four(ink, random)
     return _everything(ink, random) if kind == "standard" else ink
+
+
+def vary_page(random: np.random.Generator) -> NDArray[np.float64]:
+    """A random matrix that stretches, slants and turns a page."""
+    across, down = np.exp(random.uniform(-1, 1, 2) * [_LOG_STRETCH, _LOG_ZOOM])
+    return np.array(
+        [[across, random.uniform(-_TILT, _TILT)], [random.uniform(-_PAGE_SLANT, _PAGE_SLANT), down]]
+    )
+
+
+def augment_page(ink: Pixels, height: int, random: np.random.Generator) -> Pixels:
+    """What `standard` does to a line of this `height`, but for the changes that `vary_page` has made."""
+    rows, width = ink.shape
+    across, up = _wobble(rows, width, height, random)
+    across += np.arange(width, dtype=np.float32)
+    up += np.arange(rows, dtype=np.float32)[:, None]
+    ink = _change_pen(np.asarray(cv2.remap(ink, across, up, cv2.INTER_LINEAR), np.uint8), random)
+    for top in range(0, rows, height):
+        _erase_strips(ink[top : top + height], height, random)
+    return ink
 
 
 def add_ruling(grey: Pixels, random: np.random.Generator) -> Pixels:
@@ -55,19 +75,27 @@ def _one_of_four(ink: Pixels, random: np.random.Generator) -> Pixels:
 
 def _everything(ink: Pixels, random: np.random.Generator) -> Pixels:
     ink = _change_pen(_warp(ink, random), random)
-    height, width = ink.shape
-    for _ in range(random.poisson(_ERASED_STRIPS_PER_HEIGHT * width / height)):
-        start = random.integers(width)
-        ink[:, start : start + round(random.uniform(*_STRIP_WIDTH) * height)] = 0
+    _erase_strips(ink, len(ink), random)
     return ink
+
+
+def _erase_strips(ink: Pixels, height: int, random: np.random.Generator) -> None:
+    for _ in range(random.poisson(_ERASED_STRIPS_PER_HEIGHT * ink.shape[1] / height)):
+        start = random.integers(ink.shape[1])
+        ink[:, start : start + round(random.uniform(*_STRIP_WIDTH) * height)] = 0
+
+
+def _wobble(rows: int, width: int, height: int, random: np.random.Generator) -> list[NDArray[np.float32]]:
+    """How far each pixel moves, across and up."""
+    cells = (round(rows / height / _WOBBLE_CELL) + 1, round(width / height / _WOBBLE_CELL) + 2)
+    wobble = random.standard_normal((2, *cells)) * np.reshape(_WOBBLE, (2, 1, 1)) * height * random.random()
+    return [np.asarray(cv2.resize(field, (width, rows)), np.float32) for field in wobble.astype(np.float32)]
 
 
 def _warp(ink: Pixels, random: np.random.Generator) -> Pixels:
     """Slant, zoom, shift and wobble in one resampling."""
     height, width = ink.shape
-    cells = (round(1 / _WOBBLE_CELL) + 1, round(width / height / _WOBBLE_CELL) + 2)
-    wobble = random.standard_normal((2, *cells)) * np.reshape(_WOBBLE, (2, 1, 1)) * height * random.random()
-    across, up = (cv2.resize(field, (width, height)) for field in wobble.astype(np.float32))
+    across, up = _wobble(height, width, height, random)
     slant, log_zoom, shift = (random.uniform(-limit, limit) for limit in (_SLANT, _LOG_ZOOM, _SHIFT))
     from_middle = np.arange(height, dtype=np.float32)[:, None] - (height - 1) / 2
     # Reading from beyond both ends keeps slanted first and last letters inside the picture.

@@ -39,13 +39,22 @@ class Position(NamedTuple):
 START = Position(0, 0)
 
 
+class Cargo(NamedTuple):
+    """What goes into one batch."""
+
+    lines: Sequence[Line]
+    extents: Sequence[int]
+    """The width that each line will have, or how many lines of each page are kept."""
+    stretches: Sequence[float] = ()
+
+
 @dataclass(frozen=True)
 class Plan:
-    """The lines of one batch and the width that each will have."""
+    """A `Cargo` and its place."""
 
     position: Position
     lines: Sequence[Line]
-    widths: Sequence[int]
+    extents: Sequence[int]
     stretches: Sequence[float]
     following: Position
     step_lines: int
@@ -63,6 +72,10 @@ class Admixture(NamedTuple):
         while len(lines) < wanted:
             lines += self.source.read_group(int(random.integers(self.source.group_count)))
         return lines[:wanted]
+
+
+def window_size(source: LineSource) -> float:
+    return len(source) / -(-source.group_count // _WINDOW_GROUPS)
 
 
 def _window_groups(group_count: int, seed: int, window: int) -> list[int]:
@@ -114,6 +127,11 @@ def round_up(value: int, step: int) -> int:
     return -(-value // step) * step
 
 
+def frames_needed(text: str) -> int:
+    """CTC needs a frame for each character, and a blank frame between two equal ones."""
+    return len(text) + sum(a == b for a, b in itertools.pairwise(swap_order(text)))
+
+
 def fill_by_pixels(widths: Sequence[int], columns: int) -> list[list[int]]:
     """Group indices by width so that no padded batch of several lines exceeds `columns`."""
     batches: list[list[int]] = []
@@ -134,13 +152,17 @@ def stack_images(images: Sequence[Pixels]) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(stacked), torch.tensor(widths)
 
 
-def collate(images: Sequence[Pixels], labels: Sequence[Sequence[int]]) -> Batch:
+def pad_labels(labels: Sequence[Sequence[int]]) -> tuple[Tensor, tuple[int, ...]]:
     lengths = tuple(map(len, labels))
     padded = np.full((len(labels), round_up(max(lengths) + 1, _LABEL_STEP)), BLANK, np.int64)
     for slot, label in zip(padded, labels, strict=True):
         slot[: len(label)] = label
-    stacked, widths = stack_images(images)
-    return Batch(stacked, widths, torch.from_numpy(padded), tuple(widths.tolist()), lengths)
+    return torch.from_numpy(padded), lengths
+
+
+def collate(images: Sequence[Pixels], labels: Sequence[Sequence[int]]) -> Batch:
+    (stacked, widths), (padded, lengths) = stack_images(images), pad_labels(labels)
+    return Batch(stacked, widths, padded, tuple(widths.tolist()), lengths)
 
 
 @dataclass(frozen=True)
@@ -163,35 +185,40 @@ class BatchMaker(Dataset[Batch | UserError]):
             lines = [line for group in groups for line in source.read_group(group)]
             if extra:
                 lines += extra.draw(len(lines), random)
-            stretches = draw_stretches(self.augmentation, len(lines), random)
-            widths = [self._width(line, stretch) for line, stretch in zip(lines, stretches, strict=True)]
-            batches = fill_by_pixels(widths, self.pixels // self.preprocessing.height)
-            random.shuffle(batches)
-            for number, members in enumerate(batches):
+            for number, cargo in enumerate(self.pack(lines, window, random)):
                 if (position := Position(window, number)) >= start:
-                    own_lines, own_widths = [lines[i] for i in members], [widths[i] for i in members]
-                    following = Position(window, number + 1)
-                    yield Plan(
-                        position, own_lines, own_widths, stretches[members].tolist(), following, len(members)
-                    )
+                    yield Plan(position, *cargo, Position(window, number + 1), len(cargo.lines))
+
+    def pack(self, lines: Sequence[Line], window: int, random: np.random.Generator) -> list[Cargo]:
+        """Divide a window's lines into batches, in the order in which they are to be learned."""
+        stretches = draw_stretches(self.augmentation, len(lines), random)
+        widths = [self._width(line, stretch) for line, stretch in zip(lines, stretches, strict=True)]
+        batches = fill_by_pixels(widths, self.pixels // self.preprocessing.height)
+        random.shuffle(batches)
+        return [
+            Cargo([lines[i] for i in members], [widths[i] for i in members], stretches[members].tolist())
+            for members in batches
+        ]
 
     def _width(self, line: Line, stretch: float) -> int:
-        # CTC needs a frame for each character, and a blank frame between two equal ones.
-        frames = len(line.text) + sum(a == b for a, b in itertools.pairwise(swap_order(line.text)))
-        return max(self.preprocessing.width_for(line.aspect * stretch), frames * self.stride)
+        return max(
+            self.preprocessing.width_for(line.aspect * stretch), frames_needed(line.text) * self.stride
+        )
 
     def __getitem__(self, plan: Plan) -> Batch | UserError:
         try:
             greys = [line.grey() for line in plan.lines]
         except UserError as error:
             return error  # raised in a worker, its message would be buried in a traceback
-        images = [self.preprocessing(grey, width) for grey, width in zip(greys, plan.widths, strict=True)]
-        random = np.random.default_rng([self.seed, 2, *plan.position])
+        batch = self.load(plan, greys, np.random.default_rng([self.seed, 2, *plan.position]))
+        return replace(batch, following=plan.following, step_lines=plan.step_lines)
+
+    def load(self, plan: Plan, greys: Sequence[Pixels], random: np.random.Generator) -> Batch:
+        images = [self.preprocessing(grey, width) for grey, width in zip(greys, plan.extents, strict=True)]
         images = [
             augment(self.augmentation, *each, random) for each in zip(images, plan.stretches, strict=True)
         ]
-        batch = collate(images, [self.alphabet.encode(line.text) for line in plan.lines])
-        return replace(batch, following=plan.following, step_lines=plan.step_lines)
+        return collate(images, [self.alphabet.encode(line.text) for line in plan.lines])
 
     def batches(
         self, plans: Iterator[Plan], workers: int, pinned: bool = False

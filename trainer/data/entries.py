@@ -14,7 +14,7 @@ from typing import NamedTuple
 from synthgen import UserError
 from trainer.alphabet import clean_text
 from trainer.data.images import read_grey
-from trainer.data.lines import Line, LineSet, ListedLines, Problem, hold_out
+from trainer.data.lines import Line, LineSet, ListedLines, Problem, Spot, hold_out
 
 LONGEST_LABEL = 1000
 _SPLIT_WORDS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
@@ -41,6 +41,7 @@ class Entry(NamedTuple):
     fault: str = ""
     """What the format's reader has found wrong already."""
     writer: str = ""
+    spot: Spot | None = None
 
 
 def split_named(name: str) -> str:
@@ -83,7 +84,8 @@ def assemble(listed: Iterable[Entry], name: str, kind: str, relabel: Relabel) ->
     splits = {
         split: partial(usable_lines, part, f"{name} ({split})", relabel) for split, part in parts.items()
     }
-    return LineSet(f"{name} ({kind}, {method})", splits, "val" if has_splits else "all")
+    spots: dict[object, Spot] = {entry.image: entry.spot for entry in entries if entry.image and entry.spot}
+    return LineSet(f"{name} ({kind}, {method})", splits, "val" if has_splits else "all", spots)
 
 
 def _mark_repeats(entries: list[Entry]) -> list[Entry]:

@@ -72,6 +72,11 @@ def read_grey(image: bytes | Path, name: str) -> Pixels:
     return np.asarray(picture.convert("L"))
 
 
+def check_grey(grey: Pixels) -> None:
+    if grey.ndim != 2 or grey.dtype != np.uint8 or not grey.size:
+        raise UserError(f"A picture is {grey.dtype} of shape {grey.shape}. Give 2-D uint8 arrays.")
+
+
 def _has_second_page(tiff: Image.Image) -> bool:
     """Thumbnails and the levels of a pyramid do not count."""
     size = tiff.width * tiff.height
@@ -94,8 +99,7 @@ class Preprocessing:
 
     def __call__(self, grey: Pixels, width: int | None = None) -> Pixels:
         """Return ink (255) on paper (0) at the model's height; `width` overrides the line's own."""
-        if grey.ndim != 2 or grey.dtype != np.uint8 or not grey.size:
-            raise UserError(f"A line is {grey.dtype} of shape {grey.shape}. Give a list of 2-D uint8 arrays.")
+        check_grey(grey)
         width = width or self.width_for(grey.shape[1] / grey.shape[0])
         # Straightening resamples the rows itself, and is sharper when it starts from more of them.
         height = (
@@ -116,16 +120,25 @@ def _stretch_contrast(grey: Pixels) -> Pixels:
     return np.asarray(cv2.LUT(grey, table.astype(np.uint8)), np.uint8)
 
 
-def _straighten(ink: Pixels, height: int) -> Pixels:
-    rows, width = ink.shape
-    # Faint pixels are ruling and stains, which must not pull the middle of the writing.
-    weight = np.maximum(ink.astype(np.float32) - 100, 0)
-    row = np.arange(rows, dtype=np.float32)
+def weight_of(ink: Pixels) -> NDArray[np.float32]:
+    """Faint pixels are ruling and stains, which must not pull the middle of the writing."""
+    return np.maximum(ink.astype(np.float32) - 100, 0)
+
+
+def middle_of(weight: NDArray[np.float32], height: int) -> NDArray[np.float32]:
+    """For each column, the row that a line of about this `height` runs along."""
+    rows = len(weight)
     # A trace of ink at mid-height gives blank stretches a middle too.
-    moments = np.stack([weight.sum(0) + 1, row @ weight + (rows - 1) / 2])
+    moments = np.stack([weight.sum(0) + 1, np.arange(rows, dtype=np.float32) @ weight + (rows - 1) / 2])
     for _ in range(2):
         moments = cv2.blur(moments, (_CENTRE_WINDOW * height + 1, 1))
-    middle = moments[1] / moments[0]
+    return np.asarray(moments[1] / moments[0], np.float32)
+
+
+def _straighten(ink: Pixels, height: int) -> Pixels:
+    rows, width = ink.shape
+    weight = weight_of(ink)
+    row, middle = np.arange(rows, dtype=np.float32), middle_of(weight, height)
     spread = np.vdot(weight, np.abs(row[:, None] - middle)) / (weight.sum() + 1)
     span = np.clip(_SPREADS_PER_HEIGHT * spread, 0.4 * rows, 1.5 * rows)
     source_y = np.linspace(-span / 2, span / 2, height, dtype=np.float32)[:, None] + middle

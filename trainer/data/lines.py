@@ -5,13 +5,13 @@ import hashlib
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from synthgen import UserError, cache_folder
+from synthgen import Region, UserError, cache_folder
 from trainer.data.augment import add_ruling
 from trainer.data.images import Pixels, read_grey
 from trainer.notices import log
@@ -43,6 +43,49 @@ class Line:
         return (
             add_ruling(grey, np.random.default_rng(int(stable_hash(self.name), 16))) if self.lined else grey
         )
+
+
+@dataclass(frozen=True)
+class LabelledPage(Line):
+    """A whole page in the place of a line. Its `text` is all of its lines, joined by spaces."""
+
+    regions: Sequence[Region] = ()
+    size: tuple[float, float] | None = None
+    """Width and height in the units of the regions' points. None if those are the picture's pixels."""
+    unlabelled: Sequence[Any] = ()
+    """The outlines of lines that are on the page, but not in `regions`."""
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        image: bytes | Path,
+        regions: Sequence[Region],
+        size: tuple[float, float] | None,
+        **more: Any,
+    ) -> "LabelledPage":
+        text = " ".join(line.text for region in regions for line in region.lines)
+        return cls(
+            name, image, text, size[0] / size[1] if size else 1.0, name, regions=regions, size=size, **more
+        )
+
+    @property
+    def line_count(self) -> int:
+        return sum(len(region.lines) for region in self.regions)
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """The page that some lines of a set were cut from."""
+
+    name: str
+    picture: Callable[[], Path]
+    size: tuple[float, float] | None
+    regions: Sequence[Region]
+
+
+Spot = tuple[Sheet, int]
+"""A sheet, and a line's place in its reading order."""
 
 
 class Problem(NamedTuple):
@@ -87,6 +130,10 @@ class LineSet:
     splits: Mapping[str, Callable[[], LineSource]]
     default_split: str = "val"
     """What to score: `all` where the set has no splits of its own."""
+    spots: Mapping[object, Spot] = field(default_factory=dict)
+    """By each line's `image`, for sets that were cut from pages."""
+    region_types: Mapping[str, str] = field(default_factory=dict)
+    """For a set of `LabelledPage`s: each type of region, and the type that it always lies in, if any."""
 
     def split(self, name: str) -> LineSource:
         name = "val" if name == "validation" else name

@@ -19,12 +19,24 @@ def describe(
     classes: Sequence[int], log_probs: Array, ink: Pixels, size: tuple[int, ...], alphabet: Alphabet
 ) -> Transcript:
     """`ink` is the preprocessed line; `size` is the height and width of the picture that boxes refer to."""
-    on_paper = "".join(alphabet.characters[index - 1] for index in classes)
-    spans = [word.span() for word in re.finditer(r"\S+", on_paper)]
-    if not spans:
+    if not alphabet.decode(classes):
         return Transcript("", float(np.exp(log_probs[:, BLANK].min())))
     frames, probs = align(log_probs, np.array(classes))
     places = ((frames + 0.5) * ink.shape[1] / len(log_probs)).astype(int)
+    return transcript_of(classes, probs, places, ink, size, alphabet)
+
+
+def transcript_of(
+    classes: Sequence[int],
+    probs: Array,
+    places: Array,
+    ink: Pixels,
+    size: tuple[int, ...],
+    alphabet: Alphabet,
+) -> Transcript:
+    """`places` are the characters' columns in `ink`, from left to right."""
+    on_paper = "".join(alphabet.characters[index - 1] for index in classes)
+    spans = [word.span() for word in re.finditer(r"\S+", on_paper)]
     inked = (ink > _INKED).sum(0)
     gaps = [
         _gap(inked, places[stop - 1], places[start]) for (_, stop), (start, _) in itertools.pairwise(spans)

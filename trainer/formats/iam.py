@@ -8,7 +8,8 @@ from pathlib import Path
 
 from synthgen import UserError, read_text
 from trainer.data.entries import Entry, Relabel, usable_lines
-from trainer.data.lines import LineSet, ListedLines, hold_out
+from trainer.data.lines import LineSet, ListedLines, Spot, hold_out
+from trainer.formats.iam_paragraphs import paragraph_spots
 from trainer.formats.iam_spacing import join_tokens
 from trainer.layout.document import Element, parse_xml
 from trainer.notices import log
@@ -24,7 +25,7 @@ WHERE_TO_GET_IT = (
 )
 _LINE_ID = re.compile(r"[a-z]\d\d-\d{3}[a-z]?-\d\d")
 _FORM_ID = re.compile(r"[a-z]\d\d-\d{3}[a-z]?")
-_LABEL_ROW = re.compile(rf"({_LINE_ID.pattern})\s+(?:ok|err)(?:\s+-?\d+){{6}}\s+(.*)")
+_LABEL_ROW = re.compile(rf"({_LINE_ID.pattern})\s+(?:ok|err)(?:\s+-?\d+){{2}}((?:\s+-?\d+){{4}})\s+(.*)")
 # In order of preference: the stems of the files that make up each split.
 _SPLIT_LISTS = {
     "Aachen lists": {"train": ["train"], "val": ["val", "valid", "validation"], "test": ["test"]},
@@ -46,7 +47,7 @@ def holds_iam(paths: Sequence[Path]) -> bool:
     )
 
 
-def open_iam(root: Path, paths: Sequence[Path], spacing: str, relabel: Relabel) -> LineSet:
+def open_iam(root: Path, paths: Sequence[Path], spacing: str, relabel: Relabel, pages: bool) -> LineSet:
     files = {path.name: path for path in paths}
     labels, convention = _read_labels(files, spacing)
     if not labels:
@@ -61,7 +62,25 @@ def open_iam(root: Path, paths: Sequence[Path], spacing: str, relabel: Relabel) 
         )
         return usable_lines(entries, f"IAM's {name} split in {root}", relabel)
 
-    return LineSet(f"IAM ({method}, {convention})", {name: partial(read_split, name) for name in parts})
+    splits = {name: partial(read_split, name) for name in parts}
+    if not pages:
+        return LineSet(f"IAM ({method}, {convention})", splits)
+    spots, pasted = _paragraphs(files)
+    origin = (
+        f"{pasted:,} paragraphs pasted together from their line images" if pasted else "cut from the forms"
+    )
+    return LineSet(f"IAM ({method}, {convention}, {origin})", splits, spots=spots)
+
+
+def _paragraphs(files: Files) -> tuple[dict[object, Spot], int]:
+    """Where each line is, and how many forms have no scan."""
+    boxes = {row[1]: [int(each) for each in row[2].split()] for row in _label_rows(files)}
+    spots: dict[object, Spot] = {}
+    forms = _by_form(line for line, box in boxes.items() if f"{line}.png" in files and min(box) > 0)
+    for form, lines in forms.items():
+        placed = {files[f"{line}.png"]: boxes[line] for line in lines}
+        spots |= paragraph_spots(form, placed, files.get(f"{form}.png"))
+    return spots, sum(f"{form}.png" not in files for form in forms)
 
 
 def _form(line: str) -> str:
@@ -81,14 +100,17 @@ def _rows(path: Path) -> list[tuple[int, str]]:
     return [(number, row.strip()) for number, row in rows if row.strip() and not row.startswith("#")]
 
 
-def _read_labels(files: Files, spacing: str) -> tuple[dict[str, str], str]:
-    tokens = {}
+def _label_rows(files: Files) -> Iterator[re.Match[str]]:
     for number, row in _rows(files["lines.txt"]) if "lines.txt" in files else []:
         if not (match := _LABEL_ROW.fullmatch(row)):
             raise UserError(
                 f"Row {number} of {files['lines.txt']} is not IAM's format. Unpack ascii.tgz again."
             )
-        tokens[match[1]] = match[2].split("|")
+        yield match
+
+
+def _read_labels(files: Files, spacing: str) -> tuple[dict[str, str], str]:
+    tokens = {row[1]: row[3].split("|") for row in _label_rows(files)}
     if spacing == "tokenised":
         return {line: " ".join(words) for line, words in tokens.items()}, "tokenised spacing of lines.txt"
 

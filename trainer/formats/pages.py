@@ -14,6 +14,7 @@ from synthgen import UserError
 from trainer.alphabet import clean_text
 from trainer.data.derived import derived_folder
 from trainer.data.entries import Entry, split_named
+from trainer.data.lines import Sheet
 from trainer.data.pictures import Pictures
 from trainer.layout.cutting import Scan
 from trainer.layout.document import Page
@@ -74,12 +75,16 @@ def _entries(page: Page, file: str, scan: Path | None) -> Iterator[Entry]:
         except UserError as error:
             fault = f"an unusable page: {error}"
     owner = hashlib.sha1(scan.read_bytes()).hexdigest() if scan and folder else file
+    sheet = scan and Sheet(
+        f"{file.rpartition('/')[0]}/{scan.name}".lstrip("/"), partial(Path, scan), page.size, page.regions()
+    )
     for number, line in enumerate(page.lines):
         image = folder and folder / f"{number}.png"
         own_fault = fault if not image else "" if image.exists() else "no outline inside the page"
         place = f"{file}:{line.element.sourceline}"
         name = f"{file}#{line.name or line.element.sourceline}"
-        yield Entry(name, image, line.text, place, owner, split_named(file.rpartition("/")[0]), own_fault)
+        split, spot = split_named(file.rpartition("/")[0]), sheet and (sheet, number)
+        yield Entry(name, image, line.text, place, owner, split, own_fault, spot=spot)
 
 
 def _cut(page: Page, path: Path, folder: Path) -> None:

@@ -11,6 +11,7 @@ from trainer.data.entries import Entry, Relabel, assemble, split_named
 from trainer.data.lines import LineSet, LineSource, ListedLines
 from trainer.data.marks import Marks
 from trainer.data.pictures import Pictures
+from trainer.data.whole_pages import as_pages
 from trainer.formats import iam
 from trainer.formats.archives import is_archive, unpacked
 from trainer.formats.iam_spacing import join_tokens
@@ -23,15 +24,19 @@ from trainer.notices import log
 from trainer.settings import Real, RealData
 
 
-def open_real(real: Real) -> LineSet:
+def open_real(real: Real, pages: bool = False) -> LineSet:
+    """With `pages`, or if `real` asks for them, the set's whole pages take the place of its lines."""
     data = real if isinstance(real, RealData) else RealData(real)
+    data = replace(data, pages=data.pages or pages)
     found = _open(data, Marks.load(Path(data.marks) if data.marks else None))
     if data.marks:
         found = replace(found, description=f"{found.description}, labels edited by {Path(data.marks).name}")
+    if data.lined_paper and data.pages:
+        raise UserError("--lined-paper is for single lines. Leave it out for pages.")
     if data.lined_paper:
         splits = {name: partial(_on_lined_paper, read) for name, read in found.splits.items()}
         found = replace(found, description=f"{found.description}, on lined paper", splits=splits)
-    return found
+    return as_pages(found) if data.pages else found
 
 
 def _on_lined_paper(read: Callable[[], LineSource]) -> LineSource:
@@ -46,10 +51,10 @@ def _open(data: RealData, relabel: Relabel) -> LineSet:
         given = data.root or os.environ.get("IAM_ROOT")
         root = Path(given or "data/iam")
         if given or root.exists():
-            return iam.open_iam(root, files_below(root), data.spacing, relabel)
+            return iam.open_iam(root, files_below(root), data.spacing, relabel, data.pages)
         return _open_iam_from_hub(data, root, relabel)
     path = _fetch(name, data.offline) if name.startswith("hf:") else Path(name)
-    return _open_path(unpacked(path) if is_archive(path) else path, name, data.spacing, relabel)
+    return _open_path(unpacked(path) if is_archive(path) else path, name, data, relabel)
 
 
 def _fetch(name: str, offline: bool) -> Path:
@@ -71,10 +76,10 @@ def _open_iam_from_hub(data: RealData, root: Path, relabel: Relabel) -> LineSet:
         return relabel(next(join_tokens([text.split()])))
 
     name = f"Teklia/IAM-line, {'natural' if data.spacing == 'natural' else 'its own'} spacing"
-    return _open_path(folder, name, data.spacing, natural if data.spacing == "natural" else relabel)
+    return _open_path(folder, name, data, natural if data.spacing == "natural" else relabel)
 
 
-def _open_path(path: Path, name: str, spacing: str, relabel: Relabel) -> LineSet:
+def _open_path(path: Path, name: str, data: RealData, relabel: Relabel) -> LineSet:
     if holds_shards(path):
         return open_shards(path)
     entries: list[Entry] = []
@@ -82,7 +87,7 @@ def _open_path(path: Path, name: str, spacing: str, relabel: Relabel) -> LineSet
     if path.exists():
         files = files_below(path)
         if path.is_dir() and iam.holds_iam(files):
-            return iam.open_iam(path, files, spacing, relabel)
+            return iam.open_iam(path, files, data.spacing, relabel, data.pages)
         entries, kinds = _read_files(path, files)
     if not entries:
         raise UserError(

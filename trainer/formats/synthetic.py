@@ -1,4 +1,4 @@
-"""synthgen's lines as a source: shards, streamed a row group at a time, or rendered from a recipe."""
+"""synthgen's lines or pages as a source: shards, streamed a row group at a time, or rendered from a recipe."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,21 +9,33 @@ from typing import TypeAlias
 import synthgen
 from synthgen import UserError
 from trainer.alphabet import clean_text
-from trainer.data.lines import Line, LineSet, LineSource, ListedLines, each_line, hold_out
+from trainer.data.lines import LabelledPage, Line, LineSet, LineSource, ListedLines, each_line, hold_out
 
 _SPLIT_NAMES = {"train": "train", "validation": "val", "test": "test"}
 _MOST_HELD_OUT_GROUPS = 5
 _GROUPS_PER_HELD_OUT = 20
-_RENDERED_GROUP, _MOST_RENDERED = 100, 100_000_000
+_RENDERED_LINES, _RENDERED_PAGES, _MOST_RENDERED = 100, 10, 100_000_000
 
-Synthetic: TypeAlias = "str | Path | synthgen.SyntheticLines"
-"""A folder or URL of shards, or lines to render."""
+Synthetic: TypeAlias = "str | Path | synthgen.SyntheticLines | synthgen.SyntheticPages"
+"""A folder or URL of shards, or lines or pages to render."""
 
 
 def holds_shards(folder: Path) -> bool:
     return (folder / "manifest.json").is_file() and (
         (folder / "recipe.toml").exists() or (folder / "_records").exists()
     )
+
+
+def holds_pages(data: Synthetic) -> bool:
+    if isinstance(data, str | Path):
+        return synthgen.Shards(data).manifest.holds_pages
+    return isinstance(data, synthgen.SyntheticPages)
+
+
+def _labelled(name: str, row: "synthgen.Row | synthgen.PageRow", height: int) -> Line:
+    if isinstance(row, synthgen.PageRow):
+        return LabelledPage.of(name, row.image, row.regions, (row.width, row.height))
+    return Line(name, row.image, clean_text(row.text), row.width / height)
 
 
 class ShardLines:
@@ -39,38 +51,30 @@ class ShardLines:
         return len(self._shards)
 
     def read_group(self, index: int) -> Sequence[Line]:
-        return [
-            Line(
-                f"{self._name}:{index}:{number}",
-                row.image,
-                clean_text(row.text),
-                row.width / self._shards.height,
-            )
-            for number, row in enumerate(self._shards.read_group(index))
-        ]
+        shards = self._shards
+        rows = shards.read_pages(index) if shards.manifest.holds_pages else shards.read_group(index)
+        return [_labelled(f"{self._name}:{index}:{n}", rows[n], shards.height) for n in range(len(rows))]
 
     def texts(self) -> Iterable[str]:
         words = sum(corpus["words"] for corpus in self._shards.manifest.inputs["corpora"])
-        return _one_pass(self._shards.texts(), words)
+        return _one_pass((self._shards.plain([text])[0] for text in self._shards.texts()), words)
 
 
 class RenderedLines:
     """A `LineSource` that renders each group when it is asked for."""
 
-    def __init__(self, lines: "synthgen.SyntheticLines") -> None:
+    def __init__(self, lines: "synthgen.SyntheticLines | synthgen.SyntheticPages") -> None:
         self._lines, self._length = lines, min(len(lines), _MOST_RENDERED)
         self.characters, self.fingerprint = lines.alphabet, f"{lines.fingerprint} {self._length}"
-        self.group_count = -(-self._length // _RENDERED_GROUP)
+        self._group = _RENDERED_PAGES if holds_pages(lines) else _RENDERED_LINES
+        self.group_count = -(-self._length // self._group)
 
     def __len__(self) -> int:
         return self._length
 
     def read_group(self, index: int) -> Sequence[Line]:
-        numbers = range(self._length)[index * _RENDERED_GROUP : (index + 1) * _RENDERED_GROUP]
-        return [
-            Line(f"rendered:{number}", row.image, clean_text(row.text), row.width / self._lines.recipe.height)
-            for number, row in zip(numbers, map(self._lines.row, numbers), strict=True)
-        ]
+        numbers = range(self._length)[index * self._group : (index + 1) * self._group]
+        return [_labelled(f"rendered:{n}", self._lines.row(n), self._lines.recipe.height) for n in numbers]
 
     def texts(self) -> Iterable[str]:
         return _one_pass(map(self._lines.text, range(self._length)), self._lines.words)
@@ -107,7 +111,7 @@ class _Groups:
 def split_off_validation(source: LineSource) -> tuple[LineSource, LineSource]:
     """Training and validation lines from a source whose rows are in random order."""
     if len(source) < 2:
-        raise UserError("One line is too few to train and validate on. Render more.")
+        raise UserError("One line or page is too few to train and validate on. Render more.")
     if source.group_count <= 2:
         train, val = hold_out(list(each_line(source)), owner=lambda line: line.name)
         return ListedLines(train), ListedLines(val)
@@ -127,18 +131,19 @@ def open_synthetic(data: Synthetic) -> tuple[LineSource, LineSource]:
 
 
 def open_shards(folder: str | Path) -> LineSet:
-    present = synthgen.Shards(folder).manifest.lines
+    manifest = synthgen.Shards(folder).manifest
+    present, types = manifest.lines, synthgen.REGION_TYPES if manifest.holds_pages else {}
     splits: dict[str, Callable[[], LineSource]] = {
         ours: partial(ShardLines, folder, theirs)
         for theirs, ours in _SPLIT_NAMES.items()
         if present.get(theirs)
     }
     if "val" in splits:
-        return LineSet(f"{folder} (shards, with their own splits)", splits)
+        return LineSet(f"{folder} (shards, with their own splits)", splits, region_types=types)
     whole = splits["train"]()
     splits |= {
         "train": lambda: split_off_validation(whole)[0],
         "val": lambda: split_off_validation(whole)[1],
         "all": lambda: whole,
     }
-    return LineSet(f"{folder} (shards, validated on their first rows)", splits, default_split="all")
+    return LineSet(f"{folder} (shards, validated on their first rows)", splits, "all", region_types=types)

@@ -6,10 +6,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from synthgen import UserError
+from synthgen import PageLine, UserError
 from trainer.data.images import MAX_ASPECT, Pixels, read_grey
-from trainer.layout.document import Points, TextLine, rectangle
-from trainer.transcript import Box
+from trainer.layout.document import Points, TextLine, moved, rectangle
+from trainer.transcript import Box, Transcript
 
 TALLEST = 128  # pixels; more only makes lines slower to decode
 _SHAPE_TOLERANCE = 0.03
@@ -22,26 +22,32 @@ class Crop:
     """The affine map from (x, y, 1) in `pixels` to the XML's own units."""
 
     def on_page(self, box: Box) -> Box:
-        corners = rectangle(*box) @ self.to_page[:2] + self.to_page[2]
+        corners = moved(rectangle(*box), self.to_page)
         left, top, right, bottom = (
             np.maximum([*corners.min(0), *corners.max(0)], 0).round().astype(int).tolist()
         )
         return left, top, right, bottom
 
+    def placed(self, transcript: Transcript) -> Transcript:
+        """With its words' boxes on the page."""
+        return transcript._replace(
+            words=tuple(word._replace(box=self.on_page(word.box)) for word in transcript.words)
+        )
+
 
 class Scan:
-    def __init__(self, path: Path, size: tuple[float, float] | None) -> None:
+    def __init__(self, picture: Path | Pixels, size: tuple[float, float] | None = None) -> None:
         """`size` is the page's in the XML, which may have been drawn on a larger or smaller copy."""
-        self._grey = read_grey(path, path.name)
+        self._grey = read_grey(picture, picture.name) if isinstance(picture, Path) else picture
         self._size = np.array(self._grey.shape[::-1])
         self._scale = self._size / (size or self._size)
-        if abs(self._scale[0] / self._scale[1] - 1) > _SHAPE_TOLERANCE and size:
+        if abs(self._scale[0] / self._scale[1] - 1) > _SHAPE_TOLERANCE and size and isinstance(picture, Path):
             raise UserError(
-                f"{path.name} is {self._size[0]} x {self._size[1]} px, but its XML describes a page of "
+                f"{picture.name} is {self._size[0]} x {self._size[1]} px, but its XML describes a page of "
                 f"{size[0]:g} x {size[1]:g}. Use the picture that the lines were drawn on."
             )
 
-    def cut(self, line: TextLine) -> Crop | None:
+    def cut(self, line: TextLine | PageLine) -> Crop | None:
         """None if the line encloses next to nothing of the page."""
         polygon = np.clip(line.polygon * self._scale, 0, self._size)
         if len(polygon) < 3:

@@ -10,13 +10,16 @@ import numpy as np
 from lxml import etree
 from numpy.typing import NDArray
 
-from synthgen import UserError, atomic_path
+from synthgen import TOP, PageLine, Region, UserError, atomic_path, outlined
 from trainer.transcript import Transcript
 
 LARGEST_XML, LARGEST_COORDINATE = 64 << 20, 1e6
 Element = Any
 Points = NDArray[np.float64]
 """Rows of (x, y)."""
+Holder = tuple[Element, str]
+"""A region's element and its type."""
+UNTYPED = "text"
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class TextLine:
     baseline: Points
     """Empty if there is none."""
     element: Element
+    holders: Sequence[Holder] = ()
+    """The regions that it lies in, the outermost first."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +42,26 @@ class Page:
     lines: Sequence[TextLine]
     """In reading order."""
 
+    def regions(self) -> list[Region]:
+        """With the same lines in the same order. A region that another interrupts counts as two."""
+        found: list[tuple[str, int, list[PageLine]]] = []
+        inside: list[tuple[Element, int]] = []
+        for line in self.lines:
+            holders = line.holders or [(None, UNTYPED)]
+            shared = 0
+            while shared < min(len(inside), len(holders)) and inside[shared][0] is holders[shared][0]:
+                shared += 1
+            del inside[shared - (shared == len(holders) < len(inside)) :]
+            for element, kind in holders[len(inside) :]:
+                found.append((re.sub(r"[\s;{}]+", "_", kind.strip()), inside[-1][1] if inside else TOP, []))
+                inside.append((element, len(found) - 1))
+            found[-1][2].append(PageLine(line.text, line.polygon, line.baseline))
+        return outlined([Region(kind, parent, np.empty(0), lines) for kind, parent, lines in found])
+
 
 @dataclass(frozen=True)
 class Document:
+    format: str
     root: Element
     pages: Sequence[Page]
     fill: Callable[[Element, Transcript], None]
@@ -96,6 +118,11 @@ def page_size(element: Element, width: str, height: str) -> tuple[float, float] 
 
 def rectangle(left: float, top: float, right: float, bottom: float) -> Points:
     return np.array([[left, top], [right, top], [right, bottom], [left, bottom]], np.float64)
+
+
+def moved(shape: Points, affine: Points) -> Points:
+    """`affine` is a map from (x, y, 1)."""
+    return np.asarray(shape @ affine[:2] + affine[2])
 
 
 def new_child(parent: Element, tag: str, position: int, **values: object) -> Element:

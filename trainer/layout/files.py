@@ -1,9 +1,11 @@
 """Opening an XML file in whichever of the formats it is, and finding the scan that it describes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from lxml import etree
 
+import synthgen
 from trainer.data.pictures import Pictures
 from trainer.layout.alto import read_alto
 from trainer.layout.document import Document, Page, parse_xml
@@ -22,6 +24,15 @@ def read_document(path: Path, name: str) -> Document | None:
     if not reader and next(root.iter("{*}SinglePage"), None) is not None:
         reader = read_rimes
     return reader(root, name) if reader else None
+
+
+def new_document(
+    format: str, regions: Sequence[synthgen.Region], image: str, size: Sequence[float]
+) -> Document:
+    """PAGE or ALTO for one page."""
+    name = "".join(character if character.isprintable() else "_" for character in image)
+    root = synthgen.XML_FORMATS[format](regions, name, round(size[0]), round(size[1]))
+    return {"page": read_page_xml, "alto": read_alto}[format](root, image)
 
 
 def find_scan(page: Page, xml: Path, pictures: Pictures) -> Path | None:

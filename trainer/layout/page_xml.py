@@ -1,10 +1,13 @@
 """PAGE XML, from 2010 to 2019."""
 
 import re
+from collections.abc import Mapping
 
 from trainer.layout.document import (
+    UNTYPED,
     Document,
     Element,
+    Holder,
     Page,
     Points,
     TextLine,
@@ -15,6 +18,7 @@ from trainer.layout.document import (
 )
 from trainer.transcript import Transcript
 
+_STRUCTURE = re.compile(r"structure\s*\{[^{}]*?\btype:([^;{}]*)")
 _TAG_ON_OLD_TEXT = re.compile(r"\s*\S+ \{[^{}]*offset:[^{}]*\}")  # Transkribus counts characters in `custom`
 
 
@@ -23,7 +27,7 @@ def read_page_xml(root: Element, _name: str) -> Document:
         Page(page.get("imageFilename", ""), page_size(page, "imageWidth", "imageHeight"), _lines(page))
         for page in root.iterfind("{*}Page")
     ]
-    return Document(root, pages, _fill)
+    return Document("page", root, pages, _fill)
 
 
 def _lines(page: Element) -> list[TextLine]:
@@ -32,10 +36,31 @@ def _lines(page: Element) -> list[TextLine]:
     lines = sorted(
         page.iter("{*}TextLine"), key=lambda line: order.get(line.getparent().get("id"), len(order))
     )
+    listed = {reference.get("regionRef"): reference for reference in references}
     return [
-        TextLine(line.get("id", ""), _text(line), _points(line, "Coords"), _points(line, "Baseline"), line)
+        TextLine(
+            line.get("id", ""),
+            _text(line),
+            _points(line, "Coords"),
+            _points(line, "Baseline"),
+            line,
+            _holders(line, listed),
+        )
         for line in lines
     ]
+
+
+def _holders(line: Element, listed: Mapping[str, Element]) -> list[Holder]:
+    """Regions nest in the reading order's groups, if those have a type, and in each other."""
+    regions = [line.getparent(), *line.getparent().iterancestors("{*}TextRegion")]
+    reference = listed.get(regions[-1].get("id"))
+    groups = [] if reference is None else filter(_type, reference.iterancestors("{*}OrderedGroupIndexed"))
+    return [(each, _type(each) or each.get("type", UNTYPED)) for each in reversed([*regions, *groups])]
+
+
+def _type(element: Element) -> str:
+    match = _STRUCTURE.search(element.get("custom", ""))
+    return match[1].strip() if match else ""
 
 
 def _index_path(element: Element) -> list[list[float]]:

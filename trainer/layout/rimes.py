@@ -11,13 +11,20 @@ def read_rimes(root: Element, _name: str) -> Document:
         Page(page.get("FileName", ""), None, [_line(line) for line in page.iter("{*}Line")])
         for page in root.iter("{*}SinglePage")
     ]
-    return Document(root, pages, _fill)
+    return Document("rimes", root, pages, _fill)
 
 
 def _line(line: Element) -> TextLine:
     box = attributes(line, "Left", "Top", "Right", "Bottom")
     text = html.unescape(line.get("Value", "")).removesuffix("\\n")
-    return TextLine("", text, rectangle(*box) if box else points(None), points(None), line)
+    return TextLine(
+        "",
+        text,
+        rectangle(*box) if box else points(None),
+        points(None),
+        line,
+        [(line.getparent(), "paragraph")],
+    )
 
 
 def _fill(line: Element, transcript: Transcript) -> None:

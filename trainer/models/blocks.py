@@ -78,12 +78,15 @@ class Stem(nn.Module):
             nn.Linear(channels * height, size, bias=False), nn.LayerNorm(size), ChannelDropout()
         )
 
+    def convolve(self, features: Tensor, layers: slice = slice(None)) -> Tensor:
+        for layer, skip in list(zip(self.layers, self._skips, strict=True))[layers]:
+            features = features + layer(features) if skip else layer(features)
+        return features
+
     def forward(self, ink: Tensor, inside: Tensor) -> Tensor:
         # With blank paper as far as they reach, the convolutions cannot tell how much padding follows.
         margin = -(-self._reach // self.stride) * self.stride
-        features = channels_first(functional.pad(ink, (0, margin))[..., None])
-        for layer, skip in zip(self.layers, self._skips, strict=True):
-            features = features + layer(features) if skip else layer(features)
+        features = self.convolve(channels_first(functional.pad(ink, (0, margin))[..., None]))
         columns = channels_last(features)[:, :, : inside.shape[1]].transpose(1, 2)
         frames: Tensor = self.collapse(columns.flatten(2))
         return frames

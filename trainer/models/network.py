@@ -10,8 +10,8 @@ from trainer.models.blocks import ChannelDropout
 from trainer.models.losses import ctc_loss
 
 
-class Network(nn.Module, ABC):
-    """A line recogniser. It supplies its own loss and decoding; class 0 is the blank."""
+class Trainable(nn.Module, ABC):
+    """What line and page networks share. Each supplies its own loss and decoding; class 0 is the blank."""
 
     decoders: tuple[str, ...] = ("lm", "greedy", "beam")
     """The ways it can decode. The first that a model has the means for is its default."""
@@ -22,23 +22,8 @@ class Network(nn.Module, ABC):
     """From a frame's features to its CTC scores."""
 
     @abstractmethod
-    def encode(self, ink: Tensor, inside: Tensor) -> Tensor:
-        """Map ink (lines, height, width) to (lines, frames, features), ignoring frames not `inside`."""
-
     def loss(self, batch: Batch) -> Tensor:
         """The training loss per character."""
-        _, log_probs, _ = self(batch.images, batch.widths)
-        return ctc_loss(log_probs, self.frame_counts(batch), batch)
-
-    def forward(self, images: Tensor, widths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return each frame's features, its CTC log-probabilities, and whether it is inside its line."""
-        inside = torch.arange(0, images.shape[2], self.stride, device=images.device) < widths[:, None]
-        features = self.encode(images / 255, inside)
-        return features, self.head(features).float().log_softmax(-1), inside
-
-    def spell(self, frames: Tensor, log_probs: Tensor, inside: Tensor) -> list[list[int]]:
-        """Each line's classes by the attention decoder, for a network that has one."""
-        raise NotImplementedError
 
     def frame_counts(self, batch: Batch) -> list[int]:
         return [-(-width // self.stride) for width in batch.host_widths]
@@ -57,3 +42,25 @@ class Network(nn.Module, ABC):
             and weight.shape[1] > 1
             and not name.endswith(("head.weight", "embedding.weight"))
         ]
+
+
+class Network(Trainable):
+    """A line recogniser."""
+
+    @abstractmethod
+    def encode(self, ink: Tensor, inside: Tensor) -> Tensor:
+        """Map ink (lines, height, width) to (lines, frames, features), ignoring frames not `inside`."""
+
+    def loss(self, batch: Batch) -> Tensor:
+        _, log_probs, _ = self(batch.images, batch.widths)
+        return ctc_loss(log_probs, self.frame_counts(batch), batch)
+
+    def forward(self, images: Tensor, widths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return each frame's features, its CTC log-probabilities, and whether it is inside its line."""
+        inside = torch.arange(0, images.shape[2], self.stride, device=images.device) < widths[:, None]
+        features = self.encode(images / 255, inside)
+        return features, self.head(features).float().log_softmax(-1), inside
+
+    def spell(self, frames: Tensor, log_probs: Tensor, inside: Tensor) -> list[list[int]]:
+        """Each line's classes by the attention decoder, for a network that has one."""
+        raise NotImplementedError

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from synthgen import UserError
 
 if TYPE_CHECKING:
-    from trainer.models.network import Network
+    from trainer.models.network import Trainable
 
 # Model files name a family, never a module, so that a file cannot choose what is imported.
 _FAMILIES = {
@@ -19,6 +19,12 @@ _FAMILIES = {
     "g-cnn": "trainer.models.sliding_window:GatedNetwork",
     "easter": "trainer.models.easter:Easter",
     "swift": "trainer.models.swift:Swift",
+}
+_PAGE_FAMILIES = {
+    "convolutional-collapse": "trainer.models.weighted_collapse:ConvolutionalCollapse",
+    "mdlstm-collapse": "trainer.models.weighted_collapse:MdlstmCollapse",
+    "dan": "trainer.models.dan:PublishedDan",
+    "swift-dan": "trainer.models.dan:SwiftDan",
 }
 
 
@@ -36,8 +42,31 @@ class Architecture:
     """Lines of ordinary width that make a good batch on a CPU."""
     source: str = ""
 
-    def build(self, classes: int) -> "Network":
-        network: Network = pkgutil.resolve_name(_FAMILIES[self.family])(classes, self.height, **self.sizes)
+    @property
+    def reads_pages(self) -> bool:
+        return self.family in _PAGE_FAMILIES
+
+    @property
+    def unit(self) -> str:
+        return "pages" if self.reads_pages else "lines"
+
+    @property
+    def writes_tags(self) -> bool:
+        return self.family in ("dan", "swift-dan")
+
+    def can_start_from(self, other: "Architecture") -> bool:
+        """A page model can take over the encoder of another model. Tags, once learned, cannot be dropped."""
+        encoders = [
+            [each.height, *map(each.sizes.get, ("stem", "size", "channels", "units"))]
+            for each in (self, other)
+        ]
+        related = self.reads_pages and encoders[0] == encoders[1] and self.writes_tags >= other.writes_tags
+        return self.name == other.name or related
+
+    def build(self, classes: int) -> "Trainable":
+        network: Trainable = pkgutil.resolve_name((_FAMILIES | _PAGE_FAMILIES)[self.family])(
+            classes, self.height, **self.sizes
+        )
         return network
 
     def parameter_count(self, classes: int = 80) -> int:
@@ -58,6 +87,22 @@ _WINDOWS = {"channels": [32, 64, 128, 256], "size": 256}
 _GATED = {"channels": [32, 64, 128, 256], "dense": [1024, 416]}
 _SWIFT_STEM = [[32, 7, 4, 3], [64, 3, 2, 2], [64, 3, 1, 1], [96, 3, 2, 1], [96, 3, 1, 1]]
 _SWIFT = {"stem": _SWIFT_STEM, "size": 192, "blocks": 7}
+_BLUCHE, _DAN_PAPERS = "Bluche 2016", "Coquenet et al. 2023"
+_COLLAPSE = _SWIFT | {"attention": 32, "decoder": 64, "line_breaks": True}
+_MDLSTM = {
+    "units": [4, 20, 100],
+    "channels": [12, 32, 80],
+    "attention": 16,
+    "decoder": 256,
+    "line_breaks": True,
+}
+_DAN_DECODER = {"size": 256, "heads": 4, "hidden": 480, "layers": 8, "window": []}
+_DAN = {"channels": [16, 32, 64, 128, 128, 128], "features": 256, "decoder": _DAN_DECODER}
+_DAN |= {"in_parallel": False, "errors": 0.2, "pages_a_line": 300}
+_SMALL_DECODER = {"size": 128, "heads": 4, "hidden": 256, "layers": 2, "window": [3, 16]}
+_SMALL_DAN = _SWIFT | {"blocks": [0, 1, 3], "decoder": _SMALL_DECODER}
+_SMALL_DAN |= {"in_parallel": False, "errors": 0.05, "pages_a_line": 15}
+_FASTER = {"in_parallel": True}
 
 ARCHITECTURES = {
     architecture.name: architecture
@@ -75,9 +120,24 @@ ARCHITECTURES = {
         Architecture("cnn-blstm", "windows", _WINDOWS | {"layers": 2}, 32, 4e-3, 8, _COQUENET),
         Architecture("cnn-dense", "windows", _WINDOWS | {"layers": 0}, 32, 5e-3, 8, _COQUENET),
         Architecture("g-cnn", "g-cnn", _GATED, 32, 4e-3, 8, _COQUENET),
+        Architecture("weighted-collapse", "convolutional-collapse", _COLLAPSE, 48, 1.5e-3, 16, _BLUCHE),
+        Architecture(
+            "weighted-collapse-joined",
+            "convolutional-collapse",
+            _COLLAPSE | {"line_breaks": False},
+            48,
+            1.5e-3,
+            16,
+            _BLUCHE,
+        ),
+        Architecture("weighted-collapse-mdlstm", "mdlstm-collapse", _MDLSTM, 96, 3e-3, 8, _BLUCHE),
+        Architecture("dan", "dan", _DAN, 64, 1.5e-3, 8, _DAN_PAPERS),
+        Architecture("faster-dan", "dan", _DAN | _FASTER, 64, 1.5e-3, 8, _DAN_PAPERS),
+        Architecture("dan-small", "swift-dan", _SMALL_DAN, 48, 3e-3, 12, _DAN_PAPERS),
+        Architecture("faster-dan-small", "swift-dan", _SMALL_DAN | _FASTER, 48, 3e-3, 12, _DAN_PAPERS),
     )
 }
-DEFAULT_MODEL = "swift"
+DEFAULT_MODEL, DEFAULT_PAGE_MODEL = "swift", "faster-dan-small"
 
 
 def find_architecture(model: str | Architecture) -> Architecture:

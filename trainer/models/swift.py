@@ -53,14 +53,16 @@ class _Attention(nn.Module):
         return branch
 
 
+def swift_block(index: int, size: int) -> nn.Module:
+    return _Attention(size) if index % 3 == 2 else _Mixer(size)
+
+
 class Swift(Network):
     def __init__(self, classes: int, height: int, *, stem: Sequence[Layer], size: int, blocks: int) -> None:
         super().__init__()
         self.stem = Stem(height, stem, size, residual=True)
         self.stride = self.stem.stride
-        self.blocks = nn.ModuleList(
-            (_Attention if index % 3 == 2 else _Mixer)(size) for index in range(blocks)
-        )
+        self.blocks = nn.ModuleList(swift_block(index, size) for index in range(blocks))
         self.norm = nn.LayerNorm(size)
         self.head = nn.Linear(size, classes)
 

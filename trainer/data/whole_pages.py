@@ -1,0 +1,73 @@
+"""A set of lines as the pages that they were cut from, split as the lines are."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from synthgen import TOP, Region, UserError, outlined
+from trainer.data.lines import LabelledPage, LineSet, ListedLines, Sheet, each_line
+from trainer.notices import log
+
+
+def as_pages(data: LineSet) -> LineSet:
+    if data.region_types:
+        return data
+    if not data.spots:
+        raise UserError(
+            f"{data.description} has single lines, and no pages. "
+            "Give PAGE, ALTO or RIMES files, iam, or shards from `synthgen pages`."
+        )
+    if "split by line" in data.description:
+        splits = {"all": partial(_pages, data, "all")}  # its one page cannot be both learned and held out
+    else:
+        splits = {name: partial(_pages, data, name) for name in data.splits}
+    types = region_types(sheet.regions for sheet in {sheet: None for sheet, _ in data.spots.values()})
+    return replace(data, description=f"whole pages of {data.description}", splits=splits, region_types=types)
+
+
+def region_types(pages: Iterable[Sequence[Region]]) -> dict[str, str]:
+    parents: dict[str, set[str]] = defaultdict(set)
+    for regions in pages:
+        for region in regions:
+            parents[region.type].add("" if region.parent == TOP else regions[region.parent].type)
+    return {kind: min(found) if len(found) == 1 else "" for kind, found in sorted(parents.items())}
+
+
+def _pages(data: LineSet, split: str) -> ListedLines:
+    lines = data.splits[split]()
+    assert isinstance(lines, ListedLines)
+    labels: dict[Sheet, dict[int, str]] = defaultdict(dict)
+    for line in each_line(lines):
+        if line.image in data.spots:
+            sheet, number = data.spots[line.image]
+            labels[sheet][number] = line.text
+    if loose := len(lines) - sum(map(len, labels.values())):
+        log.warning(f"Left out of {lines.where}: {loose:,} lines that are on no page.")
+    return ListedLines((_page(*each) for each in labels.items()), lines.problems, lines.where)
+
+
+def _page(sheet: Sheet, labels: Mapping[int, str]) -> LabelledPage:
+    regions, unlabelled, first = [], [], 0
+    for region in sheet.regions:
+        numbered = list(enumerate(region.lines, first))
+        regions.append(
+            region._replace(lines=[line._replace(text=labels[n]) for n, line in numbered if n in labels])
+        )
+        unlabelled += [
+            line.polygon for number, line in numbered if number not in labels and len(line.polygon) > 2
+        ]
+        first += len(numbered)
+    return LabelledPage.of(
+        sheet.name, sheet.picture(), without_empty(regions), sheet.size, unlabelled=unlabelled
+    )
+
+
+def without_empty(regions: Sequence[Region]) -> list[Region]:
+    """Less the regions that hold no line, at any depth."""
+    places, kept = {TOP: TOP}, list[Region]()
+    for index, region in enumerate(outlined(regions)):
+        if len(region.polygon):
+            places[index] = len(kept)
+            kept.append(region._replace(parent=places[region.parent]))
+    return kept

@@ -1,0 +1,55 @@
+"""What a run starts from: nothing, an earlier model, or for a page model another model's encoder."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from synthgen import UserError
+from trainer.models.registry import DEFAULT_MODEL, Architecture, find_architecture
+from trainer.notices import log
+from trainer.recogniser import Recogniser
+from trainer.run_folder import PRETRAINED, find_model, is_unfinished, load
+
+
+@dataclass(frozen=True)
+class Origin:
+    architecture: Architecture
+    """That of the model to train."""
+    model: Recogniser | None = None
+    name: str = ""
+    fingerprint: str = "scratch"
+
+    @classmethod
+    def of(cls, start: str | Path, wanted: Architecture | None, out: Path) -> "Origin":
+        if start == "scratch":
+            return cls(wanted or find_architecture(DEFAULT_MODEL))
+        file = find_model(start)
+        if file.resolve().parent == out.resolve():
+            raise UserError(f"{out} holds the model to start from. Choose another --out.")
+        if is_unfinished(Path(start)):
+            raise UserError(f"The run in {start} is unfinished. Repeat its command, or give --from {file}.")
+        model = load(file, "cpu")
+        own = model.architecture
+        if wanted and not wanted.can_start_from(own):
+            raise UserError(
+                f"{start} holds {own.name}, not {wanted.name}. "
+                "Leave out --model, or name another --from (or --from scratch)."
+            )
+        name = "the pretrained weights that come with trainer" if start == PRETRAINED else str(file)
+        architecture = wanted if wanted and wanted.name != own.name else own
+        return cls(architecture, model, name, hashlib.sha256(file.read_bytes()).hexdigest())
+
+    @property
+    def knows_pages(self) -> bool:
+        return self.model is not None and self.model.architecture.reads_pages
+
+    def recogniser(self, characters: str, regions: Mapping[str, str]) -> Recogniser:
+        if not self.model:
+            return Recogniser.untrained(self.architecture, characters, regions)
+        recogniser = self.model.grown(characters, regions, self.architecture)
+        added = recogniser.alphabet.letters.removeprefix(self.model.alphabet.letters)
+        log.info(
+            f"Starting from {self.name}." + f" The alphabet grows by {len(added)}: {added!r}." * bool(added)
+        )
+        return recogniser
