@@ -8,6 +8,11 @@
     pretrain   the light Transformer, 9 minutes
     finetune   that on IAM, 9 minutes
     scratch    the light Transformer on IAM alone, 9 minutes
+    pages      shards of pages for the steps below
+    dan, faster-dan, weighted-collapse-mdlstm
+               that model at its published size on those pages, for --minutes; repeat the step until it ends
+    paragraphs weighted-collapse-mdlstm from its run above, and weighted-collapse, on IAM's paragraphs
+    decoding   dan against faster-dan on pages of 25 lines
 
 IAM is found as `trainer` finds it. --tiny shrinks every step, to try the script on a CPU.
 """
@@ -16,13 +21,16 @@ import argparse
 import itertools
 import json
 import logging
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
 import torch
+from pages import decode
 
 import synthgen
 import trainer
@@ -31,8 +39,20 @@ from trainer.data.lines import each_line
 from trainer.device import choose_device
 from trainer.formats.synthetic import ShardLines
 
-STEPS = ("tests", "render", "speed", "pretrain", "finetune", "scratch")
-MODEL, PLAIN_BATCH = "light-transformer", 32
+PAGE_MODELS = ("dan", "faster-dan", "weighted-collapse-mdlstm")
+STEPS = (
+    "tests",
+    "render",
+    "speed",
+    "pretrain",
+    "finetune",
+    "scratch",
+    "pages",
+    *PAGE_MODELS,
+    "paragraphs",
+    "decoding",
+)
+MODEL, PLAIN_BATCH, PAUSE_SECONDS = "light-transformer", 32, 570
 
 
 class PlainLines(torch.utils.data.Dataset):
@@ -90,7 +110,8 @@ def run_step(step: str, options: argparse.Namespace) -> None:
         inputs = {"fonts": options.fonts, "corpus": options.text or "starter", "offline": True}
         synthgen.render(shards, lines=60 if tiny else 1_000_000, **inputs)
     elif step == "speed":
-        for name in ["easter-3x3"] if tiny else trainer.ARCHITECTURES:
+        line_models = [name for name, each in trainer.ARCHITECTURES.items() if not each.reads_pages]
+        for name in ["easter-3x3"] if tiny else line_models:
             plain = plain_speed(name, shards, *((4, 2) if tiny else (80, PLAIN_BATCH)))
             short = (
                 trainer.Training(steps=41, batch_lines=2)
@@ -112,17 +133,58 @@ def run_step(step: str, options: argparse.Namespace) -> None:
         )
 
 
+def run_page_step(step: str, options: argparse.Namespace) -> None:
+    out, tiny = options.out, options.tiny
+    short = trainer.Training(steps=1, batch_lines=1, validations=1, workers=0)
+    if step == "pages":
+        inputs = {"fonts": options.fonts, "corpus": options.text or "starter", "offline": True}
+        plain = {"letter": 0, "manuscript": 0, "double": 0, "lines": [2, 13]}
+        for name, shape in {"pages": {}, "plain": plain}.items():
+            recipe = synthgen.Recipe().updated(
+                {"page": plain | {"lines": 1, "line_length": 10} if tiny else shape}
+            )
+            synthgen.render(
+                out / name, pages=4 if tiny else 50_000, validation=1 if tiny else 6, recipe=recipe, **inputs
+            )
+    elif step in PAGE_MODELS:
+        settings = short if tiny else trainer.Training(minutes=options.minutes, validations=2)
+        # Like Ctrl-C, this saves the run, so that a long one can go on in the next step.
+        pause = threading.Timer(PAUSE_SECONDS, signal.raise_signal, [signal.SIGINT])
+        pause.start()
+        try:
+            data = out / ("pages" if "dan" in step else "plain")
+            print(step, trainer.pretrain(data, model=step, out=out / step, settings=settings).score)
+        except KeyboardInterrupt:
+            sys.exit(f"{step} is paused. Repeat the step to go on.")
+        finally:
+            pause.cancel()
+    elif step == "paragraphs":
+        settings, real = (
+            (short, out / "plain") if tiny else (trainer.Training(minutes=3.5, validations=1), "iam")
+        )
+        for model, start in {PAGE_MODELS[2]: out / PAGE_MODELS[2], "weighted-collapse": "pretrained"}.items():
+            print(
+                model,
+                trainer.finetune(
+                    real, start=start, model=model, out=out / f"iam-{model}", settings=settings
+                ).score,
+            )
+    else:
+        decode(str(out / "dan"), str(out / "faster-dan"), lines=1 if tiny else 25)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("steps", nargs="+", choices=STEPS)
     parser.add_argument("--fonts")
     parser.add_argument("--text")
     parser.add_argument("--out", type=Path, default=Path("runs/gpu"))
+    parser.add_argument("--minutes", type=float, default=8)
     parser.add_argument("--tiny", action="store_true")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     for step in options.steps:
-        run_step(step, options)
+        (run_step if STEPS.index(step) < STEPS.index("pages") else run_page_step)(step, options)
 
 
 if __name__ == "__main__":

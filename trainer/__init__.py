@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from trainer.models.registry import ARCHITECTURES, Architecture
 from trainer.settings import RealData, Training
-from trainer.transcript import Transcript, Word
+from trainer.transcript import PageTranscript, Transcript, Word
 
 if TYPE_CHECKING:
     from trainer.checking import Findings, check
@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from trainer.evaluation import Evaluation, evaluate
     from trainer.exporting import export, learn_language
     from trainer.loop import Outcome
-    from trainer.reading import Reading, draw_readings, fill_in, predict
+    from trainer.reading import predict
+    from trainer.readings import Reading, draw_readings, fill_in
     from trainer.recogniser import Recogniser
     from trainer.report import write_report
     from trainer.run_folder import load
@@ -30,13 +31,13 @@ _HOMES = {
     "Findings": "checking",
     "Outcome": "loop",
     "Preprocessing": "data.images",
-    "Reading": "reading",
+    "Reading": "readings",
     "Recogniser": "recogniser",
     "check": "checking",
-    "draw_readings": "reading",
+    "draw_readings": "readings",
     "evaluate": "evaluation",
     "export": "exporting",
-    "fill_in": "reading",
+    "fill_in": "readings",
     "finetune": "stages",
     "learn_language": "exporting",
     "load": "run_folder",
@@ -50,6 +51,7 @@ __all__ = [
     "Evaluation",
     "Findings",
     "Outcome",
+    "PageTranscript",
     "Preprocessing",
     "Reading",
     "RealData",

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ import synthgen
 import trainer
 from synthgen import CommandGroup, UserError, with_options
 from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL
+from trainer.notices import leads
 from trainer.settings import (
     AUGMENTATIONS,
     FINETUNE_RUN,
@@ -27,6 +27,7 @@ from trainer.settings import (
 )
 
 _SHEET_LINES = 24
+_XML_FORMATS = ("xml", "page", "alto")
 _PATH = click.Path(path_type=Path)
 _MODEL_NAME = click.Choice(list(trainer.ARCHITECTURES))
 _REAL_HELP = "IAM, hf:OWNER/NAME, or a folder, zip file or table: PAGE, ALTO, pairs, CSV and more."
@@ -160,7 +161,7 @@ def finetune(real: list[RealData], **options: Any) -> None:
 def _print_outcome(outcome: "trainer.Outcome") -> None:
     skipped = f" ({outcome.skipped_steps:,} skipped as not finite)" if outcome.skipped_steps else ""
     unit = "pages" if outcome.score.pages else "lines"
-    if os.environ.get("RANK", "0") == "0":
+    if leads():
         click.echo(
             f"Trained on {outcome.lines:,} {unit} in {outcome.steps:,} steps{skipped} "
             f"and {outcome.seconds / 60:.1f} minutes.\n{outcome.model}: {outcome.score}."
@@ -206,8 +207,8 @@ def evaluate(
 @main.command()
 @click.argument("model")
 @click.argument("paths", metavar="PATH...", type=_PATH, nargs=-1, required=True)
-@click.option("--format", type=click.Choice(["text", "jsonl", "xml"]), default="text")
-@click.option("--out", type=_PATH, help="A new file, or for xml a new folder.  [default: standard output]")
+@click.option("--format", type=click.Choice(["text", "jsonl", *_XML_FORMATS]), default="text")
+@click.option("--out", type=_PATH, help="A new file, or for XML a new folder.  [default: standard output]")
 @click.option(
     "--sheet", type=_PATH, metavar="FILE.png", help=f"Draw the first {_SHEET_LINES} lines with their text."
 )
@@ -217,18 +218,22 @@ def evaluate(
 def predict(
     model: str, paths: tuple[Path, ...], format: str, out: Path | None, sheet: Path | None, **options: Any
 ) -> None:
-    """Read pictures of single lines, and pages that have a PAGE or ALTO file.
+    """Read pictures of lines or of pages, and pages that have a PAGE or ALTO file.
 
-    text is each name, a tab and the text. jsonl adds confidences and the words' boxes. xml is each XML file
-    with its text filled in. An unreadable file is reported, the rest are still read, and the exit status is 1.
+    text is each line's name, a tab and the text. jsonl adds confidences and the words' boxes. page and alto write
+    a file for each input; xml does too, in the input's own format or else PAGE. An unreadable file is reported,
+    the rest are still read, and the exit status is 1.
     """
-    if format == "xml" and (not out or options["limit"]):
-        raise UserError("--format xml writes whole files. Give --out a new folder, and leave out --limit.")
+    as_xml = format in _XML_FORMATS
+    if as_xml and (not out or options["limit"]):
+        raise UserError(
+            f"--format {format} writes whole files. Give --out a new folder, and leave out --limit."
+        )
     readings: Iterable[trainer.Reading] = trainer.predict(model, paths, details=format != "text", **options)
-    if format == "xml" and out:
-        readings = trainer.fill_in(readings, out)
+    if as_xml and out:
+        readings = trainer.fill_in(readings, out, None if format == "xml" else format)
     drawn, count, failed = list[trainer.Reading](), 0, False
-    with _output(None if format == "xml" else out) as file:
+    with _output(None if as_xml else out) as file:
         for reading in readings:
             if reading.error:
                 click.echo(f"Error: {reading.error}", err=True)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 import synthgen
-from synthgen import UserError, atomic_path
+from synthgen import UserError, atomic_path, refuse_existing
 from trainer.data.batches import WIDTH_STEP
 from trainer.decoding.ngrams import ORDER, LanguageModel
 from trainer.model_file import ModelFile, write_language
@@ -28,7 +28,7 @@ def learn_language(
     """Write a character n-gram model of any text that synthgen reads. A large corpus is sampled evenly."""
     if not 1 <= order <= HIGHEST_ORDER:
         raise UserError(f"--order is {order}. Give a number from 1 to {HIGHEST_ORDER}.")
-    _refuse_existing(Path(out))
+    refuse_existing(Path(out))
     corpus, exclude = ([each] if isinstance(each, str | Path) else list(each) for each in (corpus, exclude))
     paragraphs = synthgen.read_corpus(corpus, exclude=exclude, lang=lang, most=MOST_CHARACTERS)
     language = LanguageModel.learn(paragraphs, order, MOST_NGRAMS, MOST_CHARACTERS)
@@ -41,17 +41,12 @@ def export(model: str | Path, out: str | Path, *, lm: str | Path | None = None) 
     out = Path(out)
     if out.suffix.lower() not in (".onnx", ".safetensors"):
         raise UserError(f"Cannot export to {out}. Give --out a name that ends in .onnx or .safetensors.")
-    _refuse_existing(out)
+    refuse_existing(out)
     recogniser = load(model, "cpu", lm)
     if out.suffix.lower() == ".onnx":
         _write_onnx(recogniser, out)
     else:
         ModelFile(recogniser).write(out, half=True)
-
-
-def _refuse_existing(out: Path) -> None:
-    if out.exists():
-        raise UserError(f"{out} exists already. Remove it, or choose another --out.")
 
 
 class _Graph(nn.Module):
@@ -67,6 +62,10 @@ class _Graph(nn.Module):
 
 
 def _write_onnx(recogniser: Recogniser, out: Path) -> None:
+    if recogniser.architecture.reads_pages:
+        raise UserError(
+            f"Only line models go to ONNX. Export {recogniser.architecture.name} as .safetensors."
+        )
     if "greedy" not in recogniser.decoders:
         raise UserError(
             f"{recogniser.architecture.name} has no CTC head to export. Train a model that has one."

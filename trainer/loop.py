@@ -6,7 +6,7 @@ import statistics
 import sys
 import threading
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -160,7 +160,8 @@ class _Run:
 
     def _batches(self) -> Generator[Batch, None, None]:
         preprocessing = self._recogniser.preprocessing
-        network, kind = self._recogniser.network, partial(BatchMaker)
+        network = self._recogniser.network
+        kind: Callable[..., BatchMaker] = BatchMaker
         if isinstance(network, PageNetwork):
             kind = partial(PageBatchMaker, growth=self._growth(network.pages_a_line))
         maker = kind(

@@ -3,5 +3,11 @@
 import logging
 import os
 
+
+def leads() -> bool:
+    """Under torchrun, one process speaks for all."""
+    return os.environ.get("RANK", "0") == "0"
+
+
 log = logging.getLogger("synthgen.trainer")
-log.addFilter(lambda _: os.environ.get("RANK", "0") == "0")  # under torchrun, one process speaks for all
+log.addFilter(lambda _: leads())

@@ -1,60 +1,38 @@
-"""Putting a trained model to work on files: pictures of lines, and pages whose lines are marked out in XML."""
+"""Putting a trained model to work on files: pictures of lines and of pages, and pages marked out in XML."""
 
 import itertools
-import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-import synthgen
-from synthgen import UserError, files_below
+import numpy as np
+
+from synthgen import TOP, PageLine, Region, UserError, files_below
 from trainer.data.images import Pixels, read_grey
-from trainer.data.lines import each_line
+from trainer.data.lines import LabelledPage, each_line
 from trainer.data.one_line import is_page
 from trainer.data.pictures import Pictures, is_picture
 from trainer.formats.archives import is_archive, unpacked
 from trainer.formats.synthetic import ShardLines, holds_shards
 from trainer.layout.cutting import Crop, Scan
-from trainer.layout.document import Document, Element, Page
-from trainer.layout.files import find_scan, is_xml, read_document
+from trainer.layout.document import UNTYPED, Document, Page, rectangle
+from trainer.layout.files import find_scan, is_xml, new_document, read_document
+from trainer.notices import log
+from trainer.readings import Reading, Source
 from trainer.recogniser import Recogniser, chunks
 from trainer.run_folder import load
-from trainer.transcript import Transcript, Word
+from trainer.transcript import Transcript
 
 _UNREADABLE = (".pdf", ".heic", ".heif", ".djvu")
 Paths = str | Path | Iterable[str | Path]
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where in an XML file a line is."""
+class _Job(NamedTuple):
+    """A line on its way to the model, unless it has failed or was read with its page."""
 
-    file: Path
-    """Relative to the path that was given, or the file's name if that was the file itself."""
-    document: Document
-    element: Element
-    crop: Crop | None
-
-
-@dataclass
-class Reading:
-    """What a model reads in one line, or why it could not."""
-
-    name: str
-    text: str = ""
-    confidence: float = 0.0
-    words: Sequence[Word] = ()
-    """With boxes in the picture's pixels, or on a page in the units of its XML."""
-    error: str | None = None
-    picture: Pixels | None = field(default=None, repr=False, compare=False)
-    origin: Origin | None = field(default=None, repr=False, compare=False)
-
-    def as_json(self) -> str:
-        words = [word._asdict() | {"confidence": round(word.confidence, 4)} for word in self.words]
-        found = {"text": self.text, "confidence": round(self.confidence, 4), "words": words}
-        return json.dumps(
-            {"name": self.name, **({"error": self.error} if self.error else found)}, ensure_ascii=False
-        )
+    reading: Reading
+    pending: bool = False
+    crop: Crop | None = None
 
 
 def predict(
@@ -67,137 +45,152 @@ def predict(
     lm: str | Path | None = None,
     device: str = "auto",
 ) -> Iterator[Reading]:
-    """Read pictures of lines and PAGE or ALTO files, given singly or in folders, zip files or shards.
+    """Read pictures of lines or pages, and PAGE or ALTO files, given singly or in folders, zip files or shards.
 
-    Without `details`, confidences and words are left out, which is a little quicker.
+    Without `details`, a line model leaves out confidences and words, which is a little quicker.
 
-    >>> for line in trainer.predict("pretrained", "line.png"):
+    >>> for line in trainer.predict("pretrained", "page.jpg"):
     ...     print(line.text)
     """
     recogniser = model if isinstance(model, Recogniser) else load(model, device, lm)
     decoder = recogniser.choose_decoder(decoder)
-    for chunk in chunks(itertools.islice(_unread(paths), limit)):
-        readable = [(reading, reading.picture) for reading in chunk if reading.picture is not None]
-        pictures = [picture for _, picture in readable]
-        if details:
+    for chunk in chunks(itertools.islice(_Inputs(recogniser, decoder, details).jobs(paths), limit)):
+        pending = [job for job in chunk if job.pending]
+        pictures = [job.reading.picture for job in pending if job.reading.picture is not None]
+        if details and pictures:
             transcripts = recogniser.transcribe(pictures, decoder)
         else:
             transcripts = [Transcript(text, 0.0) for text in recogniser.read(pictures, decoder)]
-        for (reading, _), transcript in zip(readable, transcripts, strict=True):
-            reading.text, reading.confidence, reading.words = transcript
-            if reading.origin and (crop := reading.origin.crop):
-                reading.words = [word._replace(box=crop.on_page(word.box)) for word in reading.words]
-        yield from chunk
+        for (reading, _, crop), transcript in zip(pending, transcripts, strict=True):
+            reading.text, reading.confidence, reading.words = crop.placed(transcript) if crop else transcript
+        yield from (job.reading for job in chunk)
 
 
-def fill_in(readings: Iterable[Reading], out: str | Path) -> Iterator[Reading]:
-    """Pass the readings on, while writing their XML files with the text filled in below a new folder."""
-    out = Path(out)
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise UserError(f"{out} holds something already. Give --out a new or empty folder.")
-    for _, lines in itertools.groupby(
-        readings, lambda reading: id(reading.origin and reading.origin.document)
-    ):
-        origin = None
-        for reading in lines:
-            if (origin := reading.origin) and not reading.error:
-                origin.document.fill(
-                    origin.element, Transcript(reading.text, reading.confidence, tuple(reading.words))
-                )
-            elif not reading.error:
-                reading.error = f"{reading.name} has no XML to fill in. Use --format text or jsonl for it."
-            yield reading
-        if origin and (out / origin.file).exists():
-            yield Reading(
-                str(origin.file), error=f"Two inputs are named {origin.file}. Give their common folder."
-            )
-        elif origin:
-            origin.document.write(out / origin.file)
+def _failed(name: object, error: object, source: Source | None = None) -> _Job:
+    return _Job(Reading(str(name), error=str(error), source=source))
 
 
-def draw_readings(readings: Iterable[Reading], out: str | Path) -> None:
-    """Write a picture of the lines, each above what was read in it."""
-    entries = [(each.picture, [each.text]) for each in readings if each.picture is not None]
-    synthgen.save_picture(synthgen.contact_sheet(entries), Path(out))
+class _Inputs(NamedTuple):
+    """Turns paths into jobs. A whole page is read at once, so that no more than one is ever in memory."""
 
+    recogniser: Recogniser
+    decoder: str
+    details: bool
 
-def _unread(paths: Paths) -> Iterator[Reading]:
-    for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
+    def jobs(self, paths: Paths) -> Iterator[_Job]:
+        for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
+            try:
+                if holds_shards(path):
+                    for number, each in enumerate(each_line(ShardLines(path))):
+                        file = Path(f"train-{number:09d}.jpg") if isinstance(each, LabelledPage) else None
+                        yield from self._picture(each.image, each.name, file)
+                elif is_archive(path) or path.is_dir():
+                    yield from self._folder(unpacked(path) if is_archive(path) else path, path)
+                elif is_xml(path):
+                    if not (document := read_document(path, str(path))):
+                        raise UserError(f"{path} is neither PAGE nor ALTO. Give the XML of a page.")
+                    yield from self._document(document, path, path.parent, path.parent, Pictures(path.parent))
+                else:
+                    yield from self._picture(path, str(path), Path(path.name))
+            except (UserError, FileNotFoundError, PermissionError) as error:
+                yield _failed(path, error)
+
+    def _folder(self, folder: Path, shown: Path) -> Iterator[_Job]:
+        files = files_below(folder)
+        pictures, scans, pages = Pictures(folder, files), set[Path | None](), 0
+        for file in filter(is_xml, files):
+            name = str(shown / file.relative_to(folder))
+            try:
+                if document := read_document(file, name):
+                    pages += 1
+                    scans.update(find_scan(page, file, pictures) for page in document.pages)
+                    yield from self._document(document, file, folder, shown, pictures)
+            except (UserError, FileNotFoundError, PermissionError) as error:
+                yield _failed(name, error)
+        loose = [file.relative_to(folder) for file in files if is_picture(file) and file not in scans]
+        for file in loose:
+            yield from self._picture(folder / file, str(shown / file), file)
+        archives = list(filter(is_archive, files)) if folder == shown else []
+        yield from self.jobs(archives)
+        for file in files:
+            if file.suffix.lower() in _UNREADABLE:
+                yield _failed(file, f"{file} is in a format that cannot be read. Save it as PNG or JPEG.")
+        if not (loose or pages or archives):
+            raise UserError(f"{shown} holds no images. Name a folder of pictures, or of PAGE or ALTO files.")
+
+    def _picture(
+        self, image: Path | bytes, name: str, file: Path | None, format: str = "page"
+    ) -> Iterator[_Job]:
+        """`file` is its path for XML output."""
         try:
-            if holds_shards(path):
-                yield from (_line(line.image, line.name) for line in each_line(ShardLines(path)))
-            elif is_archive(path) or path.is_dir():
-                yield from _folder(unpacked(path) if is_archive(path) else path, path)
-            elif is_xml(path):
-                if not (document := read_document(path, str(path))):
-                    raise UserError(f"{path} is neither PAGE nor ALTO. Give the XML of a page.")
-                yield from _document(document, path, path.parent, path.parent, Pictures(path.parent))
-            else:
-                yield _line(path, str(path))
-        except (UserError, FileNotFoundError, PermissionError) as error:
-            yield Reading(str(path), error=str(error))
-
-
-def _folder(folder: Path, shown: Path) -> Iterator[Reading]:
-    files = files_below(folder)
-    pictures, scans, pages = Pictures(folder, files), set[Path | None](), 0
-    for file in filter(is_xml, files):
-        name = str(shown / file.relative_to(folder))
-        try:
-            if document := read_document(file, name):
-                pages += 1
-                scans.update(find_scan(page, file, pictures) for page in document.pages)
-                yield from _document(document, file, folder, shown, pictures)
-        except (UserError, FileNotFoundError, PermissionError) as error:
-            yield Reading(name, error=str(error))
-    lines = [file for file in files if is_picture(file) and file not in scans]
-    yield from (_line(file, str(shown / file.relative_to(folder))) for file in lines)
-    archives = list(filter(is_archive, files)) if folder == shown else []
-    yield from _unread(archives)
-    for file in files:
-        if file.suffix.lower() in _UNREADABLE:
-            yield Reading(
-                str(file), error=f"{file} is in a format that cannot be read. Save it as PNG or JPEG."
-            )
-    if not (lines or pages or archives):
-        raise UserError(f"{shown} holds no images. Name a folder of line pictures, or of PAGE or ALTO files.")
-
-
-def _line(image: Path | bytes, name: str) -> Reading:
-    try:
-        grey = read_grey(image, name)
-    except UserError as error:
-        return Reading(name, error=str(error))
-    if is_page(grey):
-        return Reading(
-            name, error=f"{name} shows more than one line. Give its PAGE or ALTO file, or cut it into lines."
-        )
-    return Reading(name, picture=grey)
-
-
-def _document(
-    document: Document, file: Path, folder: Path, shown: Path, pictures: Pictures
-) -> Iterator[Reading]:
-    relative = file.relative_to(folder)
-    if not any(page.lines for page in document.pages):
-        raise UserError(
-            f"{shown / relative} marks out no lines. Run the layout analysis before exporting it."
-        )
-    for page in document.pages:
-        try:
-            scan = _scan(page, file, pictures)
+            grey = read_grey(image, name)
         except UserError as error:
-            origin = Origin(relative, document, None, None) if len(document.pages) > 1 else None
-            yield Reading(str(shown / relative), error=f"{shown / relative}: {error}", origin=origin)
-            continue
-        for line in page.lines:
-            crop, name = scan.cut(line), f"{shown / relative}#{line.name or line.element.sourceline}"
-            fault = None if crop else f"{name} has no outline inside the page. Redraw it."
-            origin = Origin(relative, document, line.element, crop)
-            yield Reading(name, error=fault, picture=crop.pixels if crop else None, origin=origin)
+            yield _failed(name, error)
+            return
+        if self.recogniser.architecture.reads_pages or is_page(grey):
+            yield from self._page(grey, name, file or Path("line.jpg"), format)
+            return
+        source = None
+        if file and self.details:
+            whole = rectangle(0, 0, *grey.shape[::-1])
+            regions = [Region(UNTYPED, TOP, whole, [PageLine("", whole, np.empty((0, 2)))])]
+            document = new_document(format, regions, file.name, grey.shape[::-1])
+            source = Source(file.with_suffix(".xml"), document, document.pages[0].lines[0].element)
+        yield _Job(Reading(name, picture=grey, source=source), pending=True)
+
+    def _page(self, grey: Pixels, name: str, file: Path, format: str) -> Iterator[_Job]:
+        found = self.recogniser.read_page(grey, self.decoder)
+        document, scan = new_document(format, found.regions, file.name, grey.shape[::-1]), Scan(grey)
+        if found.small_print:
+            log.info(
+                f"{name}: passed over {found.small_print} line{'s' * (found.small_print > 1)} of small print."
+            )
+        if not found.lines:
+            yield _Job(Reading(name, source=Source(file.with_suffix(".xml"), document, None)))
+        owners = (index for index, region in enumerate(found.regions) for _ in region.lines)
+        for line, transcript, owner in zip(document.pages[0].lines, found.lines, owners, strict=True):
+            around = []
+            while found.confidences is not None and owner != TOP:
+                around.append((found.regions[owner].type, owner + 1))
+                owner = found.regions[owner].parent
+            crop, source = scan.cut(line), Source(file.with_suffix(".xml"), document, line.element)
+            picture = crop.pixels if crop else None
+            yield _Job(Reading(f"{name}#{line.name}", *transcript, None, picture, source, around[::-1]))
+
+    def _document(
+        self, document: Document, file: Path, folder: Path, shown: Path, pictures: Pictures
+    ) -> Iterator[_Job]:
+        relative = file.relative_to(folder)
+        unmarked = self.recogniser.architecture.reads_pages or not any(page.lines for page in document.pages)
+        for page in document.pages:
+            try:
+                path = _scan_of(page, file, pictures)
+                scan = None if unmarked else Scan(path, page.size)
+            except UserError as error:
+                source = (
+                    Source(relative, document, None) if len(document.pages) > 1 and not unmarked else None
+                )
+                yield _failed(shown / relative, f"{shown / relative}: {error}", source)
+                continue
+            if not scan:
+                beside, format = (
+                    relative.with_name(path.name),
+                    "alto" if document.format == "alto" else "page",
+                )
+                yield from self._picture(path, str(shown / beside), beside, format)
+                continue
+            for line in page.lines:
+                crop, name = scan.cut(line), f"{shown / relative}#{line.name or line.element.sourceline}"
+                source = Source(relative, document, line.element)
+                if crop:
+                    yield _Job(Reading(name, picture=crop.pixels, source=source), True, crop)
+                else:
+                    yield _failed(name, f"{name} has no outline inside the page. Redraw it.", source)
+        if not document.pages:
+            raise UserError(f"{shown / relative} describes no page. Export it again.")
 
 
-def _scan(page: Page, file: Path, pictures: Pictures) -> Scan:
+def _scan_of(page: Page, file: Path, pictures: Pictures) -> Path:
     if not (path := find_scan(page, file, pictures)):
         raise UserError(f"Its picture {page.image} was not found. Put it beside the XML.")
-    return Scan(path, page.size)
+    return path

@@ -9,10 +9,10 @@ import cv2
 from rapidfuzz.distance import Levenshtein
 
 from synthgen import UserError, atomic_path
-from trainer.data.lines import Line
+from trainer.data.lines import LabelledPage, Line
 from trainer.evaluation import Evaluation
 
-_CONFUSIONS, _PICTURE_HEIGHT = 30, 64
+_CONFUSIONS, _LINE_HEIGHT, _PAGE_HEIGHT = 30, 64, 700
 _HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -46,12 +46,13 @@ def write_report(evaluation: Evaluation, path: str | Path) -> None:
             f"<tr><td>{name}<td>{rate:.2f}<td>{low:.2f} to {high:.2f}"
             for name, (rate, (low, high)) in figures.items()
         ),
+        f"<tr><td>LOER<td>{score.loer:.2f}<tr><td>mAP_CER<td>{score.map_cer:.2f}" if score.graph_size else "",
         '</table><h2>Confusions</h2><p>Label → reading, and how often.</p><ol class="confusions">',
         *(
             f"<li>{_character(written)} → {_character(read)}: {count:,}"
             for (written, read), count in evaluation.confusions.most_common(_CONFUSIONS)
         ),
-        "</ol><h2>Lines with the most errors</h2>",
+        f"</ol><h2>{'Pages' if score.pages else 'Lines'} with the most errors</h2>",
         *(_figure(line, text) for line, text in evaluation.worst),
     ]
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -66,8 +67,10 @@ def _character(character: str) -> str:
 
 
 def _figure(line: Line, text: str) -> str:
-    size = max(round(line.aspect * _PICTURE_HEIGHT), 1), _PICTURE_HEIGHT
-    picture = cv2.imencode(".jpg", cv2.resize(line.grey(), size, interpolation=cv2.INTER_AREA))[1]
+    grey = line.grey()
+    height = min(_PAGE_HEIGHT, len(grey)) if isinstance(line, LabelledPage) else _LINE_HEIGHT
+    size = max(round(grey.shape[1] * height / len(grey)), 1), height
+    picture = cv2.imencode(".jpg", cv2.resize(grey, size, interpolation=cv2.INTER_AREA))[1]
     label = reading = ""
     for edit in Levenshtein.opcodes(line.text, text):
         label += _marked(line.text[edit.src_start : edit.src_end], "label" * (edit.tag != "equal"))

@@ -60,7 +60,8 @@ def describe_text(task: Task) -> Iterator[str]:
     for split, lines in task.manifest.lines.items():
         sampler, prefix = task.sampler(split), f"{split}: " if len(task.manifest.lines) > 1 else ""
         if isinstance(sampler, PageSampler):
-            sampler, lines = sampler.line_sampler, sampler.lines_drawn(lines)
+            lines = sampler.lines_drawn(lines)
+            sampler = sampler.line_sampler
         pen = task.plan.recipe.writer.pen_alphabet * sampler.scribe.uses_pen
         also = (
             f"; up to {pen:.0%} of {task.manifest.unit}s use the built-in pen alphabet (writer.pen_alphabet)"

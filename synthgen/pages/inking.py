@@ -50,7 +50,7 @@ def ink_page(
     steady["baseline_drift"] *= _STEADIED_BY_RULING if ruled else 1
     key = random.getrandbits(63)
     baselines = [bend(each, steady, subkey(key, number)) for number, each in enumerate(marks)]
-    extents = [bounds(each.points, F(1)) for each in marks]
+    extents = [tuple(map(float, bounds(each.points, F(1)))) for each in marks]
     letter = (
         1.04
         * sum(right - left for left, right, _, _ in extents)
@@ -70,7 +70,7 @@ def ink_page(
         # A line follows the one above it, so that they touch but never cross.
         slope = 0.85 * slope + freedom * random.uniform(-0.2, 0.2) * pitch / widest
         tilt = slope + (0 if ruled else math.radians(writer["slope"]))
-        placing = float(left), squeeze, line.size, tilt, across, down, skew, scale
+        placing = left, squeeze, line.size, tilt, across, down, skew, scale
         x, y, width, height = _put(own.points, baseline, *placing, own.build.inked)
         ink = (fill_outlines if own.filled else draw_strokes)(own.points, height, width)
         patches.append(_Patch(ink, x, y, baseline))
@@ -79,13 +79,15 @@ def ink_page(
     width = max(each.left + each.ink.shape[1] for each in patches) + after[0] - x0
     height = max(each.top + len(each.ink) for each in patches) + after[1] - y0
     page, written = np.zeros((height, width), np.float32), []
-    for line, own, (ink, left, top, baseline) in zip(lines, marks, patches, strict=True):
-        corner = left - x0, top - y0
+    for line, own, (ink, x, y, baseline) in zip(lines, marks, patches, strict=True):
+        corner = x - x0, y - y0
         polygon, baseline_points = _paste(page, ink, baseline, *corner, scale * line.size)
         words = characters = None
         if recipe.labels.boxes:
             found = find_boxes(own.points, own.owners, own.filled, code_points(line.text), ink)
-            characters, words = (boxes + np.int32(2 * corner) * (boxes[:, 2:3] > 0) for boxes in found)
+            characters, words = (
+                boxes + np.array(2 * corner, np.int32) * (boxes[:, 2:3] > 0) for boxes in found
+            )
         written.append(PageLine(line.text, polygon, baseline_points, words, characters))
     spacing, rule_slope = pitch * scale / math.cos(skew), -math.tan(skew)
     rule = 0.15 * scale - y0 + rule_slope * x0

@@ -72,7 +72,7 @@ def outlined(regions: Sequence[Region]) -> list[Region]:
     import cv2  # reading shards does not have to wait for it
 
     held = [[line.polygon for line in region.lines if len(line.polygon)] for region in regions]
-    hulls = [np.zeros((0, 2), np.int32)] * len(regions)
+    hulls: list[Points] = [np.zeros((0, 2), np.int32)] * len(regions)
     for index, region in reversed(list(enumerate(regions))):
         if held[index]:
             hulls[index] = cv2.convexHull(np.concatenate(held[index]).astype(np.int32))[:, 0]

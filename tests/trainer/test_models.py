@@ -1,4 +1,4 @@
-"""Every registered model, and the losses."""
+"""Every registered line model, and the losses."""
 
 from dataclasses import replace
 
@@ -14,6 +14,7 @@ from trainer.models.losses import ctc_loss, next_class_loss, weighted_ctc_loss
 from trainer.optimiser import Optimiser
 from trainer.schedule import rate_factor
 
+LINE_MODELS = [name for name, each in ARCHITECTURES.items() if not each.reads_pages]
 DEVICES = [
     "cpu",
     pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")),
@@ -67,7 +68,7 @@ def test_the_blstm_is_torchs_own_on_a_line_without_padding():
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", ARCHITECTURES)
+@pytest.mark.parametrize("name", LINE_MODELS)
 def test_overfits_a_few_lines(name, device, draw):
     if name == "large-transformer" and device == "cpu":
         pytest.skip("the light Transformer's code, at a size that takes minutes on a CPU")
@@ -84,7 +85,7 @@ def test_overfits_a_few_lines(name, device, draw):
         assert model.read(pictures, decoder) == texts
 
 
-@pytest.mark.parametrize("name", ARCHITECTURES)
+@pytest.mark.parametrize("name", LINE_MODELS)
 @torch.no_grad()
 def test_a_line_reads_the_same_alone_and_in_a_batch(name):
     network = ARCHITECTURES[name].build(12)

@@ -84,8 +84,8 @@ def test_json_lines_hold_words_and_errors(run, pairs):
 def test_several_lines_are_never_read_as_one(count, lines, run):
     rows = [cv2.resize(line["image"], (900, 64)) for line in lines if line["width"] > 800][:count]
     cv2.imwrite("page.png", np.vstack(rows))
-    result = run("predict", "pretrained", "page.png")
-    assert result.stdout == "" and "more than one line" in result.stderr
+    names = [row.split("\t")[0] for row in run("predict", "pretrained", "page.png").stdout.splitlines()]
+    assert names == [f"page.png#r1l{number + 1}" for number in range(count)]
 
 
 def test_short_lines_are_not_taken_for_pages():

@@ -11,6 +11,7 @@ _MOST_PIXELS = 1_500_000
 # In distances between neighbouring strokes, of which a line is some five to ten high.
 _TALLEST_LINE, _STRIP = 30, 40
 _FEWEST_STROKES = 6
+_TALLEST_WORD = 500  # pixels
 
 
 def is_page(grey: Pixels) -> bool:
@@ -29,7 +30,7 @@ def is_page(grey: Pixels) -> bool:
     rows, columns = np.nonzero(entries)
     distances = np.diff(columns)[np.diff(rows) == 0]
     if len(distances) < 10 * _FEWEST_STROKES:
-        return False
+        return len(grey) > _TALLEST_WORD and len(grey) > grey.shape[1] / 2  # a sheet that is all but blank
     pitch = float(np.quantile(distances, 0.35))
     if len(grey) > _TALLEST_LINE * pitch:
         return True

@@ -75,15 +75,14 @@ def _entries(page: Page, file: str, scan: Path | None) -> Iterator[Entry]:
         except UserError as error:
             fault = f"an unusable page: {error}"
     owner = hashlib.sha1(scan.read_bytes()).hexdigest() if scan and folder else file
-    sheet = scan and Sheet(
-        f"{file.rpartition('/')[0]}/{scan.name}".lstrip("/"), partial(Path, scan), page.size, page.regions()
-    )
+    picture = Path(file).with_name(scan.name).as_posix() if scan else ""
+    sheet = Sheet(picture, partial(Path, scan), page.size, page.regions()) if scan else None
     for number, line in enumerate(page.lines):
         image = folder and folder / f"{number}.png"
         own_fault = fault if not image else "" if image.exists() else "no outline inside the page"
         place = f"{file}:{line.element.sourceline}"
         name = f"{file}#{line.name or line.element.sourceline}"
-        split, spot = split_named(file.rpartition("/")[0]), sheet and (sheet, number)
+        split, spot = split_named(file.rpartition("/")[0]), (sheet, number) if sheet else None
         yield Entry(name, image, line.text, place, owner, split, own_fault, spot=spot)
 
 

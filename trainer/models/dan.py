@@ -18,8 +18,16 @@ from torch.nn import functional
 from trainer.alphabet import BLANK, Kind
 from trainer.data.batches import Batch, round_up
 from trainer.models.blocks import Layer, Stem
-from trainer.models.dan_decoder import PADDING, DanDecoder, Memory, Queries
-from trainer.models.dan_orders import Limits, Query, Token, lessons, write_in_parallel, write_in_sequence
+from trainer.models.dan_decoder import PADDING, SECOND_PASS, DanDecoder, Memory, Queries
+from trainer.models.dan_orders import (
+    Cell,
+    Limits,
+    Query,
+    Token,
+    lessons,
+    write_in_parallel,
+    write_in_sequence,
+)
 from trainer.models.losses import ctc_loss
 from trainer.models.page_encoders import FullyConvolutional, apart, convolve_pages
 from trainer.models.page_network import PageNetwork, Speller, Trace
@@ -32,6 +40,7 @@ _HISTORY = 100
 _PIECE, _RUN, _INKED = 8, 30, 90  # columns, pieces, a level of ink
 _STRAYING = 0.1  # how often a cursor is a cell off in training
 _OUTLINE_WEIGHT = 4.0  # tags and the starts of lines are few, and a mistake in them costs whole lines
+_POINTER_WEIGHT = 0.5
 _PADDED = Query(BLANK, 0, 0, PADDING, 0, 0, True), Token(_IGNORED)
 
 
@@ -69,25 +78,27 @@ class _Dan(PageNetwork):
         queries, classes, rows, columns = self.teach(pages, cells.device)
         if self.training:
             queries = self._corrupt(queries, batch.kinds)
-        answers, wide = self.decoder(queries, self.decoder.start(cells)), queries.wide
+        guide, wide, (_, height, width, _) = self.decoder.guide, queries.wide, cells.shape
+        starts = torch.where(rows < 0, height * width, rows * width + columns)[:, :wide]
+        is_start = starts.new_zeros(len(pages), height * width + 1).scatter_(1, starts, 1)[:, :-1] > 0
+        memory = self.decoder.start(cells, is_start)
+        answers = self.decoder(queries, memory)
+        # A token that has no place sorts after all the cells, which is where the pointer has its place for none.
+        chosen = answers.wide_pointers.gather(
+            2, torch.searchsorted(memory.places, starts.contiguous())[..., None]
+        )
+        weights, extra = (classes != _IGNORED).float(), ctc
+        if guide and memory.start_scores is not None:
+            places = guide.place_in_window(rows - queries.rows, columns - queries.columns)
+            places = places.masked_fill(rows < 0, guide.rows * guide.columns)[:, wide:, None]
+            chosen = torch.cat([chosen, answers.window_pointers.gather(2, places)], 1)
+            weights[:, :wide] *= _OUTLINE_WEIGHT
+            found = functional.binary_cross_entropy_with_logits(
+                memory.start_scores, is_start.float(), reduction="sum"
+            )
+            extra = ctc + found / sum(map(len, pages))
         losses = functional.cross_entropy(answers.scores.mT, classes, reduction="none", ignore_index=_IGNORED)
-        places = [(rows * cells.shape[2] + columns)[:, :wide]]
-        if self.decoder.window:
-            high, long = self.decoder.window
-            down, along = (
-                (rows - queries.rows + high // 2).clamp(0, high - 1),
-                (columns - queries.columns).clamp(1, long - 1),
-            )
-            places.append((down * long + along)[:, wide:])
-        chosen = [
-            pointers.gather(2, torch.where(own < 0, pointers.shape[2] - 1, place)[..., None])[..., 0]
-            for pointers, place, own in zip(
-                answers[1:], places, (rows[:, :wide], rows[:, wide:]), strict=False
-            )
-        ]
-        losses = losses - 0.5 * torch.cat(chosen, 1) * (classes != _IGNORED)
-        outline = (_OUTLINE_WEIGHT - 1) * losses[:, :wide].sum() if self.decoder.window else 0
-        return (losses.sum() + outline) / sum(map(len, pages)) + ctc
+        return ((losses - _POINTER_WEIGHT * chosen[..., 0]) * weights).sum() / sum(map(len, pages)) + extra
 
     def _place_characters(self, cells: Tensor, batch: PageBatch) -> tuple[Tensor, list[list[Token]]]:
         """CTC along each line, and the pages' tokens with the cells that it gives their characters."""
@@ -115,7 +126,7 @@ class _Dan(PageNetwork):
             cells.flatten(0, 2).index_select(0, places.flatten().to(cells.device)).view(*places.shape, -1)
         )
         log_probs = self.head(frames).float().log_softmax(-1)
-        found = []
+        found: list[Cell] = []
         for line, scores in enumerate(log_probs.detach().cpu().numpy()):
             at, _ = align(scores[: counts[line, 0]], labels[line, : batch.label_lengths[line]])
             found += zip(rows[line, at].tolist(), columns[line, at].tolist(), strict=True)
@@ -133,7 +144,7 @@ class _Dan(PageNetwork):
         groups: list[list[list[tuple[Query, Token]]]] = [[[] for _ in pages] for _ in range(2)]
         for page, tokens in enumerate(pages):
             for lesson in lessons(tokens, self.in_parallel):
-                groups[bool(self.decoder.window) and not lesson[0].wide][page].append(lesson)
+                groups[bool(self.decoder.guide) and not lesson[0].wide][page].append(lesson)
         sizes = [round_up(max(map(len, group)), step) for group, step in zip(groups, (8, 32), strict=True)]
         table = [
             [
@@ -175,21 +186,26 @@ class _Dan(PageNetwork):
                 np.array([token.cell or (0, 0) for token in part])[:, ::-1] * [self.stride, self.down]
                 + [self.stride / 2, self.first_row],
             )
-            for part in self.write(self.encode(image, [image.shape[1]]), kinds)
+            for part in self.write(self.look(image), kinds)
         ]
 
-    def write(self, cells: Tensor, kinds: Sequence[Kind]) -> list[list[Token]]:
-        _, rows, columns, _ = cells.shape
+    def look(self, image: Tensor) -> Memory:
+        return self.decoder.start(self.encode(image, [image.shape[1]]))
+
+    def write(self, memory: Memory, kinds: Sequence[Kind]) -> list[list[Token]]:
+        rows, columns = memory.rows, memory.columns
         limits = Limits(min(8 * rows, MOST_PARTS), columns, min(rows * columns // 3, MOST_TOKENS))
         # A line holds only characters and its end, and there is no line to end between lines.
         barred = {
-            wide: torch.tensor([0 if kind in allowed else -math.inf for kind in kinds], device=cells.device)
+            wide: torch.tensor(
+                [0 if kind in allowed else -math.inf for kind in kinds], device=memory.places.device
+            )
             for wide, allowed in (
                 (True, set(Kind) - {Kind.LINE_END}),
                 (False, {Kind.CHARACTER, Kind.LINE_END}),
             )
         }
-        ask = partial(self._ask, self.decoder.start(cells), kinds, barred)
+        ask = partial(self._ask, memory, kinds, barred)
         if self.in_parallel:
             return write_in_parallel(ask, limits)
         return write_in_sequence(ask, limits, kinds.index(Kind.LINE_END))
@@ -197,31 +213,22 @@ class _Dan(PageNetwork):
     def _ask(
         self, memory: Memory, kinds: Sequence[Kind], barred: dict[bool, Tensor], asked: Sequence[Query]
     ) -> list[Token]:
-        wide, window = asked[0].wide, self.decoder.window
-        everywhere = wide or not window
+        wide, guide = asked[0].wide, self.decoder.guide
         classes, lines, places, times, rows, columns, _ = torch.tensor(
-            [asked], device=memory.times.device
+            [asked], device=memory.places.device
         ).unbind(2)
-        answers = self.decoder(
-            Queries(classes, lines, places, times, rows, columns, len(asked) * everywhere), memory
-        )
-        if self.decoder.history:
-            memory.forget(self.decoder.history - 1)
+        queries = Queries(classes, lines, places, times, rows, columns, len(asked) * (wide or not guide))
+        answers = self.decoder.step(queries, memory, asked[0].time == SECOND_PASS)
         probs, chosen = (answers.scores[0] + barred[wide]).softmax(-1).max(-1)
-        if everywhere:
+        if guide and not wide:
+            steps = guide.best_steps(answers.window_pointers[0, :, :-1])
             cells = [
-                divmod(place, memory.columns)
-                for place in answers.wide_pointers[0, :, :-1].argmax(-1).tolist()
-            ]
-        else:
-            ahead = (
-                torch.unflatten(answers.window_pointers[0, :, :-1], 1, window)[:, :, 1:].flatten(1).argmax(-1)
-            )
-            steps = (divmod(place, window[1] - 1) for place in ahead.tolist())
-            cells = [
-                (query.row + down - window[0] // 2, query.column + along + 1)
+                (query.row + down, query.column + along)
                 for query, (down, along) in zip(asked, steps, strict=True)
             ]
+        else:
+            best = memory.places[0, answers.wide_pointers[0, :, :-1].argmax(-1)]
+            cells = [divmod(place, memory.columns) for place in best.tolist()]
         return [
             Token(cls, cell if kinds[cls] == Kind.CHARACTER and cell[1] < memory.columns else None, prob)
             for cls, cell, prob in zip(chosen.tolist(), cells, probs.tolist(), strict=True)

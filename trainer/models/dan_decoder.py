@@ -1,7 +1,6 @@
 """The decoder of DAN and Faster DAN, which differ only in the order in which it is asked for tokens.
 
-Beside each token it points at the cell where that is written. A decoder with a `window` is also told where it last
-pointed, its cursor: within a line it then attends only to the cells just ahead, and between lines to the whole page.
+Beside each token it points at the cell where that is written.
 """
 
 from collections.abc import Sequence
@@ -16,20 +15,15 @@ from trainer.models.blocks import (
     KeysValues,
     SelfAttention,
     attend,
-    channels_first,
-    channels_last,
     feed_forward,
     sinusoids,
     split_heads,
 )
+from trainer.models.dan_guide import BIAS_SCALE, Guide
 
 SECOND_PASS = 1 << 20
 """The time at which Faster DAN's second pass begins."""
 PADDING = 1 << 22
-_ROW_BINS = (-16, -6, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7, 9, 12, 16, 24)
-_COLUMN_BINS = (-96, -48, -24, -12, -6, -3, 2, 5, 10, 20, 40, 80)
-_VISITED = 1, 5  # rows and columns around the start of a line that has been read
-_BIAS_SCALE, _COARSER = 8.0, 4
 
 
 class Queries(NamedTuple):
@@ -50,36 +44,39 @@ class Queries(NamedTuple):
 class Answers(NamedTuple):
     scores: Tensor
     wide_pointers: Tensor
-    """Over the page's cells, and last for a token that has no place."""
+    """Over the memory's `places`, and last for a token that has no place."""
     window_pointers: Tensor
 
 
 @dataclass
 class Memory:
-    """What the decoder has computed about some pages so far."""
+    """What the decoder has computed about some pages so far. Keys lie beside their values."""
 
-    cells: list[Tensor]
-    """Keys beside values, for each layer or for all: (pages, rows * columns, 2 * size)."""
-    heads: list[KeysValues]
     rows: int
     columns: int
-    visited: Tensor
-    times: Tensor
+    places: Tensor
+    """(pages, count): the flat indices, in order, of the cells that wide queries attend to."""
+    wide: list[Tensor]
+    """Those cells, for each layer."""
+    heads: list[KeysValues]
     past: list[KeysValues | None]
+    cells: Tensor | None = None
+    """With a guide, the whole grid, to cut windows from."""
+    start_scores: Tensor | None = None
+    visited: Tensor | None = None
 
-    def forget(self, kept: int) -> None:
-        self.times = self.times[:, -kept:]
-        self.past = [past and (past[0][:, :, -kept:], past[1][:, :, -kept:]) for past in self.past]
+    def forget(self, first: int) -> None:
+        """Drop the cached tokens before this one, which may be counted from the end."""
+        self.past = [past and (past[0][:, :, first:], past[1][:, :, first:]) for past in self.past]
 
 
 class _View(NamedTuple):
     """What one call's queries can see of the page."""
 
     wide: int
-    wide_bias: Tensor | None
-    window: Tensor | None
-    """(pages * queries, cells, 2 * size)"""
-    window_bias: Tensor | None
+    wide_bias: Tensor | None = None
+    window: Tensor | None = None
+    window_bias: Tensor | None = None
 
 
 class _Layer(nn.Module):
@@ -106,87 +103,80 @@ class DanDecoder(nn.Module):
         by_line: bool,
         history: int,
     ) -> None:
-        """`window` is rows and columns, or empty. A token sees `history` tokens, or all if that is 0."""
+        """Without a `window` there is no guide, and every query is wide. A token sees `history` others, or all."""
         super().__init__()
-        self.size, self.heads, self.window, self.by_line, self.history = (
-            size,
-            heads,
-            tuple(window),
-            by_line,
-            history,
-        )
+        self.size, self.heads, self.by_line, self.history = size, heads, by_line, history
         self.embedding = nn.Embedding(classes, size)
         self._layers = [_Layer(size, heads, hidden) for _ in range(layers)]
         self.layers = nn.ModuleList(self._layers)
-        # Windows are gathered once, so their layers share one set of keys and values.
-        self.keys_values = nn.ModuleList(
-            nn.Linear(features, 2 * size, bias=False) for _ in range(1 if window else layers)
-        )
+        self.keys_values = nn.ModuleList(nn.Linear(features, 2 * size, bias=False) for _ in range(layers))
         self.pointer = nn.Sequential(nn.LayerNorm(size), nn.Linear(size, size + 1))
         self.feed_forward = feed_forward(size, hidden)
         self.norm = nn.LayerNorm(size)
         self.head = nn.Linear(size, classes)
-        if window:
-            self.surroundings = nn.Sequential(
-                nn.Conv2d(features, size // 4, 1),
-                *(
-                    layer
-                    for gap in (1, 2, 4)
-                    for layer in (nn.ReLU(), nn.Conv2d(size // 4, size // 4, 5, 1, 2 * gap, gap))
-                ),
-                nn.ReLU(),
-                nn.Conv2d(size // 4, features, 1),
-            )
-            biases = layers * heads + 1
-            self.wide_embedding = nn.Embedding((len(_ROW_BINS) + 1) * (len(_COLUMN_BINS) + 1) + 1, biases)
-            self.window_embedding = nn.Embedding(window[0] * window[1], biases)
-            nn.init.normal_(self.wide_embedding.weight, std=0.05)
-            ahead = torch.arange(window[1]).repeat(window[0])[:, None]
-            self.window_embedding.weight.data.mul_(0.05).sub_((ahead - 3).abs() / (3 * _BIAS_SCALE))
+        self.guide = Guide(features, window, layers * heads + 1) if window else None
+        # Windows are gathered once, so all layers share their keys and values.
+        self.window_keys_values = nn.Linear(features, 2 * size, bias=False) if window else nn.Identity()
 
-    def start(self, cells: Tensor) -> Memory:
+    def start(self, cells: Tensor, true_starts: Tensor | None = None) -> Memory:
+        """All that is computed once for a picture."""
         pages, rows, columns, features = cells.shape
-        if self.window:
-            coarse = torch.unflatten(cells, 2, (-1, _COARSER))
-            cells = (
-                coarse + channels_last(self.surroundings(channels_first(coarse.mean(3))))[:, :, :, None]
-            ).flatten(2, 3)
-        places = _two_sinusoids(
-            torch.arange(rows, device=cells.device)[:, None],
-            torch.arange(columns, device=cells.device),
-            features,
-        )
-        flat = (cells + (0.3 if self.window else 1) * places.to(cells.dtype)).flatten(1, 2)
-        remembered = [project(flat) for project in self.keys_values]
-        heads = [self._split(each) for each in remembered]
-        visited, times = (
-            flat.new_zeros(pages, 1, rows, columns, dtype=torch.bool),
-            flat.new_zeros(pages, 0, dtype=torch.long),
-        )
-        return Memory(remembered, heads, rows, columns, visited, times, [None] * len(self._layers))
+        places, scores = torch.arange(rows * columns, device=cells.device).repeat(pages, 1), None
+        if self.guide:
+            cells, scores = self.guide.survey(cells)
+            places = self.guide.likely_starts(scores, true_starts)
+        chosen = cells.flatten(1, 2).gather(1, places[..., None].expand(-1, -1, features))
+        chosen = chosen + _two_sinusoids(places // columns, places % columns, features).to(cells.dtype)
+        wide = [project(chosen) for project in self.keys_values]
+        heads = [(keys.contiguous(), values.contiguous()) for keys, values in map(self._split, wide)]
+        memory = Memory(rows, columns, places, wide, heads, [None] * len(wide), start_scores=scores)
+        if self.guide:
+            memory.cells, memory.visited = (
+                self.window_keys_values(cells),
+                torch.zeros_like(places, dtype=torch.bool)[:, None],
+            )
+        return memory
 
     def forward(self, queries: Queries, memory: Memory) -> Answers:
-        """Score what follows each query: all of them at once in training, or a step's worth with `memory` as cache."""
-        dtype = memory.cells[0].dtype
+        """The training pass: what follows each query of whole pages."""
+        return self._answer(queries, memory, self.mask(queries.times).to(memory.wide[0].dtype))
+
+    def step(self, queries: Queries, memory: Memory, opens_second_pass: bool) -> Answers:
+        """The same for the queries of one time. The cache holds just the tokens that they may see."""
+        if opens_second_pass:
+            memory.forget(1)
+        answers = self._answer(queries, memory, None)
+        if self.history:
+            memory.forget(1 - self.history)
+        return answers
+
+    def mask(self, times: Tensor) -> Tensor:
+        own, others = times[:, :, None], times[:, None]
+        seen = (own >= others) & (own - others < self.history) if self.history else own >= others
+        sees_the_start = own < SECOND_PASS
+        return torch.where(seen & (sees_the_start | (others > 0)), 0, -torch.inf)[:, None]
+
+    def _answer(self, queries: Queries, memory: Memory, mask: Tensor | None) -> Answers:
         if self.by_line:
             places = _two_sinusoids(queries.lines, queries.indices, self.size)
         else:
             places = sinusoids(queries.times, self.size)
-        if self.window:
+        if self.guide:
             places = 0.5 * (places + _two_sinusoids(queries.rows, queries.columns, self.size))
-        tokens = (self.embedding(queries.classes) + places).to(dtype)
-        memory.times = torch.cat([memory.times, queries.times], 1)
-        mask, view = self._mask(queries.times, memory.times, dtype), self._view(queries, memory)
+        tokens, view = (
+            (self.embedding(queries.classes) + places).to(memory.wide[0].dtype),
+            self._view(queries, memory),
+        )
         window = None if view.window is None else self._split(view.window)
         for index, layer in enumerate(self._layers):
             mixed, memory.past[index] = layer.attention(tokens, mask, memory.past[index])
             tokens = tokens + mixed
-            asked, heads = layer.query(tokens), slice(index * self.heads, (index + 1) * self.heads)
-            found = []
+            asked, heads, found = layer.query(tokens), slice(index * self.heads, (index + 1) * self.heads), []
             if view.wide:
                 bias = None if view.wide_bias is None else view.wide_bias[:, heads]
-                page = memory.heads[index % len(memory.heads)]
-                found.append(attend(split_heads(asked[:, : view.wide], self.heads), page, bias))
+                found.append(
+                    attend(split_heads(asked[:, : view.wide], self.heads), memory.heads[index], bias)
+                )
             if window and view.window_bias is not None:
                 alone = asked[:, view.wide :].reshape(-1, self.heads, 1, self.size // self.heads)
                 found.append(
@@ -194,13 +184,13 @@ class DanDecoder(nn.Module):
                 )
             tokens = tokens + layer.dropout(torch.cat(found, 1))
             tokens = tokens + layer.feed_forward(tokens)
-        return self._answer(tokens, view, memory)
+        return self._read_out(tokens, view, memory)
 
-    def _answer(self, tokens: Tensor, view: _View, memory: Memory) -> Answers:
+    def _read_out(self, tokens: Tensor, view: _View, memory: Memory) -> Answers:
         asked, pointers, found = self.pointer(tokens), [tokens[:, :0], tokens[:, :0]], []
         if view.wide:
             bias = None if view.wide_bias is None else view.wide_bias[:, -1]
-            pointers[0], seen = self._point(asked[:, : view.wide], memory.cells[-1], bias)
+            pointers[0], seen = self._point(asked[:, : view.wide], memory.wide[-1], bias)
             found.append(seen)
         if view.window is not None and view.window_bias is not None:
             alone = asked[:, view.wide :].reshape(-1, 1, self.size + 1)
@@ -215,64 +205,31 @@ class DanDecoder(nn.Module):
     def _point(self, asked: Tensor, cells: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
         keys, values = cells.chunk(2, -1)
         scores = (asked[..., :-1] * self.size**-0.5) @ keys.mT
-        nowhere = _BIAS_SCALE * asked[..., -1:]
+        nowhere = BIAS_SCALE * asked[..., -1:]
         log_probs = (
             torch.cat([scores if bias is None else scores + bias, nowhere], -1).float().log_softmax(-1)
         )
         return log_probs, log_probs[..., :-1].exp().to(values.dtype) @ values
 
     def _split(self, cells: Tensor) -> KeysValues:
-        keys, values = split_heads(cells, 2 * self.heads).contiguous().chunk(2, 1)
+        keys, values = split_heads(cells, 2 * self.heads).chunk(2, 1)
         return keys, values
 
-    def _mask(self, own: Tensor, others: Tensor, dtype: torch.dtype) -> Tensor:
-        age = own[:, :, None] - others[:, None]
-        seen = (age >= 0) & (age < self.history) if self.history else age >= 0
-        seen &= (own[:, :, None] < SECOND_PASS) | (
-            others[:, None] > 0
-        )  # the second pass does not see the start
-        return torch.where(seen, 0, -torch.inf)[:, None].to(dtype)
-
     def _view(self, queries: Queries, memory: Memory) -> _View:
-        wide, (pages, count), device = queries.wide, queries.classes.shape, queries.classes.device
-        if not self.window:
-            return _View(count, None, None, None)
-        dtype, wide_bias, window, window_bias = memory.cells[0].dtype, None, None, None
+        if not self.guide:
+            return _View(queries.classes.shape[1])
+        assert memory.cells is not None and memory.start_scores is not None and memory.visited is not None
+        view, wide = _View(queries.wide), queries.wide
         if wide:
-            down = torch.arange(memory.rows, device=device)[:, None] - queries.rows[:, :wide, None, None]
-            along = torch.arange(memory.columns, device=device) - queries.columns[:, :wide, None, None]
-            near = (down.abs() <= _VISITED[0]) & (along.abs() <= _VISITED[1])
-            visited = memory.visited | (near.cumsum(1) > 0)
-            memory.visited = visited[:, -1:]
-            row, column = (
-                torch.bucketize(each, torch.tensor(bins, device=device))
-                for each, bins in ((down, _ROW_BINS), (along, _COLUMN_BINS))
-            )
-            bins = (1 + row * (len(_COLUMN_BINS) + 1) + column).masked_fill(visited, 0).flatten(2)
-            wide_bias = (
-                (_BIAS_SCALE * self.wide_embedding.weight.T).contiguous().index_select(1, bins.flatten())
-            )
-            wide_bias = wide_bias.to(dtype).view(-1, *bins.shape).transpose(0, 1)
-        if count > wide:
-            rows = (
-                queries.rows[:, wide:, None, None]
-                + torch.arange(self.window[0], device=device)[:, None]
-                - self.window[0] // 2
-            )
-            columns = queries.columns[:, wide:, None, None] + torch.arange(self.window[1], device=device)
-            places = rows.clamp(0, memory.rows - 1) * memory.columns + columns.clamp(0, memory.columns - 1)
-            places = (
-                places
-                + torch.arange(pages, device=device)[:, None, None, None] * memory.rows * memory.columns
-            )
-            window = (
-                memory.cells[0]
-                .flatten(0, 1)
-                .index_select(0, places.flatten())
-                .view(pages * (count - wide), -1, 2 * self.size)
-            )
-            window_bias = (_BIAS_SCALE * self.window_embedding.weight.T)[None, :, None].to(dtype)
-        return _View(wide, wide_bias, window, window_bias)
+            down = memory.places[:, None] // memory.columns - queries.rows[:, :wide, None]
+            along = memory.places[:, None] % memory.columns - queries.columns[:, :wide, None]
+            scores = memory.start_scores.gather(1, memory.places)
+            bias, memory.visited = self.guide.start_bias(down, along, scores, memory.visited)
+            view = view._replace(wide_bias=bias.to(memory.cells.dtype).contiguous())
+        if queries.classes.shape[1] > wide:
+            window, bias = self.guide.windows(memory.cells, queries.rows[:, wide:], queries.columns[:, wide:])
+            view = view._replace(window=window, window_bias=bias)
+        return view
 
 
 def _two_sinusoids(first: Tensor, second: Tensor, size: int) -> Tensor:

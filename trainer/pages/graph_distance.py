@@ -1,8 +1,8 @@
 """The edit distance between two layouts as graphs, which LOER counts.
 
 A graph has a root and a node for each region, with edges from parents to children and from each region to its next
-sibling. Inserting, deleting and relabelling each cost 1. Finding the least is NP-hard, so quick bounds come first,
-and an integer program settles the rest.
+sibling. Inserting, deleting and relabelling each cost 1. Finding the least is NP-hard, so it is searched for by seeded
+annealing. Should that ever miss the best mapping, the distance is overstated, and never understated.
 """
 
 import itertools
@@ -11,14 +11,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import LinearConstraint, milp
-from scipy.sparse import coo_array
 
-from synthgen import TOP, Region
+from synthgen import TOP, Region, compiled
 from trainer.decoding.ngrams import Array
 
-MOST_EDGE_PAIRS, _MOST_BRANCHES = 6000, 50
-"""Beyond these, the best mapping found stands, which can only overstate the distance."""
+_ROUNDS, _MOST_MOVES = 18, 400_000
+_HOT, _COLD = 0.42, 0.2
 
 
 class Graph(NamedTuple):
@@ -67,43 +65,51 @@ def distance(first: Graph, second: Graph) -> int:
     if first == second or not (first.labels and second.labels):
         return abs(first.size - second.size)
     worst = max(len(first.labels), len(second.labels)) + len(first.edges) + len(second.edges)
-    same = np.equal.outer(first.labels, second.labels).astype(float)
-    ours, theirs = (np.array(graph.edges, int).reshape(-1, 2) for graph in (first, second))
-    most = (Counter(first.labels) & Counter(second.labels)).total() + 2 * min(len(ours), len(theirs))
-    gain, bound = _relax(same, ours, theirs, most)
-    if gain < bound and len(ours) * len(theirs) <= MOST_EDGE_PAIRS:
-        gain = max(gain, _solve(same, ours, theirs))
-    return worst - gain
-
-
-def _relax(same: Array, ours: Array, theirs: Array, most: int) -> tuple[int, int]:
-    return 0, most
-
-
-def _solve(same: Array, ours: Array, theirs: Array) -> int:
-    """A variable for each pair of nodes, and for each pair of edges, which needs the pairs at both of its ends."""
-    nodes = np.arange(same.size).reshape(same.shape)
-    edges = same.size + np.arange(len(ours) * len(theirs)).reshape(len(ours), len(theirs))
-    rows, columns, values, count = [], [], [], 0
-    for own, other, node_pairs, edge_pairs in (
-        (ours, theirs, nodes, edges),
-        (theirs, ours, nodes.T, edges.T),
-    ):
-        for end in range(2):
-            limits = count + np.arange(len(own) * node_pairs.shape[1]).reshape(len(own), node_pairs.shape[1])
-            rows += [limits[:, other[:, end]].ravel(), limits.ravel()]
-            columns += [edge_pairs.ravel(), node_pairs[own[:, end]].ravel()]
-            values += [np.ones(edge_pairs.size), -np.ones(limits.size)]
-            count += limits.size
-    for node_pairs, first in ((nodes, count), (nodes.T, count + len(nodes))):
-        rows.append(np.repeat(first + np.arange(len(node_pairs)), node_pairs.shape[1]))
-        columns.append(node_pairs.ravel())
-        values.append(np.ones(same.size))
-    matrix = coo_array((np.concatenate(values), (np.concatenate(rows), np.concatenate(columns))))
-    result = milp(
-        -np.append(same, np.full(edges.size, 2.0)),
-        constraints=LinearConstraint(matrix, ub=np.append(np.zeros(count), np.ones(sum(same.shape)))),
-        integrality=np.append(np.ones(same.size), np.zeros(edges.size)),
-        options={"node_limit": _MOST_BRANCHES},
+    count = max(len(first.labels), len(second.labels))
+    same, linked = np.zeros((count, count), np.int8), np.zeros((2, count, count), np.int8)
+    same[: len(first.labels), : len(second.labels)] = np.equal.outer(first.labels, second.labels)
+    for side, graph in enumerate((first, second)):
+        for tail, head in graph.edges:
+            linked[side, tail, head] = 1
+    # Children come after their parents and elder siblings, so a node has at most two edges that lead to it.
+    sources = np.array([[*np.flatnonzero(column), -1, -1][:2] for column in linked[0].T])
+    most = (Counter(first.labels) & Counter(second.labels)).total() + 2 * min(
+        len(first.edges), len(second.edges)
     )
-    return 0 if result.fun is None else round(-result.fun)
+    return worst - _anneal(same, sources, linked[1], most, min(12 * count**3, _MOST_MOVES * 30 // count))
+
+
+@compiled
+def _anneal(same: Array, sources: Array, linked: Array, most: int, moves: int) -> int:
+    """The greatest gain found. A move swaps the partners of two nodes, or of two neighbouring runs of nodes."""
+    count, best, state = len(same), 0, np.uint64(1)
+    partners, trial = np.arange(count), np.arange(count)
+    for _ in range(_ROUNDS):
+        partners[:] = np.arange(count)
+        gain = 0
+        for move in range(moves):
+            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            bits = np.int64(state >> np.uint64(12))
+            a, b = (bits >> 40 & 4095) * count >> 12, (bits >> 28 & 4095) * count >> 12
+            first, last = min(a, b), max(a, b)
+            for node in range(count):
+                trial[node] = partners[node]
+            if bits & 1 << 27:
+                trial[first], trial[last] = partners[last], partners[first]
+            else:
+                middle = first + ((bits >> 15 & 4095) * (last + 1 - first) >> 12)
+                for node in range(first, last + 1):
+                    shifted = node + middle - first
+                    trial[node] = partners[shifted if shifted <= last else shifted - (last + 1 - first)]
+            found = 0
+            for node in range(count):
+                found += same[node, trial[node]]
+                for edge in range(2):
+                    if sources[node, edge] >= 0:
+                        found += 2 * linked[trial[sources[node, edge]], trial[node]]
+            heat = _HOT + (_COLD - _HOT) * move / moves
+            if found >= gain or (found > gain - 5 and (bits & 32767) < 32768 * np.exp((found - gain) / heat)):
+                partners, trial, gain, best = trial, partners, found, max(best, found)
+                if best == most:
+                    return best
+    return best

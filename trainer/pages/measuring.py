@@ -118,7 +118,7 @@ def _marks(grey: Pixels, stroke: int, rule: int) -> tuple[Pixels, float]:
     grain = int(np.searchsorted(counts.cumsum(), 0.7 * darkness.size))
     floor = min(max(_FAINTEST, 3 * grain), 255)
     contrast = floor + float(np.searchsorted(counts[floor:].cumsum(), 0.75 * counts[floor:].sum()))
-    ink = cv2.threshold(darkness, max(0.35 * contrast, floor), 1, cv2.THRESH_BINARY)[1]
+    ink = (darkness > int(max(0.35 * contrast, floor))).view(np.uint8)
     marks = ink.copy()
     marks[:, 1:] &= ~ink[:, :-1]
     # Dots and dashes are dust or dotted ruling more often than letters.
@@ -127,7 +127,7 @@ def _marks(grey: Pixels, stroke: int, rule: int) -> tuple[Pixels, float]:
     dots = (heights <= 1.3 * widths + 1) & (areas > 0.6 * widths * heights) | (heights <= 3)
     places = np.flatnonzero(marks.view(bool))
     marks.ravel()[places[dots[pieces.ravel()[places]]]] = 0
-    return np.asarray(marks, np.uint8), contrast
+    return marks, contrast
 
 
 def stride_of(marks: Pixels) -> float:

@@ -10,7 +10,7 @@ from trainer.layout.document import Points
 from trainer.pages.measuring import Floats, darkness_of, survey, warp
 
 # What these come to in the lines that line models see, in line heights.
-_BAND, _STRIDE = 0.3, 0.19
+_BAND, _STRIDE = 0.3, 0.2
 _MARGIN = 0.4
 _MIN_CONTRAST = 24
 _MOST_PIXELS = 6_000_000
@@ -28,7 +28,7 @@ def prepare(grey: Pixels, height: int, variation: Points | None = None) -> Prepa
     if not (seen := survey(grey)):
         return None
     down = _BAND * height / seen.band
-    across = down * float(np.clip(_STRIDE * height / seen.stride / down, 0.4, 2.5)) ** 0.6
+    across = down * float(np.clip(_STRIDE * height / seen.stride / down, 0.4, 2.5)) ** 0.85
     matrix = seen.turn * [across, down]
     matrix *= min(_MOST_PIXELS / np.ptp(seen.corners @ matrix, axis=0).prod(), 1) ** 0.5
     margins = np.array([[0, -1], [0, -1], [0, 1], [0, 1]]) * (_MARGIN * height / down) @ seen.turn.T

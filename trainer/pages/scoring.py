@@ -24,7 +24,7 @@ def score_page(
     score.add(text_of(truth), text_of(found))
     score.lines = sum(len(region.lines) for region in truth)
     if confidences is not None:
-        from trainer.pages.graph_distance import graph_of, layout_distance  # SciPy is slow to import
+        from trainer.pages.graph_distance import graph_of, layout_distance  # numba is slow to import
 
         score.graph_size, score.graph_edits = graph_of(truth).size, layout_distance(truth, found)
         true_texts, texts = _texts(truth), _texts(found)

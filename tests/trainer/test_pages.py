@@ -1,0 +1,293 @@
+"""Whole pages as data, and reading plain scans."""
+
+import itertools
+import json
+from pathlib import Path
+
+import cv2
+import jiwer
+import numpy as np
+import pytest
+from lxml import etree
+
+import synthgen
+import trainer
+from trainer.data.batches import START
+from trainer.data.lines import each_line
+from trainer.formats.real import open_real
+from trainer.formats.synthetic import ShardLines
+from trainer.layout.files import read_document
+from trainer.pages.batches import PageBatchMaker
+from trainer.pages.finding import cheapest_path, find_lines
+from trainer.pages.scoring import text_of
+
+SMALL = synthgen.Recipe().updated({"page": {"lines": [2, 4], "line_length": [12, 20]}})
+FIXTURES = Path(__file__).parent / "fixtures/format-2"
+
+
+@pytest.fixture(scope="module")
+def page_shards(tmp_path_factory, private_cache):
+    folder = tmp_path_factory.mktemp("pages") / "shards"
+    synthgen.render(folder, pages=24, validation=2, recipe=SMALL, workers=1)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model():
+    return trainer.load("pretrained", "cpu")
+
+
+def paragraphs(count, recipe="default", **page):
+    settings = {"letter": 0, "manuscript": 0, "double": 0, "lines": [5, 9], "line_spacing": [0.9, 1.4]} | page
+    changed = synthgen.Recipe.load(recipe).updated({"colour": False, "page": settings})
+    return list(synthgen.SyntheticPages(recipe=changed, length=count, seed=5))
+
+
+def lines_of(regions):
+    return [line for region in regions for line in region.lines]
+
+
+def pages_of(real, split="all"):
+    return sorted(each_line(open_real(real, pages=True).split(split)), key=lambda page: page.name)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "page"),
+    [
+        ("default", {}),
+        ("default", {"skew": [-15, 15]}),
+        ("notebook", {}),
+        ("historical", {}),
+        ("phone-photo", {"margins": 20}),
+    ],
+)
+def test_every_line_of_a_plain_page_is_found_once_and_in_order(recipe, page):
+    pages, right = paragraphs(10, recipe, **page), 0
+    for each in pages:
+        found = [
+            line.polygon.astype(np.float32) for column in find_lines(each["image"]).columns for line in column
+        ]
+        middles = [(line.baseline.mean(0) - [0, 6]).tolist() for line in lines_of(each["regions"])]
+        right += len(found) == len(middles) and all(
+            cv2.pointPolygonTest(*pair, False) >= 0 for pair in zip(found, middles, strict=True)
+        )
+    assert right >= 8
+
+
+@pytest.mark.parametrize("scale", [0.6, 4])
+def test_a_scan_reads_alike_at_any_resolution(scale, model):
+    pages = paragraphs(3, margins=6)
+    read = [
+        model.read_page(cv2.resize(page["image"], None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
+        for page in pages
+    ]
+    assert (
+        jiwer.cer([text_of(page["regions"]) for page in pages], [text_of(each.regions) for each in read])
+        < 0.08
+    )
+
+
+def test_an_open_book_is_read_page_by_page(model):
+    page = paragraphs(1, lines=12, margins=4)[0]
+    found = model.read_page(np.hstack([page["image"]] * 2))
+    assert len(found.regions) == 2
+    assert jiwer.cer(" ".join([text_of(page["regions"])] * 2), text_of(found.regions)) < 0.08
+
+
+def test_the_cheapest_path_is_the_cheapest():
+    for seed in range(20):
+        costs = np.random.default_rng(seed).normal(size=(3, 5)).astype(np.float32)
+        paths = [
+            np.array(path)
+            for path in itertools.product(range(3), repeat=5)
+            if np.abs(np.diff(path)).max() < 2
+        ]
+        best = min(paths, key=lambda path: costs[path, range(5)].sum() + 0.3 * np.abs(np.diff(path)).sum())
+        assert cheapest_path(costs, 0.3).tolist() == best.tolist()
+
+
+def test_found_lines_read_nearly_as_well_as_drawn_ones(shared, tmp_path):
+    for file in sorted(shared.glob("data/copiste/*.xml"))[2::30]:
+        for each in (file, file.with_suffix(".jpg")):
+            (tmp_path / each.name).symlink_to(each)
+    drawn, found = (
+        trainer.evaluate("pretrained", trainer.RealData(tmp_path, pages=pages)).score
+        for pages in (False, True)
+    )
+    assert found.lines == drawn.lines and found.cer < 1.3 * drawn.cer
+
+
+@pytest.mark.parametrize("format", ["xml", "page", "alto"])
+def test_scans_lines_and_blank_sheets_become_valid_xml(format, run, validate, draw, make_xml):
+    page = paragraphs(1, skew=6)[0]
+    make_xml("page" if format == "alto" else "alto", Path("in/marked.xml"))
+    for name, picture in {
+        "a & b": page["image"],
+        "line": draw("one line"),
+        "blank": np.full((900, 700), 235, np.uint8),
+    }.items():
+        cv2.imwrite(f"in/{name}.png", picture)
+    assert run("predict", "pretrained", "in", "--format", format, "--out", "out").exit_code == 0
+    documents = {file.stem: read_document(file, "") for file in Path("out").iterdir()}
+    assert {name: len(each.pages[0].lines) for name, each in documents.items()} == {
+        "a & b": len(lines_of(page["regions"])),
+        "line": 1,
+        "blank": 0,
+        "marked": 2,
+    }
+    for name, document in documents.items():
+        assert document.format == (format if format != "xml" else "alto" if name == "marked" else "page")
+        if (format, name) != ("xml", "marked"):
+            validate(etree.parse(f"out/{name}.xml").getroot())
+    assert jiwer.cer(text_of(page["regions"]), text_of(documents["a & b"].pages[0].regions())) < 0.08
+
+
+def test_the_words_of_a_skewed_scan_are_where_they_were_written(model):
+    recipe = synthgen.Recipe().updated(
+        {"labels": {"boxes": True}, "page": {"skew": 10, "lines": 6, "line_spacing": 1.3}}
+    )
+    page = synthgen.SyntheticPages(recipe=recipe)[0]
+    drawn = [
+        pair
+        for line in lines_of(page["regions"])
+        for pair in zip(line.text.split(), line.word_boxes, strict=True)
+    ]
+    words = [word for line in model.read_page(page["image"]).lines for word in line.words]
+    near = [
+        any(text == word.text and np.abs((box - word.box).reshape(2, 2).mean(0)).max() < 16 for word in words)
+        for text, box in drawn
+    ]
+    assert np.mean(near) > 0.7
+
+
+@pytest.mark.parametrize("format", ["page", "alto"])
+def test_exported_pages_come_back_with_their_regions(format, page_shards, tmp_path):
+    synthgen.export(page_shards, format, tmp_path / "out")
+    pages = pages_of(tmp_path / "out", "train")
+    assert [synthgen.tagged_text(page.regions) for page in pages] == list(
+        synthgen.Shards(page_shards).texts()
+    )
+    np.testing.assert_equal(
+        pages[0].regions[0].lines[0].polygon,
+        next(each_line(ShardLines(page_shards))).regions[0].lines[0].polygon,
+    )
+
+
+def test_real_region_types_are_read(shared):
+    assert {"MainZone", "NumberingZone"} <= set(
+        open_real(shared / "data/formats/alto-peraire", True).region_types
+    )
+    (page,) = pages_of(shared / "data/formats/page-bronod")
+    assert {region.type for region in page.regions} == {"MainZone"}  # its other region has no lines
+
+
+@pytest.mark.parametrize("kind", ["page", "old alto", "rimes"])
+def test_pages_are_split_as_their_lines_are(kind, make_xml, tmp_path):
+    for number in range(8):
+        make_xml(kind, tmp_path / f"{number}.xml", scale=2 if kind == "old alto" else 1, shade=200 + number)
+    for split in ("train", "val"):
+        pages = pages_of(tmp_path, split)
+        assert {page.name[0] for page in pages} == {
+            line.name[0] for line in each_line(open_real(tmp_path).split(split))
+        }
+        assert {page.text for page in pages} == {"first line the second & <last>"}
+
+
+def batches(source, characters, growth=0.0, name="dan-small", regions=synthgen.REGION_TYPES):
+    model = trainer.Recogniser.untrained(trainer.ARCHITECTURES[name], characters, regions)
+    maker = PageBatchMaker(model.alphabet, model.preprocessing, 6, 48**2 * 20, "none", 0, growth)
+    return (maker[plan] for plan in maker.plans(source, START))
+
+
+def test_a_line_without_a_label_is_blanked_for_training(make_xml, tmp_path):
+    xml = make_xml("alto", tmp_path / "a.xml", scale=3)
+    xml.write_text(xml.read_text().replace("first line", ""))
+    source = open_real(tmp_path, True).split("all")
+    batch = next(batches(source, source.characters, regions={"text": ""}))
+    rows = np.flatnonzero(batch.images[0].amax(1) > 100)
+    assert batch.line_counts == (1,) and np.ptp(rows) < 48 and abs(batch.guides.mean() - rows.mean()) < 8
+
+
+def test_in_the_curriculum_pages_grow_from_one_line_until_they_are_whole(page_shards):
+    source, counts, heights = ShardLines(page_shards), [], []
+    for batch in batches(source, source.characters, growth=8.0):
+        counts += batch.line_counts
+        heights += batch.heights
+        for script, count in zip(batch.scripts, batch.line_counts, strict=True):
+            kinds = [batch.kinds[each].name for each in script]
+            assert kinds.count("LINE_END") == count and kinds.count("OPENING") == kinds.count("CLOSING")
+        if len(counts) >= 5 * 24:
+            break
+    assert counts[0] == 1 and np.mean(heights[:6]) < np.mean(heights[-24:]) / 1.5
+    assert sorted(counts[96:120]) == sorted(page.line_count for page in each_line(source))
+
+
+def test_iam_paragraphs_pasted_from_lines_match_the_real_forms(shared, tmp_path):
+    iam = shared / "data/iam"
+    for root in ("pasted", "forms"):
+        (tmp_path / root).mkdir()
+        files = [iam / "ascii/lines.txt", *iam.glob("lines/a04/a04-043/*"), *iam.glob("lines/e01/e01-018/*")]
+        for file in files + list(iam.glob("forms/*")) * (root == "forms"):
+            (tmp_path / root / file.name).symlink_to(file)
+        (tmp_path / root / "train.txt").write_text("a04-043")
+        (tmp_path / root / "val.txt").write_text("e01-018")
+    pasted, real = (pages_of(tmp_path / root, "train")[0] for root in ("pasted", "forms"))
+    assert "2 paragraphs pasted" in open_real(tmp_path / "pasted", True).description
+    assert pasted.text == real.text and np.corrcoef(pasted.grey().ravel(), real.grey().ravel())[0, 1] > 0.8
+
+
+def test_page_models_go_through_all_the_commands(run, page_shards, validate):
+    short = ["--steps", 2, "--validations", 1, "--workers", 0, "--batch-lines", 2]
+    pretrained = run("pretrain", "--data", page_shards, *short)
+    assert "faster-dan-small" in pretrained.stderr and "weights that come with trainer" in pretrained.stderr
+    synthgen.export(page_shards, "alto", "export")
+    for file in Path("export").glob("*/*.xml"):
+        file.write_text(file.read_text().replace('LABEL="body"', 'LABEL="MainZone"'))
+    assert "LOER" in run("finetune", "--real", "export", "--synthetic", page_shards, *short).stdout
+    assert dict(trainer.load("runs/finetune").alphabet.regions).keys() > {"MainZone", "sender"}
+    figures = json.loads(run("evaluate", "runs/finetune", "--real", "export", "--json").stdout)
+    assert figures["pages"] == 2 and figures.keys() >= {"cer", "wer", "loer", "map_cer", "lines"}
+    assert (
+        run(
+            "predict", "runs/finetune", "export/validation-000000", "--format", "page", "--out", "read"
+        ).exit_code
+        == 0
+    )
+    assert [validate(etree.parse(file).getroot()) for file in Path("read").iterdir()] == [None, None]
+    assert "Regions: " in run("check", "export", "--pages").stdout
+    assert "Only line models" in run("export", "runs/finetune", "--out", "a.onnx").stderr
+
+
+def test_lines_and_pages_are_not_mixed_up(run, page_shards, shards, pairs):
+    for arguments, cause in [
+        (["pretrain", "--data", page_shards, "--model", "swift"], "these are pages"),
+        (["pretrain", "--data", shards, "--model", "dan"], "holds lines"),
+        (["finetune", "--real", pairs, "--model", "weighted-collapse"], "no pages"),
+        (["finetune", "--real", page_shards, "--model", "dan"], "holds swift, not dan"),
+        (["finetune", "--real", page_shards], "these are pages"),
+    ]:
+        assert cause in run(*arguments).stderr
+
+
+def test_a_page_run_repeats_exactly_with_any_workers(tmp_path):
+    weights = []
+    for workers in (0, 1):
+        settings = trainer.Training(
+            steps=3, validations=1, workers=workers, batch_lines=1, augment="standard"
+        )
+        pages = synthgen.SyntheticPages(recipe=SMALL, length=12)
+        outcome = trainer.pretrain(
+            pages, model="weighted-collapse", out=tmp_path / str(workers), settings=settings
+        )
+        weights.append(trainer.load(outcome.model).network.state_dict())
+    np.testing.assert_equal(*({name: each.numpy() for name, each in run.items()} for run in weights))
+
+
+def test_a_released_page_model_reads_as_it_did(run):
+    result = run("predict", FIXTURES / "model.safetensors", FIXTURES / "page.png", "--format", "jsonl")
+    rows = [json.loads(row) for row in result.stdout.splitlines()]
+    assert [(row["regions"][0]["type"], row["text"]) for row in rows] == [
+        ("date", "one"),
+        ("body", "hello"),
+        ("body", "we"),
+    ]
