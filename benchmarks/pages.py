@@ -72,8 +72,11 @@ def decode(*runs: str, lines: int = 25) -> None:
             f"{model.architecture.name}: {found:.1f} lines and {characters:.0f} characters a page, "
             f"{1e3 * before:.0f} ms to prepare and encode, {1e3 * decoding:.0f} ms to decode"
         )
+    seconds[:, 1] *= max(written[:, 1].min(), 1) / np.maximum(
+        written[:, 1], 1
+    )  # writing too much must not look like a gain
     decoding, whole = seconds[0, 1] / seconds[1, 1], seconds[0].sum() / seconds[1].sum()
-    print(f"Decoding {decoding:.1f} x as fast; picture to text {whole:.1f} x.")
+    print(f"For as many characters, decoding is {decoding:.1f} x as fast; picture to text {whole:.1f} x.")
 
 
 def loer() -> None:

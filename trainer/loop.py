@@ -77,7 +77,9 @@ def train(recogniser: Recogniser, stage: Stage, out: Path, settings: Training) -
         if start:
             log.info(f"Continuing {out} from step {start.progress.steps:,}.")
         elif ranks.leads:
-            start = Checkpoint(recogniser.knowing(LanguageModel.learn(stage.train.texts())), Progress(), {})
+            if "lm" in recogniser.network.decoders:
+                recogniser = recogniser.knowing(LanguageModel.learn(stage.train.texts()))
+            start = Checkpoint(recogniser, Progress(), {})
         return _Run(ranks.from_leader(start), stage, regimen, hardware, folder).finish()
 
 

@@ -25,7 +25,7 @@ from trainer.pages.scoring import score_page, text_of
 from trainer.transcript import PageTranscript, Transcript
 
 _SORTED_TOGETHER = 256
-_BATCH_COLUMNS = 16_384
+_BATCH_COLUMNS = 12_288
 _NO_REGIONS: Mapping[str, str] = MappingProxyType({})
 
 
@@ -89,7 +89,8 @@ class Recogniser:
         for name, learned in self.network.state_dict().items():
             if name in weights and learned.shape[1:] == weights[name].shape[1:]:
                 weights[name][tuple(map(slice, learned.shape))] = learned
-        return replace(self, architecture=architecture, alphabet=alphabet, network=network)
+        languages = self.languages if "lm" in network.decoders else ()
+        return Recogniser(architecture, alphabet, self.preprocessing, network, languages)
 
     def to(self, device: torch.device) -> "Recogniser":
         self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

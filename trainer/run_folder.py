@@ -44,6 +44,10 @@ def is_unfinished(folder: Path) -> bool:
 def load(model: str | Path, device: str = "auto", lm: str | Path | None = None) -> Recogniser:
     """Load a model file, the best model of a run folder, or "pretrained". `lm` adds a language model."""
     recogniser = ModelFile.read(find_model(model)).recogniser.to(choose_device(device))
+    if lm and recogniser.architecture.writes_tags:
+        raise UserError(
+            f"{recogniser.architecture.name} does not decode with a language model. Leave out --lm."
+        )
     return recogniser.knowing(read_language(Path(lm))) if lm else recogniser
 
 

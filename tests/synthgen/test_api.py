@@ -81,7 +81,8 @@ def test_a_bad_recipe_names_the_setting(refused, text_file, text, cause):
 
 
 def test_every_setting_is_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs/effects.md").read_text(encoding="utf-8")
+    pages = (Path(__file__).parents[2] / "docs" / name for name in ("effects.md", "pages.md"))
+    manual = "".join(page.read_text(encoding="utf-8") for page in pages)
     for section in (section.default for section in fields(Recipe) if is_dataclass(section.default)):
         assert not [setting.name for setting in fields(section) if f"`{setting.name}`" not in manual]
 

@@ -85,7 +85,7 @@ def test_collapsing_on_a_line_gives_what_the_line_model_reads_there(draw):
     weights = (torch.arange(16) == (40 + 23.5 - network.first_row) / 8)[None, :, None].expand(
         1, 16, features.shape[2]
     )
-    log_probs, _ = network._log_probs(network.collapse(weights, features[0]), [1], [features.shape[2]])
+    log_probs, _ = network._log_probs(network.collapse(weights, features[0]), [1])
     classes = [each for each in log_probs[0].argmax(-1).unique_consecutive().tolist() if each]
     assert swift.alphabet.decode(classes) == swift.read([draw("the same words")], "greedy")[0] != ""
 
@@ -146,7 +146,7 @@ def test_cached_decoding_equals_the_training_pass(name):
         (members,) = torch.where(queries.times[0] == time)
         wide = bool(members[0] < queries.wide)
         own = Queries(*(each[:1, members] for each in queries[:6]), wide * len(members))
-        step = network.decoder.step(own, memory, time == SECOND_PASS)
+        step = network.decoder.step(own, memory, int(time))
         pointers = (
             at_once.wide_pointers[:1, members]
             if wide
@@ -199,14 +199,21 @@ def test_overfits_two_pages_and_stops_after_each_ones_last_line(name, device, dr
             [Region("date", TOP, np.empty(0), lines[:1]), Region("body", TOP, np.empty(0), lines[1:])]
         )
         prepared.append((ink, layouts[-1]))
-    model = Recogniser.untrained(architecture, "onehlw", TYPES).to(torch.device(device))
+    swift, steps = load("pretrained", "cpu"), 220 if "mdlstm" in name else 100
+    if architecture.can_start_from(swift.architecture):
+        model, steps = swift.grown("", TYPES, architecture).to(torch.device(device)), 70
+    else:
+        model = Recogniser.untrained(architecture, "onehlw", TYPES).to(torch.device(device))
     batch = collate_pages(prepared, model.alphabet, architecture.height, model.network.stride)
-    optimiser, steps = Optimiser(model.network, 0, torch.float32), 90
+    optimiser = Optimiser(model.network, 0, torch.float32)
     for step in range(steps):
         loss = model.network.loss(batch.to(torch.device(device)))
         loss.backward()
         optimiser.step(loss, max(architecture.learning_rate, 4e-3) * rate_factor(step / steps))
-    assert model.read(pictures) == ["one\nhello\nwe", "now\nwhole"]
+    assert model.read(pictures, "attention" if architecture.writes_tags else "greedy") == [
+        "one\nhello\nwe",
+        "now\nwhole",
+    ]
     found = model.read_page(pictures[0])
     if architecture.writes_tags:
         assert tagged_text(found.regions) == tagged_text(layouts[0])

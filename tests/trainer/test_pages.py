@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 from pathlib import Path
 
 import cv2
@@ -23,6 +24,7 @@ from trainer.pages.scoring import text_of
 
 SMALL = synthgen.Recipe().updated({"page": {"lines": [2, 4], "line_length": [12, 20]}})
 FIXTURES = Path(__file__).parent / "fixtures/format-2"
+RELEASED_PAGES = Path(__file__).parents[1] / "synthgen/fixtures/format-2"
 
 
 @pytest.fixture(scope="module")
@@ -283,11 +285,30 @@ def test_a_page_run_repeats_exactly_with_any_workers(tmp_path):
     np.testing.assert_equal(*({name: each.numpy() for name, each in run.items()} for run in weights))
 
 
-def test_a_released_page_model_reads_as_it_did(run):
-    result = run("predict", FIXTURES / "model.safetensors", FIXTURES / "page.png", "--format", "jsonl")
+def test_a_format_2_model_still_reads_its_page(run):
+    result = run(
+        "predict",
+        FIXTURES / "faster-dan-small.safetensors",
+        RELEASED_PAGES,
+        "--format",
+        "jsonl",
+        "--limit",
+        2,
+    )
     rows = [json.loads(row) for row in result.stdout.splitlines()]
-    assert [(row["regions"][0]["type"], row["text"]) for row in rows] == [
-        ("date", "one"),
-        ("body", "hello"),
-        ("body", "we"),
-    ]
+    assert [row["text"] for row in rows] == ["Dear", "Sergeant"]
+    assert rows[0]["regions"] == [{"type": "paragraph", "number": 1}]
+
+
+@pytest.mark.parametrize("name", ["dan", "weighted-collapse", "weighted-collapse-mdlstm"])
+def test_format_2_models_of_the_other_families_still_open_whole(name):
+    assert trainer.evaluate(FIXTURES / f"{name}.safetensors", RELEASED_PAGES).score.pages == 2
+
+
+def test_a_format_2_checkpoint_still_continues(tmp_path, caplog):
+    caplog.set_level("INFO")
+    shutil.copy(FIXTURES / "checkpoint.safetensors", tmp_path / "last.safetensors")
+    settings = trainer.Training(steps=4, validations=1, workers=0, device="cpu")
+    architecture = trainer.load(tmp_path).architecture
+    assert trainer.pretrain(RELEASED_PAGES, model=architecture, out=tmp_path, settings=settings).steps == 4
+    assert "from step 2" in caplog.text

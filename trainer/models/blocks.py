@@ -9,6 +9,19 @@ from torch.nn import functional
 
 KeysValues = tuple[Tensor, Tensor]
 """Each (lines, heads, length, head size)."""
+_MANY_ROWS = 128
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+
+
+class Linear(nn.Linear):
+    """Reads through oneDNN. On AMD processors torch's usual BLAS takes over twice as long for many rows."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        many = torch.is_inference_mode_enabled() and input.numel() >= _MANY_ROWS * self.in_features
+        if many and input.is_cpu and _HAS_ONEDNN:
+            output: Tensor = torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
+            return output
+        return super().forward(input)
 
 
 class ChannelDropout(nn.Module):
@@ -75,7 +88,7 @@ class Stem(nn.Module):
             for index, (outputs, _, down, along) in enumerate(layers)
         ]
         self.collapse = nn.Sequential(
-            nn.Linear(channels * height, size, bias=False), nn.LayerNorm(size), ChannelDropout()
+            Linear(channels * height, size, bias=False), nn.LayerNorm(size), ChannelDropout()
         )
 
     def convolve(self, features: Tensor, layers: slice = slice(None)) -> Tensor:
@@ -132,9 +145,9 @@ def feed_forward(size: int, hidden: int) -> nn.Sequential:
     """A pre-norm Transformer's position-wise branch."""
     return nn.Sequential(
         nn.LayerNorm(size),
-        nn.Linear(size, hidden, bias=False),
+        Linear(size, hidden, bias=False),
         nn.ReLU(inplace=True),
-        nn.Linear(hidden, size, bias=False),
+        Linear(hidden, size, bias=False),
         ChannelDropout(),
     )
 
@@ -168,7 +181,7 @@ class SelfAttention(nn.Module):
         super().__init__()
         self.heads = heads
         self.norm = nn.LayerNorm(size)
-        self.project = nn.Linear(size, 3 * size, bias=False)
+        self.project = Linear(size, 3 * size, bias=False)
         self.dropout = ChannelDropout()
 
     def forward(

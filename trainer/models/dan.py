@@ -18,7 +18,7 @@ from torch.nn import functional
 from trainer.alphabet import BLANK, Kind
 from trainer.data.batches import Batch, round_up
 from trainer.models.blocks import Layer, Stem
-from trainer.models.dan_decoder import PADDING, SECOND_PASS, DanDecoder, Memory, Queries
+from trainer.models.dan_decoder import PADDING, DanDecoder, Memory, Queries
 from trainer.models.dan_orders import (
     Cell,
     Limits,
@@ -36,7 +36,6 @@ from trainer.pages.batches import PageBatch
 
 MOST_TOKENS, MOST_PARTS = 10_000, 400
 _IGNORED = -100
-_HISTORY = 100
 _PIECE, _RUN, _INKED = 8, 30, 90  # columns, pieces, a level of ink
 _STRAYING = 0.1  # how often a cursor is a cell off in training
 _OUTLINE_WEIGHT = 4.0  # tags and the starts of lines are few, and a mistake in them costs whole lines
@@ -56,6 +55,7 @@ class _Dan(PageNetwork):
         features: int,
         *,
         in_parallel: bool,
+        history: Sequence[int],
         errors: float,
         pages_a_line: int,
         decoder: dict[str, Any],
@@ -64,7 +64,6 @@ class _Dan(PageNetwork):
         super().__init__()
         self.in_parallel, self.errors, self.pages_a_line = in_parallel, errors, pages_a_line
         self.norm, self.head = nn.LayerNorm(features), nn.Linear(features, classes)
-        history = 0 if in_parallel else _HISTORY
         self.decoder = DanDecoder(classes, features, by_line=in_parallel, history=history, **decoder)
 
     @abstractmethod
@@ -218,7 +217,7 @@ class _Dan(PageNetwork):
             [asked], device=memory.places.device
         ).unbind(2)
         queries = Queries(classes, lines, places, times, rows, columns, len(asked) * (wide or not guide))
-        answers = self.decoder.step(queries, memory, asked[0].time == SECOND_PASS)
+        answers = self.decoder.step(queries, memory, asked[0].time)
         probs, chosen = (answers.scores[0] + barred[wide]).softmax(-1).max(-1)
         if guide and not wide:
             steps = guide.best_steps(answers.window_pointers[0, :, :-1])

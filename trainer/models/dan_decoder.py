@@ -4,7 +4,7 @@ Beside each token it points at the cell where that is written.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import torch
@@ -64,10 +64,16 @@ class Memory:
     """With a guide, the whole grid, to cut windows from."""
     start_scores: Tensor | None = None
     visited: Tensor | None = None
+    times: list[int] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)
+    """With `times`: the steps in the cache, and how many tokens each had."""
 
-    def forget(self, first: int) -> None:
-        """Drop the cached tokens before this one, which may be counted from the end."""
-        self.past = [past and (past[0][:, :, first:], past[1][:, :, first:]) for past in self.past]
+    def keep(self, steps: int) -> None:
+        """Drop all but the latest steps from the cache."""
+        if dropped := len(self.times) - steps:
+            first = sum(self.counts[:dropped])
+            self.past = [past and (past[0][:, :, first:], past[1][:, :, first:]) for past in self.past]
+            del self.times[:dropped], self.counts[:dropped]
 
 
 class _View(NamedTuple):
@@ -101,9 +107,12 @@ class DanDecoder(nn.Module):
         layers: int,
         window: Sequence[int],
         by_line: bool,
-        history: int,
+        history: Sequence[int],
     ) -> None:
-        """Without a `window` there is no guide, and every query is wide. A token sees `history` others, or all."""
+        """Without a `window` there is no guide, and every query is wide.
+
+        `history` is how many steps back a token sees, in the first pass and in the second; 0 is all of them.
+        """
         super().__init__()
         self.size, self.heads, self.by_line, self.history = size, heads, by_line, history
         self.embedding = nn.Embedding(classes, size)
@@ -115,8 +124,8 @@ class DanDecoder(nn.Module):
         self.norm = nn.LayerNorm(size)
         self.head = nn.Linear(size, classes)
         self.guide = Guide(features, window, layers * heads + 1) if window else None
-        # Windows are gathered once, so all layers share their keys and values.
-        self.window_keys_values = nn.Linear(features, 2 * size, bias=False) if window else nn.Identity()
+        # Windows are gathered once, and serve all layers both as keys and as values.
+        self.window_cells = nn.Linear(features, size, bias=False) if window else nn.Identity()
 
     def start(self, cells: Tensor, true_starts: Tensor | None = None) -> Memory:
         """All that is computed once for a picture."""
@@ -132,7 +141,7 @@ class DanDecoder(nn.Module):
         memory = Memory(rows, columns, places, wide, heads, [None] * len(wide), start_scores=scores)
         if self.guide:
             memory.cells, memory.visited = (
-                self.window_keys_values(cells),
+                self.window_cells(cells),
                 torch.zeros_like(places, dtype=torch.bool)[:, None],
             )
         return memory
@@ -141,20 +150,24 @@ class DanDecoder(nn.Module):
         """The training pass: what follows each query of whole pages."""
         return self._answer(queries, memory, self.mask(queries.times).to(memory.wide[0].dtype))
 
-    def step(self, queries: Queries, memory: Memory, opens_second_pass: bool) -> Answers:
-        """The same for the queries of one time. The cache holds just the tokens that they may see."""
-        if opens_second_pass:
-            memory.forget(1)
-        answers = self._answer(queries, memory, None)
-        if self.history:
-            memory.forget(1 - self.history)
-        return answers
+    def step(self, queries: Queries, memory: Memory, time: int) -> Answers:
+        """The same for the queries of one `time`. The cache holds just the tokens that they may see."""
+        if history := self.history[time >= SECOND_PASS]:
+            memory.keep(sum(earlier > time - history for earlier in memory.times[-history:]))
+        elif time == SECOND_PASS:
+            memory.keep(len(memory.times) - 1)
+        memory.times.append(time)
+        memory.counts.append(queries.classes.shape[1])
+        return self._answer(queries, memory, None)
 
     def mask(self, times: Tensor) -> Tensor:
         own, others = times[:, :, None], times[:, None]
-        seen = (own >= others) & (own - others < self.history) if self.history else own >= others
-        sees_the_start = own < SECOND_PASS
-        return torch.where(seen & (sees_the_start | (others > 0)), 0, -torch.inf)[:, None]
+        second = own >= SECOND_PASS
+        history = torch.where(second, self.history[1] or PADDING, self.history[0] or PADDING)
+        is_start = others == 0  # which the second pass does not see
+        return torch.where((own >= others) & (own - others < history) & ~(second & is_start), 0, -torch.inf)[
+            :, None
+        ]
 
     def _answer(self, queries: Queries, memory: Memory, mask: Tensor | None) -> Answers:
         if self.by_line:
@@ -167,7 +180,7 @@ class DanDecoder(nn.Module):
             (self.embedding(queries.classes) + places).to(memory.wide[0].dtype),
             self._view(queries, memory),
         )
-        window = None if view.window is None else self._split(view.window)
+        window = None if view.window is None else (split_heads(view.window, self.heads),) * 2
         for index, layer in enumerate(self._layers):
             mixed, memory.past[index] = layer.attention(tokens, mask, memory.past[index])
             tokens = tokens + mixed
@@ -190,20 +203,22 @@ class DanDecoder(nn.Module):
         asked, pointers, found = self.pointer(tokens), [tokens[:, :0], tokens[:, :0]], []
         if view.wide:
             bias = None if view.wide_bias is None else view.wide_bias[:, -1]
-            pointers[0], seen = self._point(asked[:, : view.wide], memory.wide[-1], bias)
+            keys, values = memory.wide[-1].chunk(2, -1)
+            pointers[0], seen = self._point(asked[:, : view.wide], keys, values, bias)
             found.append(seen)
         if view.window is not None and view.window_bias is not None:
             alone = asked[:, view.wide :].reshape(-1, 1, self.size + 1)
             pointers[1], seen = (
                 each.reshape(len(tokens), -1, each.shape[-1])
-                for each in self._point(alone, view.window, view.window_bias[:, -1])
+                for each in self._point(alone, view.window, view.window, view.window_bias[:, -1])
             )
             found.append(seen)
         tokens = tokens + torch.cat(found, 1)
         return Answers(self.head(self.norm(tokens + self.feed_forward(tokens))).float(), *pointers)
 
-    def _point(self, asked: Tensor, cells: Tensor, bias: Tensor | None) -> tuple[Tensor, Tensor]:
-        keys, values = cells.chunk(2, -1)
+    def _point(
+        self, asked: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
         scores = (asked[..., :-1] * self.size**-0.5) @ keys.mT
         nowhere = BIAS_SCALE * asked[..., -1:]
         log_probs = (

@@ -25,9 +25,6 @@ class Trainable(nn.Module, ABC):
     def loss(self, batch: Batch) -> Tensor:
         """The training loss per character."""
 
-    def frame_counts(self, batch: Batch) -> list[int]:
-        return [-(-width // self.stride) for width in batch.host_widths]
-
     def set_dropout(self, rate: float) -> None:
         for module in self.modules():
             if isinstance(module, ChannelDropout):
@@ -60,6 +57,9 @@ class Network(Trainable):
         inside = torch.arange(0, images.shape[2], self.stride, device=images.device) < widths[:, None]
         features = self.encode(images / 255, inside)
         return features, self.head(features).float().log_softmax(-1), inside
+
+    def frame_counts(self, batch: Batch) -> list[int]:
+        return [-(-width // self.stride) for width in batch.host_widths]
 
     def spell(self, frames: Tensor, log_probs: Tensor, inside: Tensor) -> list[list[int]]:
         """Each line's classes by the attention decoder, for a network that has one."""

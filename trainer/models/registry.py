@@ -98,10 +98,10 @@ _MDLSTM = {
 }
 _DAN_DECODER = {"size": 256, "heads": 4, "hidden": 448, "layers": 8, "window": []}
 _DAN = {"channels": [16, 32, 64, 128, 128, 128], "features": 256, "decoder": _DAN_DECODER}
-_DAN |= {"in_parallel": False, "errors": 0.2, "pages_a_line": 300}
-_SMALL_DECODER = {"size": 128, "heads": 4, "hidden": 256, "layers": 2, "window": [3, 18]}
+_DAN |= {"in_parallel": False, "history": [100, 0], "errors": 0.2, "pages_a_line": 300}
+_SMALL_DECODER = {"size": 96, "heads": 3, "hidden": 192, "layers": 2, "window": [3, 18]}
 _SMALL_DAN = _SWIFT | {"blocks": [0, 1, 3], "decoder": _SMALL_DECODER}
-_SMALL_DAN |= {"in_parallel": False, "errors": 0.05, "pages_a_line": 15}
+_SMALL_DAN |= {"in_parallel": False, "history": [100, 8], "errors": 0.05, "pages_a_line": 15}
 _FASTER = {"in_parallel": True}
 
 ARCHITECTURES = {
@@ -132,7 +132,7 @@ ARCHITECTURES = {
         ),
         Architecture("weighted-collapse-mdlstm", "mdlstm-collapse", _MDLSTM, 96, 3e-3, 8, _BLUCHE),
         Architecture("dan", "dan", _DAN, 64, 1.5e-3, 8, _DAN_PAPERS),
-        Architecture("faster-dan", "dan", _DAN | _FASTER, 64, 1.5e-3, 8, _DAN_PAPERS),
+        Architecture("faster-dan", "dan", _DAN | _FASTER | {"history": [0, 0]}, 64, 1.5e-3, 8, _DAN_PAPERS),
         Architecture("dan-small", "swift-dan", _SMALL_DAN, 48, 2.2e-3, 12, _DAN_PAPERS),
         Architecture("faster-dan-small", "swift-dan", _SMALL_DAN | _FASTER, 48, 2.2e-3, 12, _DAN_PAPERS),
     )

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from trainer.models.blocks import (
     ChannelDropout,
     Layer,
+    Linear,
     SelfAttention,
     Stem,
     channels_first,
@@ -31,8 +32,8 @@ class _Mixer(nn.Module):
             nn.BatchNorm2d(size),
         )
         self.up, self.down = (
-            nn.Linear(size, _EXPANSION * size),
-            nn.Linear(_EXPANSION * size, size, bias=False),
+            Linear(size, _EXPANSION * size),
+            Linear(_EXPANSION * size, size, bias=False),
         )
         self.dropout = ChannelDropout()
 
@@ -64,7 +65,7 @@ class Swift(Network):
         self.stride = self.stem.stride
         self.blocks = nn.ModuleList(swift_block(index, size) for index in range(blocks))
         self.norm = nn.LayerNorm(size)
-        self.head = nn.Linear(size, classes)
+        self.head = Linear(size, classes)
 
     def encode(self, ink: Tensor, inside: Tensor) -> Tensor:
         frames = self.stem(ink, inside)

@@ -53,7 +53,7 @@ class _WeightedCollapse(PageNetwork):
     def collapse(self, weights: Tensor, features: Tensor) -> Tensor:
         """One page's lines, from their (lines, rows, columns) weights."""
 
-    def frames_of(self, lines: Tensor, inside: Tensor) -> Tensor:
+    def frames_of(self, lines: Tensor) -> Tensor:
         return lines
 
     def _step(self, features: Tensor, middles: Tensor, columns: int) -> tuple[Tensor, Tensor]:
@@ -64,20 +64,15 @@ class _WeightedCollapse(PageNetwork):
         scores, stop = self.attend(features, previous.to(features.dtype))
         return functional.interpolate(scores.float(), columns, mode="linear").log_softmax(1), stop.float()
 
-    def _log_probs(
-        self, lines: Tensor, counts: Sequence[int], frames: Sequence[int]
-    ) -> tuple[Tensor, list[int]]:
-        """`counts` and `frames` are each page's lines and their length. Without line breaks, a row is a page."""
-        lengths = [length for count, length in zip(counts, frames, strict=True) for _ in range(count)]
-        features = self.frames_of(lines, _inside(lengths, lines.shape[-2], lines.device))
+    def _log_probs(self, lines: Tensor, counts: Sequence[int]) -> tuple[Tensor, list[int]]:
+        """Also returns their lengths. `counts` are each page's lines. Without line breaks, a row is a whole page."""
+        frames = self.frames_of(lines)
+        lengths = [frames.shape[1]] * len(frames)
         if not self.line_breaks:
-            pages = [
-                page[:, :n].flatten(0, 1)
-                for page, n in zip(features.split(list(counts)), frames, strict=True)
-            ]
-            features, lengths = pad_sequence(pages, batch_first=True), list(map(len, pages))
-        decoded = self.decode(features, _inside(lengths, features.shape[1], lines.device))
-        return self.head(decoded).float().log_softmax(-1), lengths
+            pages = [page.flatten(0, 1) for page in frames.split(list(counts))]
+            frames, lengths = pad_sequence(pages, batch_first=True), list(map(len, pages))
+        inside = (torch.arange(frames.shape[1]) < torch.tensor(lengths)[:, None]).to(lines.device)
+        return self.head(self.decode(frames, inside)).float().log_softmax(-1), lengths
 
     def decode(self, frames: Tensor, inside: Tensor) -> Tensor:
         decoded: Tensor = self.decoder(frames, inside)
@@ -117,7 +112,7 @@ class _WeightedCollapse(PageNetwork):
             self.collapse(own[:, :n], page[:n])
             for own, page, n in zip(weights.split(counts), features, own_rows, strict=True)
         ]
-        log_probs, lengths = self._log_probs(torch.cat(lines), counts, self.frame_counts(batch))
+        log_probs, lengths = self._log_probs(torch.cat(lines), counts)
         if not self.line_breaks:
             labels, label_lengths = pad_labels(batch.scripts)
             batch = replace(batch, labels=labels.to(guides.device), label_lengths=label_lengths)
@@ -139,9 +134,7 @@ class _WeightedCollapse(PageNetwork):
             weights.append(log_weights.exp())
         if not weights:
             return []
-        log_probs, _ = self._log_probs(
-            self.collapse(torch.cat(weights), features[0]), [len(weights)], [columns]
-        )
+        log_probs, _ = self._log_probs(self.collapse(torch.cat(weights), features[0]), [len(weights)])
         traces = []
         for scores, middle in zip(
             log_probs.reshape(len(weights), columns, -1).cpu(), middles[1:], strict=True
@@ -151,10 +144,6 @@ class _WeightedCollapse(PageNetwork):
                 heights = middle[0].cpu().numpy()[frames] * self.down + self.first_row
                 traces.append(Trace(classes, probs, np.column_stack([(frames + 0.5) * self.stride, heights])))
         return traces
-
-
-def _inside(lengths: Sequence[int], frames: int, device: torch.device) -> Tensor:
-    return (torch.arange(frames) < torch.tensor(lengths)[:, None]).to(device)
 
 
 class MdlstmCollapse(_WeightedCollapse):
@@ -261,9 +250,12 @@ class ConvolutionalCollapse(_WeightedCollapse):
         windows = shifted.unfold(1, len(features), 1).flip(1)
         return torch.einsum("lwcr,rcf->lwcf", windows, features).contiguous()
 
-    def frames_of(self, lines: Tensor, inside: Tensor) -> Tensor:
+    def frames_of(self, lines: Tensor) -> Tensor:
         features = self.stem.convolve(channels_first(lines), slice(self._ON_THE_PAGE, None))
         frames: Tensor = self.stem.collapse(channels_last(features).transpose(1, 2).flatten(2))
+        inside = frames.new_ones(
+            frames.shape[:2], dtype=torch.bool
+        )  # padding is blank paper, and is read as such
         for block in self.blocks:
             frames = frames + block(frames, inside)
         return frames
