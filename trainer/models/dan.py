@@ -97,7 +97,8 @@ class _Dan(PageNetwork):
             )
             extra = ctc + found / sum(map(len, pages))
         losses = functional.cross_entropy(answers.scores.mT, classes, reduction="none", ignore_index=_IGNORED)
-        return ((losses - _POINTER_WEIGHT * chosen[..., 0]) * weights).sum() / sum(map(len, pages)) + extra
+        total: Tensor = ((losses - _POINTER_WEIGHT * chosen[..., 0]) * weights).sum()
+        return total / sum(map(len, pages)) + extra
 
     def _place_characters(self, cells: Tensor, batch: PageBatch) -> tuple[Tensor, list[list[Token]]]:
         """CTC along each line, and the pages' tokens with the cells that it gives their characters."""

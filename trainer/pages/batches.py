@@ -93,16 +93,12 @@ class PageBatchMaker(BatchMaker):
         lengths = [
             [len(line.text) for line in _lines(page.regions)][:n] for page, n in zip(pages, kept, strict=True)
         ]
-        budget, batches, used = (
-            self.pixels / self.preprocessing.height**2 / _PIXELS_A_CHARACTER,
-            [list[int]()],
-            0,
-        )
-        growing = kept != [page.line_count for page in pages]
-        # Pages of like width go together, unless their order is that of the curriculum.
-        for index in sorted(
-            range(len(pages)), key=lambda i: i if growing else max(lengths[i]) * len(pages[i].regions) ** 0.2
-        ):
+        budget = self.pixels / self.preprocessing.height**2 / _PIXELS_A_CHARACTER
+        order, batches, used = list(range(len(pages))), [list[int]()], 0
+        # Pages of like width go together, unless their order is that of the curriculum. More regions take more room.
+        if not (growing := kept != [page.line_count for page in pages]):
+            order.sort(key=lambda index: max(lengths[index]) * len(pages[index].regions) ** 0.2)
+        for index in order:
             if batches[-1] and used + sum(lengths[index]) / 2 > budget:
                 batches.append([])
                 used = 0

@@ -20,10 +20,12 @@ MOST_LINES = 300
 _DOWN, _ALONG = 2, BAND  # the cells in which ridges are followed, in pixels
 _NARROWEST_COLUMN = 30  # strokes
 _BLOCKED = -50.0
-_CLIMB = 0.12  # what a path pays for each cell up or down; it gains 1 for each cell of full ridge
+_CLIMB = 0.24  # what a path pays for each cell up or down; it gains 1 for each cell of full ridge
+_VALLEY = 1.5  # and at most this for each cell between two lines
 _FAINT_RIDGE, _SHORTEST = 0.2, 1.2
 # Small print has its strokes closer together than the writing has, and more of them in a line.
 _PRINT_STRIDE, _PRINT_STROKES = 0.74, 1.35
+_FEWEST_PRINTED_STROKES = 105
 
 Rows = NDArray[np.int64]
 
@@ -54,7 +56,9 @@ def find_lines(grey: Pixels) -> Found:
     for start, stop in _columns(writing):
         paths = _ridges(writing, start, stop)
         written = sorted(_without_small_print(paths, writing), key=partial(_rank, paths=paths))
-        columns.append([line for path in written if (line := _outline(path, paths, ink, writing))])
+        columns.append(
+            [line for path in written if (line := _outline(_widened(path, start, stop), paths, ink, writing))]
+        )
         small_print += len(paths) - len(written)
     return Found(columns, small_print)
 
@@ -69,6 +73,11 @@ def _columns(writing: Writing) -> list[tuple[int, int]]:
     tall = np.ptp(np.flatnonzero(writing.marks.any(1))) > 15 * writing.band
     parted = tall and wide[gutter] and near[gutter] < 0.03 * near[left:right].mean()
     return [(0, gutter), (gutter, width)] if parted else [(0, width)]
+
+
+def _widened(path: _Path, start: int, stop: int) -> _Path:
+    """A short word at either end may have made no ridge."""
+    return path._replace(start=max(path.start - 4 * BAND, start), stop=min(path.stop + 4 * BAND, stop))
 
 
 def _along(path: _Path, picture: NDArray[Any], reach: float) -> NDArray[Any]:
@@ -86,7 +95,9 @@ def _without_small_print(paths: list[_Path], writing: Writing) -> list[_Path]:
         return paths
     usual = np.quantile(strides, 0.6)
     close = strides < _PRINT_STRIDE * usual
-    printed = close & (strokes > _PRINT_STROKES * np.quantile(strokes[~close], 0.75))
+    printed = close & (
+        strokes > max(_PRINT_STROKES * np.quantile(strokes[~close], 0.75), _FEWEST_PRINTED_STROKES)
+    )
     return [path for path, skip in zip(paths, printed, strict=True) if not skip]
 
 
@@ -104,7 +115,7 @@ def _ridges(writing: Writing, start: int, stop: int) -> list[_Path]:
     peaks = ridge[(ridge >= cv2.dilate(ridge, np.ones((3, 1), np.uint8))) & (ridge > 0)]
     usual = (peaks**2).sum() / max(peaks.sum(), 1e-9)
     gains = np.tanh(1.3 * ridge / max(usual, 1e-9)).astype(np.float32)
-    gains = np.where(gains > 0, np.maximum(gains - _FAINT_RIDGE / 2, 0), gains)
+    gains = np.where(gains > 0, np.maximum(gains - _FAINT_RIDGE / 2, 0), _VALLEY * gains)
     reach = round(max(0.55 * min(writing.pitch, 4 * writing.band) / _DOWN, 1.1 * band))
     columns, paths = np.arange(gains.shape[1]), list[_Path]()
     while len(paths) < MOST_LINES:
@@ -169,6 +180,7 @@ def _outline(path: _Path, paths: list[_Path], ink: Floats, writing: Writing) -> 
     )
     above = _seam(strip[reach::-1], np.where(others < 0, -others, np.inf).min(0), band, 0.56)
     below = _seam(strip[reach:], np.where(others > 0, others, np.inf).min(0), band, 0.44)
+    above, below = _tightened(above, strip[reach::-1], band), _tightened(below, strip[reach:], band)
     # Stops and dashes leave no marks, but belong to the line if they are near.
     any_ink = np.flatnonzero(_along(path, ink, 0.9 * band).max(0) > 0.3)
     ends = np.append(any_ink[(any_ink > inked[0] - 2 * band) & (any_ink < inked[-1] + 2.5 * band)], inked)
@@ -186,6 +198,13 @@ def _outline(path: _Path, paths: list[_Path], ink: Floats, writing: Writing) -> 
     return PageLine(
         "", moved(np.asarray(polygon, np.float64), writing.to_page), moved(baseline, writing.to_page)
     )
+
+
+def _tightened(seam: Rows, ink: Floats, band: float) -> Rows:
+    """No further out than the line's tall letters go: blank paper in the crop would make its writing look smaller."""
+    own = (ink > 0.25) & (np.arange(len(ink))[:, None] < seam)
+    reaches = (own * np.arange(len(ink))[:, None]).max(0)
+    return np.minimum(seam, max(int(np.quantile(reaches, 0.985)) + 2, round(band)))
 
 
 def _seam(ink: Floats, neighbour: Floats, band: float, share: float) -> Rows:
