@@ -53,7 +53,12 @@ class Findings:
 
 def check(real: Real) -> Findings:
     data = open_real(real)
-    splits = {name: read() for name, read in data.splits.items() if name != "all"}
+    names = (
+        ["all"]
+        if data.region_types and data.split_by_line
+        else [name for name in data.splits if name != "all"]
+    )
+    splits = {name: data.splits[name]() for name in names}
     characters = {name: Counter[str]() for name in splits}
     problems, doubts, shown = list[Problem](), list[Problem](), list[Line]()
     regions = Counter[str]()

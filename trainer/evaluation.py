@@ -43,10 +43,10 @@ class Evaluation:
 
     def __str__(self) -> str:
         cer, wer = (f"{low:.2f} to {high:.2f}" for low, high in (self.cer_interval, self.wer_interval))
-        return (
-            f"{self.score}: split {self.split} of {self.data}, {self.decoder} decoder.\n"
-            f"95% intervals, resampling {self.resampled}: CER {cer}, WER {wer}."
-        )
+        summary = f"{self.score}: split {self.split} of {self.data}, {self.decoder} decoder."
+        if (self.score.pages or self.score.lines) == 1:
+            return summary
+        return f"{summary}\n95% intervals, resampling {self.resampled}: CER {cer}, WER {wer}."
 
 
 def evaluate(

@@ -24,6 +24,7 @@ from trainer.run_folder import load
 from trainer.transcript import Transcript
 
 _UNREADABLE = (".pdf", ".heic", ".heif", ".djvu")
+_DOUBTFUL = 0.6
 Paths = str | Path | Iterable[str | Path]
 
 
@@ -144,6 +145,14 @@ class _Inputs(NamedTuple):
         if found.small_print:
             log.info(
                 f"{name}: passed over {found.small_print} line{'s' * (found.small_print > 1)} of small print."
+            )
+        if not found.lines:
+            log.warning(
+                f"{name}: no writing was found. If it has some, that must be upright, and dark on light."
+            )
+        elif np.mean([line.confidence for line in found.lines]) < _DOUBTFUL:
+            log.warning(
+                f"{name} reads poorly. Check that it shows upright writing, dark on light, that suits the model."
             )
         if not found.lines:
             yield _Job(Reading(name, source=Source(file.with_suffix(".xml"), document, None)))

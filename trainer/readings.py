@@ -67,8 +67,9 @@ def fill_in(readings: Iterable[Reading], out: str | Path, format: str | None = N
     for _, lines in itertools.groupby(
         readings, lambda reading: id(reading.source and reading.source.document)
     ):
-        source, transcripts = None, {}
+        source, transcripts, name = None, {}, ""
         for reading in lines:
+            name = reading.name.rpartition("#")[0] or reading.name
             if (source := reading.source) and source.element is not None and not reading.error:
                 transcripts[source.element] = reading.transcript
             elif not source and not reading.error:
@@ -78,7 +79,7 @@ def fill_in(readings: Iterable[Reading], out: str | Path, format: str | None = N
             if (out / file).exists():
                 yield Reading(
                     str(file),
-                    error=f"Two inputs would both be {file}. Rename one, or give their common folder.",
+                    error=f"Two inputs would both be {file}, so {name} is left out. Rename it, or read it alone.",
                 )
             else:
                 document.write(out / file)

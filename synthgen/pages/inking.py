@@ -23,6 +23,7 @@ from synthgen.writing.raster import draw_strokes, fill_outlines
 
 F = np.float32
 _LEAST_SQUEEZE = 0.6
+_BOOK_SKEW = math.radians(1.2)  # the shadow of a fold is always upright
 _STEADIED_BY_RULING = 0.4
 
 
@@ -60,6 +61,7 @@ def ink_page(
     pitch = max(tall, 2.0) * random.uniform(*settings.line_spacing)
     scale = recipe.height * random.uniform(*settings.size) / max(tall, 2.0)
     skew = math.radians(random.uniform(*settings.skew))
+    skew = min(max(skew, -_BOOK_SKEW), _BOOK_SKEW) if fold else skew
     freedom = 0 if ruled else random.uniform(*settings.waywardness)
     slope, widest, patches = 0.0, letter * max(line.room for line in lines), []
     for line, own, baseline, (left, right, _, _) in zip(lines, marks, baselines, extents, strict=True):

@@ -89,6 +89,29 @@ def test_a_scan_reads_alike_at_any_resolution(scale, model):
     )
 
 
+def test_a_dark_table_around_the_sheet_is_no_writing(model):
+    page = paragraphs(1, margins=4)[0]
+    grain = np.random.default_rng(0).integers(40, 130, (12, 400)).astype(np.uint8)
+    table = cv2.resize(grain, (page["image"].shape[1] + 500, len(page["image"]) + 400))
+    table[200:-200, 250:-250] = page["image"]
+    assert jiwer.cer(text_of(page["regions"]), text_of(model.read_page(table).regions)) < 0.08
+
+
+def test_a_blank_ruled_sheet_has_no_lines():
+    sheet = np.full((1600, 1200), 245, np.uint8)
+    for row in range(100, 1600, 50):
+        sheet[row : row + 2] = 150
+    sheet[:, 140:143] = 120
+    assert not any(find_lines(sheet).columns)
+
+
+def test_short_lines_between_long_ones_are_found(shared):
+    for name in ("imp_wikitexte_0022", "imp_wikitexte_0099", "wikitexte_0015"):
+        (page,) = read_document(shared / f"data/copiste/{name}.xml", name).pages
+        grey = cv2.imread(str(shared / f"data/copiste/{name}.jpg"), cv2.IMREAD_GRAYSCALE)
+        assert sum(map(len, find_lines(grey).columns)) == len(page.lines)
+
+
 def test_an_open_book_is_read_page_by_page(model):
     page = paragraphs(1, lines=12, margins=4)[0]
     found = model.read_page(np.hstack([page["image"]] * 2))
@@ -305,10 +328,12 @@ def test_format_2_models_of_the_other_families_still_open_whole(name):
     assert trainer.evaluate(FIXTURES / f"{name}.safetensors", RELEASED_PAGES).score.pages == 2
 
 
-def test_a_format_2_checkpoint_still_continues(tmp_path, caplog):
+def test_a_format_2_checkpoint_still_continues(tmp_path, caplog, monkeypatch):
+    monkeypatch.chdir(root := Path(__file__).parents[2])
     caplog.set_level("INFO")
     shutil.copy(FIXTURES / "checkpoint.safetensors", tmp_path / "last.safetensors")
     settings = trainer.Training(steps=4, validations=1, workers=0, device="cpu")
     architecture = trainer.load(tmp_path).architecture
-    assert trainer.pretrain(RELEASED_PAGES, model=architecture, out=tmp_path, settings=settings).steps == 4
+    data = RELEASED_PAGES.relative_to(root)  # as the run named it
+    assert trainer.pretrain(data, model=architecture, out=tmp_path, settings=settings).steps == 4
     assert "from step 2" in caplog.text

@@ -22,6 +22,7 @@ _SPLIT_WORDS |= dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "va
 _SPLIT_NAME = re.compile(
     rf"(?:\S*[-_.])?({'|'.join(_SPLIT_WORDS)})(?:[-_ ]?(?:set|data|lines|labels))?(?:[-_]?\d\S*)?(?:\.\w+)?"
 )
+_BY_LINE = "split by line, as no pages can be told apart"
 _LINE_NUMBER = re.compile(r"(?:[-_. ]*r\d+)?[-_. ]*(?:line|l)?[-_. ]*\d+$")
 
 Relabel = Callable[[str], str]
@@ -76,7 +77,7 @@ def assemble(listed: Iterable[Entry], name: str, kind: str, relabel: Relabel) ->
             for method, owner in owners.items()
             if 1 < len(set(map(owner, whole))) < len(whole)
         )
-        method, owner = next(grouping, ("split by line, as no pages can be told apart", attrgetter("name")))
+        method, owner = next(grouping, (_BY_LINE, attrgetter("name")))
         _, parts["val"] = hold_out(whole, owner)
         held = set(parts["val"])
         parts["train"] = [entry for entry in parts["train"] if entry not in held]
@@ -85,7 +86,9 @@ def assemble(listed: Iterable[Entry], name: str, kind: str, relabel: Relabel) ->
         split: partial(usable_lines, part, f"{name} ({split})", relabel) for split, part in parts.items()
     }
     spots: dict[object, Spot] = {entry.image: entry.spot for entry in entries if entry.image and entry.spot}
-    return LineSet(f"{name} ({kind}, {method})", splits, "val" if has_splits else "all", spots)
+    return LineSet(
+        f"{name} ({kind}, {method})", splits, "val" if has_splits else "all", spots, method == _BY_LINE
+    )
 
 
 def _mark_repeats(entries: list[Entry]) -> list[Entry]:

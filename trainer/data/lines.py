@@ -132,6 +132,8 @@ class LineSet:
     """What to score: `all` where the set has no splits of its own."""
     spots: Mapping[object, Spot] = field(default_factory=dict)
     """By each line's `image`, for sets that were cut from pages."""
+    split_by_line: bool = False
+    """Whether one page has lines on both sides, for want of more pages."""
     region_types: Mapping[str, str] = field(default_factory=dict)
     """For a set of `LabelledPage`s: each type of region, and the type that it always lies in, if any."""
 

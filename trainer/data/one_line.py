@@ -18,6 +18,8 @@ def is_page(grey: Pixels) -> bool:
     """Whether the writing is far too small for the picture's height, or lies in several bands."""
     if grey.shape[1] > _SURELY_A_LINE * grey.shape[0]:
         return False
+    if len(grey) > max(grey.shape[1], _TALLEST_WORD):
+        return True
     if (scale := (_MOST_PIXELS / grey.size) ** 0.5) < 1:
         size = [max(round(side * scale), 1) for side in grey.shape[::-1]]
         grey = np.asarray(cv2.resize(grey, size, interpolation=cv2.INTER_AREA), np.uint8)

@@ -18,8 +18,8 @@ def as_pages(data: LineSet) -> LineSet:
             f"{data.description} has single lines, and no pages. "
             "Give PAGE, ALTO or RIMES files, iam, or shards from `synthgen pages`."
         )
-    if "split by line" in data.description:
-        splits = {"all": partial(_pages, data, "all")}  # its one page cannot be both learned and held out
+    if data.split_by_line:
+        splits = dict.fromkeys(data.splits, partial(_too_few, data)) | {"all": partial(_pages, data, "all")}
     else:
         splits = {name: partial(_pages, data, name) for name in data.splits}
     types = region_types(sheet.regions for sheet in {sheet: None for sheet, _ in data.spots.values()})
@@ -32,6 +32,12 @@ def region_types(pages: Iterable[Sequence[Region]]) -> dict[str, str]:
         for region in regions:
             parents[region.type].add("" if region.parent == TOP else regions[region.parent].type)
     return {kind: min(found) if len(found) == 1 else "" for kind, found in sorted(parents.items())}
+
+
+def _too_few(data: LineSet) -> ListedLines:
+    raise UserError(
+        f"{data.description} has too few pages to hold some out for validation. Add transcribed pages."
+    )
 
 
 def _pages(data: LineSet, split: str) -> ListedLines:

@@ -14,7 +14,15 @@ from numpy.typing import NDArray
 from synthgen import PageLine, compiled
 from trainer.data.images import Pixels
 from trainer.layout.document import moved
-from trainer.pages.measuring import BAND, Floats, Writing, darkness_of, measure, stride_of
+from trainer.pages.measuring import (
+    BAND,
+    Floats,
+    Writing,
+    darkness_of,
+    measure,
+    stride_of,
+    without_surroundings,
+)
 
 MOST_LINES = 300
 _DOWN, _ALONG = 2, BAND  # the cells in which ridges are followed, in pixels
@@ -45,7 +53,7 @@ class Found(NamedTuple):
 
 
 def find_lines(grey: Pixels) -> Found:
-    if not (writing := measure(grey)):
+    if not (writing := measure(without_surroundings(grey))):
         return Found([], 0)
     darkness = darkness_of(writing.grey, 2 * BAND, 2 * BAND)
     ruling = cv2.morphologyEx(darkness, cv2.MORPH_OPEN, np.ones((1, 4 * BAND + 1), np.uint8))
@@ -118,12 +126,17 @@ def _ridges(writing: Writing, start: int, stop: int) -> list[_Path]:
     gains = np.where(gains > 0, np.maximum(gains - _FAINT_RIDGE / 2, 0), _VALLEY * gains)
     reach = round(max(0.55 * min(writing.pitch, 4 * writing.band) / _DOWN, 1.1 * band))
     columns, paths = np.arange(gains.shape[1]), list[_Path]()
+    valleys_count = True
     while len(paths) < MOST_LINES:
         rows = cheapest_path(-gains, _CLIMB)
         along = gains[rows, columns]
         inked = np.flatnonzero(along > _FAINT_RIDGE)
         if along.sum() < _SHORTEST or not len(inked):
-            break
+            if not valleys_count:
+                break
+            # A short line cannot pay for the valleys beside its long neighbours. Now only taken paths are barred.
+            gains, valleys_count = np.where(gains > _BLOCKED, np.maximum(gains, 0), gains), False
+            continue
         first, last = max(inked[0] - 2, 0), min(inked[-1] + 4, len(columns))
         for column in range(first, last):
             taken = gains[max(rows[column] - reach, 0) : rows[column] + reach + 1, column]

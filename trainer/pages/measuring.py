@@ -19,6 +19,8 @@ MOST_SKEW = 30  # degrees
 _FIRST_PIXELS, _MOST_PIXELS = 1_200_000, 12_000_000
 _FAINTEST, _FEWEST_MARKS, _SAMPLED_MARKS = 14, 30, 8000
 
+_DARK_SURROUNDINGS = 0.72  # of the paper's brightness
+
 Floats = NDArray[np.float32]
 
 
@@ -49,6 +51,22 @@ class Survey(NamedTuple):
     stride: float
     corners: Points
     """Of a level box around the writing."""
+
+
+def without_surroundings(grey: Pixels) -> Pixels:
+    """Paint over what is dark around the sheet, such as a scanner's lid or a table. A shadow has no edge, and stays."""
+    size = np.maximum(np.array(grey.shape[::-1]) * min(320 / max(grey.shape), 1), 1).astype(int).tolist()
+    small = cv2.medianBlur(cv2.resize(grey, size, interpolation=cv2.INTER_AREA), 3)
+    paper, near = float(np.quantile(small[::2, ::2], 0.85)), np.ones((5, 5), np.uint8)
+    dark = np.pad(small < _DARK_SURROUNDINGS * paper, 1, constant_values=True).view(np.uint8)
+    pieces = cv2.connectedComponents(cv2.morphologyEx(dark, cv2.MORPH_CLOSE, near[:3, :3]))[1]
+    outside = (pieces == pieces[0, 0])[1:-1, 1:-1].astype(np.uint8)
+    wider = cv2.dilate(outside, near)
+    beside, edge = wider > outside, outside > cv2.erode(outside, near)
+    if outside.mean() < 0.01 or not beside.any() or np.median(small[edge]) > 0.8 * np.median(small[beside]):
+        return grey
+    mask = cv2.resize(cv2.dilate(outside, near[:3, :3]), grey.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    return np.where(mask, np.uint8(np.median(small[wider == 0]) if (wider == 0).any() else paper), grey)
 
 
 def survey(grey: Pixels) -> Survey | None:
@@ -109,7 +127,7 @@ def darkness_of(grey: Pixels, width: int, height: int) -> Pixels:
 def _marks(grey: Pixels, stroke: int, rule: int) -> tuple[Pixels, float]:
     """Strokes are narrower than `stroke`. Uprights longer than `rule` are margins and edges of the sheet."""
     darkness = darkness_of(np.asarray(cv2.blur(grey, (2, 3)), np.uint8), stroke, 1)
-    wide = cv2.dilate(darkness, np.ones((3, 3), np.uint8))
+    wide = cv2.dilate(darkness, np.ones((9, 3), np.uint8))  # bridges the gaps where ruling crosses
     darkness = np.asarray(
         cv2.subtract(darkness, cv2.morphologyEx(wide, cv2.MORPH_OPEN, np.ones((rule | 1, 1), np.uint8))),
         np.uint8,
@@ -125,6 +143,7 @@ def _marks(grey: Pixels, stroke: int, rule: int) -> tuple[Pixels, float]:
     _, pieces, facts, _ = cv2.connectedComponentsWithStats(ink)
     _, _, widths, heights, areas = facts.T
     dots = (heights <= 1.3 * widths + 1) & (areas > 0.6 * widths * heights) | (heights <= 3)
+    dots |= (heights > 2 * rule) & (areas < stroke * heights / 2)  # a margin that slants
     places = np.flatnonzero(marks.view(bool))
     marks.ravel()[places[dots[pieces.ravel()[places]]]] = 0
     return marks, contrast

@@ -7,7 +7,7 @@ import numpy as np
 
 from trainer.data.images import Pixels, middle_of, weight_of
 from trainer.layout.document import Points
-from trainer.pages.measuring import Floats, darkness_of, survey, warp
+from trainer.pages.measuring import Floats, darkness_of, survey, warp, without_surroundings
 
 # What these come to in the lines that line models see, in line heights.
 _BAND, _STRIDE = 0.3, 0.2
@@ -25,6 +25,7 @@ class Prepared(NamedTuple):
 
 def prepare(grey: Pixels, height: int, variation: Points | None = None) -> Prepared | None:
     """Level the page, cut it down to its writing, and size that like lines of `height`. None if it is blank."""
+    grey = without_surroundings(grey)
     if not (seen := survey(grey)):
         return None
     down = _BAND * height / seen.band
