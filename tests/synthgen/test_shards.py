@@ -237,6 +237,6 @@ def test_a_set_in_format_1_still_opens_whole():
 
 def test_a_set_from_a_later_release_is_refused(copy):
     manifest = copy / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"format_version": 1', '"format_version": 2'))
+    manifest.write_text(manifest.read_text().replace('"format_version": 1', '"format_version": 3'))
     with pytest.raises(UserError, match="newer synthgen"):
         Shards(copy)
