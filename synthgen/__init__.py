@@ -17,7 +17,16 @@ if TYPE_CHECKING:
     from synthgen.jobs.verify import repair, verify
     from synthgen.lines import Line, SyntheticLines, render_text
     from synthgen.pages.endless import SyntheticPages
-    from synthgen.pages.regions import REGION_TYPES, TOP, PageLine, Region, outlined, tagged_text, walk
+    from synthgen.pages.regions import (
+        REGION_TYPES,
+        TOP,
+        PageLine,
+        Region,
+        lines_of,
+        outlined,
+        tagged_text,
+        walk,
+    )
     from synthgen.pages.xml import XML_FORMATS
     from synthgen.pictures import save_picture
     from synthgen.randomness import compiled
@@ -52,6 +61,7 @@ _HOMES = {
     "fetch_wikipedia": "text.wikipedia",
     "fit": "fitting.search",
     "inspect": "shards.inspection",
+    "lines_of": "pages.regions",
     "outlined": "pages.regions",
     "page_sheet": "sheet",
     "read_corpus": "inputs",
@@ -91,6 +101,7 @@ __all__ = [
     "fit",
     "inspect",
     "is_offline",
+    "lines_of",
     "outlined",
     "page_sheet",
     "read_corpus",

@@ -150,12 +150,11 @@ class _Inputs(NamedTuple):
             log.warning(
                 f"{name}: no writing was found. If it has some, that must be upright, and dark on light."
             )
+            yield _Job(Reading(name, source=Source(file.with_suffix(".xml"), document, None)))
         elif np.mean([line.confidence for line in found.lines]) < _DOUBTFUL:
             log.warning(
                 f"{name} reads poorly. Check that it shows upright writing, dark on light, that suits the model."
             )
-        if not found.lines:
-            yield _Job(Reading(name, source=Source(file.with_suffix(".xml"), document, None)))
         owners = (index for index, region in enumerate(found.regions) for _ in region.lines)
         for line, transcript, owner in zip(document.pages[0].lines, found.lines, owners, strict=True):
             around = []

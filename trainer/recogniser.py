@@ -13,7 +13,7 @@ from synthgen import UserError
 from trainer.alphabet import Alphabet
 from trainer.data.batches import fill_by_pixels, stack_images
 from trainer.data.images import Pixels, Preprocessing, check_grey
-from trainer.data.lines import Item, LabelledPage, Line
+from trainer.data.lines import Item, LabelledPage, Line, text_of
 from trainer.decoding.ctc import best_paths
 from trainer.decoding.ngrams import Array, LanguageModel
 from trainer.metrics import Score
@@ -21,7 +21,7 @@ from trainer.models.network import Network, Trainable
 from trainer.models.page_network import PageNetwork, Trace
 from trainer.models.registry import Architecture
 from trainer.pages.batches import stack_pages
-from trainer.pages.scoring import score_page, text_of
+from trainer.pages.scoring import score_page
 from trainer.transcript import PageTranscript, Transcript
 
 _SORTED_TOGETHER = 256

@@ -1,5 +1,6 @@
 """Pages without shards."""
 
+import functools
 import operator
 from collections.abc import Iterator
 from typing import Any, TypedDict
@@ -33,19 +34,17 @@ class SyntheticPages:
 
     def __init__(self, **options: Any) -> None:
         self._lines = SyntheticLines(**options)
-        self._made: PageSampler | None = None
         self.recipe, self.words = self._lines.recipe, self._lines.words
         self.fingerprint = fingerprint([self._lines.fingerprint, self.recipe.to_toml(pages=True)])
         self.alphabet = self._sampler.alphabet
         """Every character that a line can hold."""
 
-    @property
+    @functools.cached_property
     def _sampler(self) -> PageSampler:
-        self._made = self._made or PageSampler(self._lines.sampler)
-        return self._made
+        return PageSampler(self._lines.sampler)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_made": None}
+        return {name: value for name, value in vars(self).items() if name != "_sampler"}
 
     def __len__(self) -> int:
         return len(self._lines)

@@ -41,6 +41,11 @@ class Region(NamedTuple):
     lines: Sequence[PageLine] = ()
 
 
+def lines_of(regions: Sequence[Region]) -> list[PageLine]:
+    """In reading order."""
+    return [line for region in regions for line in region.lines]
+
+
 def walk(regions: Sequence[Region]) -> Iterator[tuple[int, bool]]:
     """Each region's index as it opens (True), and again as it closes."""
     inside: list[int] = []

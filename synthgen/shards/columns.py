@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from synthgen.pages.regions import lines_of
 from synthgen.pages.samples import PageSample
 from synthgen.recipe import Labels
 from synthgen.samples import Sample
@@ -78,7 +79,7 @@ def page_table(pages: Sequence[PageSample], names: Sequence[str], schema: pa.Sch
     if "mask" in schema.names:
         columns["mask"] = _images([page.mask or b"" for page in pages], names, ".mask.png")
     regions = [region for page in pages for region in page.regions]
-    lines = [line for region in regions for line in region.lines]
+    lines = lines_of(regions)
     region_type = schema.field("regions").type.value_type
     line_type = region_type.field("lines").type.value_type
     line_parts = [_strings([line.text.encode() for line in lines])]

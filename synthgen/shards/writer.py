@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from synthgen.pages.regions import lines_of
 from synthgen.pages.samples import PageSampler
 from synthgen.samples import Sampler
 from synthgen.shards.columns import line_schema, line_table, page_schema, page_table
@@ -57,9 +58,7 @@ def render_shard(
             if isinstance(sampler, PageSampler):
                 pages = list(map(sampler.sample, indices))
                 writer.write_table(page_table(pages, names, schema))
-                text = "".join(
-                    line.text for page in pages for region in page.regions for line in region.lines
-                )
+                text = "".join(line.text for page in pages for line in lines_of(page.regions))
             else:
                 lines = list(map(sampler.sample, indices))
                 writer.write_table(line_table(lines, names, schema))

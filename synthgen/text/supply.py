@@ -1,6 +1,7 @@
 """The label for each index: drawn from the corpora without replacement, and without state."""
 
 import bisect
+import functools
 import itertools
 import re
 import unicodedata
@@ -40,7 +41,7 @@ class Supply:
         weighted = any(spans.corpus.weight is not None for spans in corpora)
         self.pools = [_Pool([spans]) for spans in corpora] if weighted else [_Pool(corpora)]
         self.weights = weights = [spans.corpus.weight or 1.0 for spans in corpora] if weighted else [1.0]
-        patterns = settings.patterns if settings.patterns and self._load_patterns() else 0.0
+        patterns = settings.patterns if settings.patterns and self._patterns_suit else 0.0
         self.alphabet = "".join(sorted(self._characters))
         self._turns = take_turns([(1 - patterns) * weight / sum(weights) for weight in weights] + [patterns])
         self._per_round = Counter(source for source, _ in self._turns)
@@ -64,7 +65,7 @@ class Supply:
 
     def patterns(self) -> "Patterns | None":
         """None if invented names and dates do not suit the corpus."""
-        return self._patterns if self._load_patterns() else None
+        return self._patterns if self._patterns_suit else None
 
     def passes(self, lines: int) -> list[tuple[Spans, float]]:
         """How many times each corpus is gone through in the first `lines` lines."""
@@ -89,8 +90,9 @@ class Supply:
             text = unicodedata.normalize("NFC", " ".join(words))
         return text
 
-    def _load_patterns(self) -> bool:
-        """Whether patterned text suits the corpus. With no locale given, it must keep to its characters."""
+    @functools.cached_property
+    def _patterns_suit(self) -> bool:
+        """Loads patterned text, and says if it suits the corpus. With no locale, it must keep to its characters."""
         from synthgen.text.patterns import Patterns  # Faker is slow to import
 
         self._patterns = Patterns(self._settings.locale or "en_US")

@@ -14,13 +14,12 @@ from lxml import etree
 import synthgen
 import trainer
 from trainer.data.batches import START
-from trainer.data.lines import each_line
+from trainer.data.lines import each_line, text_of
 from trainer.formats.real import open_real
 from trainer.formats.synthetic import ShardLines
 from trainer.layout.files import read_document
 from trainer.pages.batches import PageBatchMaker
 from trainer.pages.finding import cheapest_path, find_lines
-from trainer.pages.scoring import text_of
 
 SMALL = synthgen.Recipe().updated({"page": {"lines": [2, 4], "line_length": [12, 20]}})
 FIXTURES = Path(__file__).parent / "fixtures/format-2"

@@ -37,7 +37,7 @@ MOST_PIXELS = 170_000_000
 MAX_ASPECT = 250
 """Widest line accepted, in heights. A sliver would otherwise be enlarged until memory runs out."""
 
-_MIN_CONTRAST = 24  # grey levels; keeps the grain of blank paper from being stretched into ink
+MIN_CONTRAST = 24  # grey levels; keeps the grain of blank paper from being stretched into ink
 _CENTRE_WINDOW = 4  # line heights over which the middle of the writing is averaged
 _SPREADS_PER_HEIGHT = 8.0  # room for ascenders and descenders, in mean distances of ink from the middle
 
@@ -116,7 +116,7 @@ class Preprocessing:
 def _stretch_contrast(grey: Pixels) -> Pixels:
     darker = cv2.calcHist([grey], [0], None, [256], [0, 256]).cumsum() / grey.size
     ink, paper = np.searchsorted(darker, [0.01, 0.5])
-    table = np.clip((paper - np.arange(256)) * 255 / max(paper - ink, _MIN_CONTRAST), 0, 255)
+    table = np.clip((paper - np.arange(256)) * 255 / max(paper - ink, MIN_CONTRAST), 0, 255)
     return np.asarray(cv2.LUT(grey, table.astype(np.uint8)), np.uint8)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from synthgen import Region, UserError, cache_folder
+from synthgen import Region, UserError, cache_folder, lines_of
 from trainer.data.augment import add_ruling
 from trainer.data.images import Pixels, read_grey
 from trainer.notices import log
@@ -45,6 +45,11 @@ class Line:
         )
 
 
+def text_of(regions: Sequence[Region]) -> str:
+    """A line break counts as a space."""
+    return " ".join(line.text for line in lines_of(regions))
+
+
 @dataclass(frozen=True)
 class LabelledPage(Line):
     """A whole page in the place of a line. Its `text` is all of its lines, joined by spaces."""
@@ -64,14 +69,14 @@ class LabelledPage(Line):
         size: tuple[float, float] | None,
         **more: Any,
     ) -> "LabelledPage":
-        text = " ".join(line.text for region in regions for line in region.lines)
+        text = text_of(regions)
         return cls(
             name, image, text, size[0] / size[1] if size else 1.0, name, regions=regions, size=size, **more
         )
 
     @property
     def line_count(self) -> int:
-        return sum(len(region.lines) for region in self.regions)
+        return len(lines_of(self.regions))
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,19 +28,18 @@ from trainer.models.dan_orders import (
     write_in_parallel,
     write_in_sequence,
 )
-from trainer.models.losses import ctc_loss
+from trainer.models.losses import IGNORED, ctc_loss
 from trainer.models.page_encoders import FullyConvolutional, apart, convolve_pages
 from trainer.models.page_network import PageNetwork, Speller, Trace
 from trainer.models.swift import swift_block
 from trainer.pages.batches import PageBatch
 
 MOST_TOKENS, MOST_PARTS = 10_000, 400
-_IGNORED = -100
 _PIECE, _RUN, _INKED = 8, 30, 90  # columns, pieces, a level of ink
 _STRAYING = 0.1  # how often a cursor is a cell off in training
 _OUTLINE_WEIGHT = 4.0  # tags and the starts of lines are few, and a mistake in them costs whole lines
 _POINTER_WEIGHT = 0.5
-_PADDED = Query(BLANK, 0, 0, PADDING, 0, 0, True), Token(_IGNORED)
+_PADDED = Query(BLANK, 0, 0, PADDING, 0, 0, True), Token(IGNORED)
 
 
 class _Dan(PageNetwork):
@@ -86,7 +85,7 @@ class _Dan(PageNetwork):
         chosen = answers.wide_pointers.gather(
             2, torch.searchsorted(memory.places, starts.contiguous())[..., None]
         )
-        weights, extra = (classes != _IGNORED).float(), ctc
+        weights, extra = (classes != IGNORED).float(), ctc
         if guide and memory.start_scores is not None:
             places = guide.place_in_window(rows - queries.rows, columns - queries.columns)
             places = places.masked_fill(rows < 0, guide.rows * guide.columns)[:, wide:, None]
@@ -96,7 +95,7 @@ class _Dan(PageNetwork):
                 memory.start_scores, is_start.float(), reduction="sum"
             )
             extra = ctc + found / sum(map(len, pages))
-        losses = functional.cross_entropy(answers.scores.mT, classes, reduction="none", ignore_index=_IGNORED)
+        losses = functional.cross_entropy(answers.scores.mT, classes, reduction="none", ignore_index=IGNORED)
         total: Tensor = ((losses - _POINTER_WEIGHT * chosen[..., 0]) * weights).sum()
         return total / sum(map(len, pages)) + extra
 

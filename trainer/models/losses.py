@@ -9,7 +9,7 @@ from torch.nn import functional
 from trainer.alphabet import BLANK
 from trainer.data.batches import Batch
 
-_IGNORED = -100
+IGNORED = -100
 
 
 def _characters(batch: Batch) -> int:
@@ -57,5 +57,5 @@ def previous_classes(batch: Batch) -> Tensor:
 def next_class_loss(scores: Tensor, batch: Batch) -> Tensor:
     """Cross-entropy of a decoder's (lines, length, classes) scores, up to and with each line's end."""
     past_the_end = (batch.labels == BLANK).cumsum(1) > 1
-    targets = batch.labels.masked_fill(past_the_end, _IGNORED)
-    return functional.cross_entropy(scores.float().flatten(0, 1), targets.flatten(), ignore_index=_IGNORED)
+    targets = batch.labels.masked_fill(past_the_end, IGNORED)
+    return functional.cross_entropy(scores.float().flatten(0, 1), targets.flatten(), ignore_index=IGNORED)

@@ -96,16 +96,13 @@ class _WeightedCollapse(PageNetwork):
         last = torch.tensor([step == count for count in counts for step in range(count + 1)])
         log_weights, stop = self._step(signposts.index_select(0, pages.to(guides.device)), before, columns)
         log_weights = log_weights.index_select(0, torch.where(~last)[0].to(guides.device))
-        true = (1 - (torch.arange(rows, device=guides.device)[:, None] - guides[:, None]).abs()).clamp(min=0)
+        offsets = (torch.arange(rows, device=guides.device)[:, None] - guides[:, None]).abs()
+        true = (1 - offsets).clamp(min=0)
         guidance = -(true * log_weights).sum(1).mean()
         guidance = guidance + 2 * functional.binary_cross_entropy_with_logits(stop, last.to(stop))
         # Until the attention finds a line, the true course stands in, so that the decoder never learns from a blur.
         weights = log_weights.exp()
-        astray = (
-            (weights.detach() * (torch.arange(rows, device=guides.device)[:, None] - guides[:, None]).abs())
-            .sum(1)
-            .mean(1)
-        )
+        astray = (weights.detach() * offsets).sum(1).mean(1)
         weights = torch.where(astray[:, None, None] < 1.2, weights, true)
         own_rows = [height // self.down for height in batch.heights]
         lines = [
@@ -253,9 +250,8 @@ class ConvolutionalCollapse(_WeightedCollapse):
     def frames_of(self, lines: Tensor) -> Tensor:
         features = self.stem.convolve(channels_first(lines), slice(self._ON_THE_PAGE, None))
         frames: Tensor = self.stem.collapse(channels_last(features).transpose(1, 2).flatten(2))
-        inside = frames.new_ones(
-            frames.shape[:2], dtype=torch.bool
-        )  # padding is blank paper, and is read as such
+        # Padding is blank paper, and is read as such.
+        inside = frames.new_ones(frames.shape[:2], dtype=torch.bool)
         for block in self.blocks:
             frames = frames + block(frames, inside)
         return frames

@@ -1,6 +1,6 @@
 """Training batches of pages, with the course of each line, and the curriculum in which pages grow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from synthgen import PageLine, Region, walk
+from synthgen import Region, lines_of, walk
 from trainer.alphabet import Alphabet, Kind
 from trainer.data.augment import augment_page, vary_page
 from trainer.data.batches import (
@@ -67,7 +67,7 @@ def stack_pages(inks: Sequence[Pixels], least_width: int = 0) -> tuple[Tensor, t
 
 def script_of(regions: Sequence[Region], alphabet: Alphabet) -> list[int]:
     if not alphabet.regions:
-        lines = (alphabet.encode(line.text) for region in regions for line in region.lines)
+        lines = (alphabet.encode(line.text) for line in lines_of(regions))
         return [each for line in lines for each in [*alphabet.encode(" "), *line]][1:]
     script, line_end = [], alphabet.kinds.index(Kind.LINE_END)
     for index, opens in walk(regions):
@@ -91,7 +91,8 @@ class PageBatchMaker(BatchMaker):
             for page, limit in zip(pages, limits, strict=True)
         ]
         lengths = [
-            [len(line.text) for line in _lines(page.regions)][:n] for page, n in zip(pages, kept, strict=True)
+            [len(line.text) for line in lines_of(page.regions)][:n]
+            for page, n in zip(pages, kept, strict=True)
         ]
         budget = self.pixels / self.preprocessing.height**2 / _PIXELS_A_CHARACTER
         order, batches, used = list(range(len(pages))), [list[int]()], 0
@@ -129,7 +130,7 @@ class PageBatchMaker(BatchMaker):
             left_out += [line.polygon for line in lines[kept:]]
             kept = max(kept - len(lines), 0)
         if left_out:
-            ink = _without(ink, left_out, [line.polygon for line in _lines(regions)])
+            ink = _without(ink, left_out, [line.polygon for line in lines_of(regions)])
         return augment_page(ink, height, random) if augmented else ink, without_empty(regions)
 
 
@@ -137,12 +138,12 @@ def collate_pages(
     pages: Sequence[tuple[Pixels, Sequence[Region]]], alphabet: Alphabet, height: int, stride: int
 ) -> PageBatch:
     """From prepared pages, with their regions in their own pixels."""
-    longest = max(frames_needed(line.text) + 1 for _, regions in pages for line in _lines(regions))
+    longest = max(frames_needed(line.text) + 1 for _, regions in pages for line in lines_of(regions))
     images, heights = stack_pages([ink for ink, _ in pages], longest * stride)
     guides, spans, labels, counts = [], [], [], []
     for ink, (_, regions) in zip(images.numpy(), pages, strict=True):
-        counts.append(sum(len(region.lines) for region in regions))
-        for line in _lines(regions):
+        counts.append(len(lines_of(regions)))
+        for line in lines_of(regions):
             guide, start, stop = guide_of(ink, line.polygon, height)
             guides.append(guide[::stride])
             spans.append((max(start // stride - 1, 0), min(stop // stride + 2, len(guides[-1]))))
@@ -162,10 +163,6 @@ def collate_pages(
         scripts=[script_of(regions, alphabet) for _, regions in pages],
         kinds=alphabet.kinds,
     )
-
-
-def _lines(regions: Sequence[Region]) -> Iterator[PageLine]:
-    return (line for region in regions for line in region.lines)
 
 
 def _without(ink: Pixels, unwanted: Sequence[Points], wanted: Sequence[Points]) -> Pixels:

@@ -5,14 +5,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from trainer.data.images import Pixels, middle_of, weight_of
+from trainer.data.images import MIN_CONTRAST, Pixels, middle_of, weight_of
 from trainer.layout.document import Points
 from trainer.pages.measuring import Floats, darkness_of, survey, warp, without_surroundings
 
 # What these come to in the lines that line models see, in line heights.
 _BAND, _STRIDE = 0.3, 0.2
 _MARGIN = 0.4
-_MIN_CONTRAST = 24
 _MOST_PIXELS = 6_000_000
 
 
@@ -39,7 +38,7 @@ def prepare(grey: Pixels, height: int, variation: Points | None = None) -> Prepa
     paper, darkest = np.searchsorted(counts, np.array([0.5, 0.9995]) * darkness.size)
     inked = counts[(2 * paper + darkest) // 3]
     ink = np.searchsorted(counts, inked + 0.85 * (darkness.size - inked))
-    table = np.clip((np.arange(256) - paper) * 255 / max(ink - paper, _MIN_CONTRAST), 0, 255)
+    table = np.clip((np.arange(256) - paper) * 255 / max(ink - paper, MIN_CONTRAST), 0, 255)
     return Prepared(np.asarray(cv2.LUT(darkness, table.astype(np.uint8)), np.uint8), affine)
 
 

@@ -5,15 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from synthgen import TOP, Region
+from synthgen import TOP, Region, lines_of
+from trainer.data.lines import text_of
 from trainer.metrics import Score
 
 _THRESHOLDS = np.arange(1, 11) / 20
-
-
-def text_of(regions: Sequence[Region]) -> str:
-    """A line break counts as a space."""
-    return " ".join(line.text for region in regions for line in region.lines)
 
 
 def score_page(
@@ -22,7 +18,7 @@ def score_page(
     """`confidences` are those of the regions found. Without them, only the text is scored."""
     score = Score(pages=1)
     score.add(text_of(truth), text_of(found))
-    score.lines = sum(len(region.lines) for region in truth)
+    score.lines = len(lines_of(truth))
     if confidences is not None:
         from trainer.pages.graph_distance import graph_of, layout_distance  # numba is slow to import
 
