@@ -17,19 +17,19 @@ if TYPE_CHECKING:
     from trainer.data.images import Preprocessing
     from trainer.evaluation import Evaluation, evaluate
     from trainer.exporting import export, learn_language
-    from trainer.loop import Outcome
+    from trainer.training.loop import Outcome
     from trainer.reading import predict
     from trainer.readings import Reading, draw_readings, fill_in
     from trainer.recogniser import Recogniser
     from trainer.report import write_report
     from trainer.run_folder import load
-    from trainer.stages import finetune, pretrain
+    from trainer.training.stages import finetune, pretrain
 
 # Loaded on first use, so that --help and a mistyped option do not wait for torch.
 _HOMES = {
     "Evaluation": "evaluation",
     "Findings": "checking",
-    "Outcome": "loop",
+    "Outcome": "training.loop",
     "Preprocessing": "data.images",
     "Reading": "readings",
     "Recogniser": "recogniser",
@@ -38,11 +38,11 @@ _HOMES = {
     "evaluate": "evaluation",
     "export": "exporting",
     "fill_in": "readings",
-    "finetune": "stages",
+    "finetune": "training.stages",
     "learn_language": "exporting",
     "load": "run_folder",
     "predict": "reading",
-    "pretrain": "stages",
+    "pretrain": "training.stages",
     "write_report": "report",
 }
 __all__ = [

@@ -65,6 +65,12 @@ class ModelFile:
             return cls(recogniser, description["run"], optimiser)
 
 
+def read_run(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """A checkpoint's `run` and `optimiser`, whatever kind of model it holds."""
+    with _opened(path, "model") as (tensors, description):
+        return description["run"], _take(tensors, _OPTIMISER)
+
+
 def write_language(language: LanguageModel, path: Path) -> None:
     description = {"format_version": FORMAT_VERSION, "languages": [language.characters]}
     _write(path, _language_tensors(language, f"{_LANGUAGE}0."), description)

@@ -10,7 +10,7 @@ SHARDS = Path("shards")
 PRETRAIN_RUN = Path("runs/pretrain")
 FINETUNE_RUN = Path("runs/finetune")
 SYNTHETIC_SHARE = 0.25
-PRECISIONS = ("auto", "bf16", "fp32")
+PRECISIONS = ("auto", "bf16", "fp16", "fp32")
 AUGMENTATIONS = ("standard", "coquenet", "none")
 SPACINGS = ("natural", "tokenised")
 

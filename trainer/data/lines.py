@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from synthgen import Region, UserError, cache_folder, lines_of
-from trainer.data.augment import add_ruling
+from trainer.data.ruling import add_ruling
 from trainer.data.images import Pixels, read_grey
 from trainer.notices import log
 

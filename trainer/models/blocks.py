@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextvars import ContextVar
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,9 @@ from torch.nn import functional
 
 KeysValues = tuple[Tensor, Tensor]
 """Each (lines, heads, length, head size)."""
+GENERATOR = ContextVar[torch.Generator | None]("generator", default=None)
+"""Threads that train side by side each set their own, because a shared one would make runs differ."""
+_NEIGHBOURS = 7
 _MANY_ROWS = 128
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 
@@ -39,7 +43,30 @@ class ChannelDropout(nn.Module):
         if not (self.training and self.rate):
             return features
         shape = (len(features), *[1] * (features.ndim - 2), features.shape[-1])
-        return features * functional.dropout(features.new_ones(shape), self.rate)
+        kept = features.new_empty(shape).bernoulli_(1 - self.rate, generator=GENERATOR.get())
+        return features * kept.div_(1 - self.rate)
+
+
+class BatchNorm(nn.BatchNorm2d):
+    """Before torch 2.14, MPS crashes or gives wrong gradients if the channels come last in memory."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.contiguous() if input.is_mps else input)
+
+
+class Neighbours(nn.Conv2d):
+    """Mixes each channel of (lines, frames, channels) over a few frames."""
+
+    def __init__(self, size: int, bias: bool) -> None:
+        super().__init__(size, size, (1, _NEIGHBOURS), padding=(0, _NEIGHBOURS // 2), groups=size, bias=bias)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.is_cpu and input.requires_grad:
+            from trainer.models.cpu_kernels import NeighbourConvolution  # numba is slow to import
+
+            mixed: Tensor = NeighbourConvolution.apply(input, self.weight, self.bias)
+            return mixed
+        return channels_last(super().forward(channels_first(input[:, None]))).squeeze(1)
 
 
 def channels_first(features: Tensor) -> Tensor:
@@ -63,7 +90,7 @@ def convolution(
     padding = (kernel[0] // 2, kernel[1] // 2 * dilation)
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, stride, padding, (1, dilation), bias=False),
-        nn.BatchNorm2d(outputs),
+        BatchNorm(outputs),
         nn.ReLU(inplace=True),
     )
 

@@ -15,11 +15,10 @@ from trainer.models.blocks import (
     ChannelDropout,
     KeysValues,
     Layer,
+    Neighbours,
     SelfAttention,
     Stem,
     attend,
-    channels_first,
-    channels_last,
     feed_forward,
     padding_bias,
     sinusoids,
@@ -28,7 +27,6 @@ from trainer.models.blocks import (
 from trainer.models.losses import ctc_loss, next_class_loss, previous_classes
 from trainer.models.network import Network
 
-_NEIGHBOURS = 7
 _CHARACTERS_A_FRAME = 0.35
 
 
@@ -36,13 +34,12 @@ class _EncoderLayer(nn.Module):
     def __init__(self, size: int, heads: int, hidden: int) -> None:
         super().__init__()
         # Gives each frame its place among its neighbours, which absolute positions take long to teach.
-        self.neighbours = nn.Conv2d(size, size, (1, _NEIGHBOURS), padding=(0, _NEIGHBOURS // 2), groups=size)
+        self.neighbours = Neighbours(size, bias=True)
         self.attention = SelfAttention(size, heads)
         self.feed_forward = feed_forward(size, hidden)
 
     def forward(self, frames: Tensor, inside: Tensor) -> Tensor:
-        as_row = channels_first((frames * inside[..., None])[:, None])
-        frames = frames + channels_last(self.neighbours(as_row)).squeeze(1)
+        frames = frames + self.neighbours(frames * inside[..., None].to(frames.dtype))
         frames = frames + self.attention(frames, padding_bias(inside, frames.dtype))[0]
         output: Tensor = frames + self.feed_forward(frames)
         return output

@@ -23,13 +23,10 @@ def ctc_loss(log_probs: Tensor, frames: Sequence[int], batch: Batch) -> Tensor:
     if log_probs.is_cuda:
         total = functional.ctc_loss(log_probs.transpose(0, 1), batch.labels, counts, lengths, reduction="sum")
         return total / _characters(batch)
-    # MPS comes here too: it has no CTC kernel in some of the versions of torch that we support. The CPU's
-    # kernel takes time for every class, so it gets those of this batch alone, and their share is added back.
-    classes, labels = batch.labels.cpu().unique(return_inverse=True)
-    used = log_probs.cpu().index_select(-1, classes).transpose(0, 1)
-    share = used.logsumexp(-1)
-    total = functional.ctc_loss(used - share[..., None], labels, counts, lengths, reduction="sum")
-    total = total - (share * (torch.arange(len(used))[:, None] < counts)).sum()
+    from trainer.models.cpu_kernels import Ctc  # numba is slow to import
+
+    # MPS comes here too: it has no CTC kernel in some of the versions of torch that we support.
+    total = Ctc.apply(log_probs.cpu(), batch.labels.cpu(), counts, lengths)
     return total.to(log_probs.device) / _characters(batch)
 
 

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from trainer.models.blocks import (
+    BatchNorm,
     ChannelDropout,
     Recurrent,
     blank_padding,
@@ -35,7 +36,7 @@ class _Extractor(nn.Module):
         self.seconds = nn.ModuleList(nn.Conv2d(size, size, 3, padding=1, bias=False) for size in channels)
         # Each use of a shared layer sees other statistics.
         self.norms = nn.ModuleList(
-            nn.ModuleList(nn.BatchNorm2d(size) for _ in range(repeats)) for size in channels
+            nn.ModuleList(BatchNorm(size) for _ in range(repeats)) for size in channels
         )
 
     def forward(self, ink: Tensor, inside: Tensor) -> Tensor:
@@ -110,7 +111,7 @@ class GatedNetwork(Network):
         width = channels[-1]
         self.extractor = _Extractor(channels, [(1, 1), (2, 2), (2, 2), (2, 1)], repeats=2)
         plain = (
-            nn.Sequential(_separable(width, width), nn.BatchNorm2d(width), nn.ReLU())
+            nn.Sequential(_separable(width, width), BatchNorm(width), nn.ReLU())
             for _ in range(_SEPARABLE_LAYERS)
         )
         self.branches = nn.ModuleList([*plain, *(Gate(width) for _ in range(_GATE_BLOCKS * _GATES_A_BLOCK))])

@@ -10,9 +10,11 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from trainer.models.blocks import (
+    BatchNorm,
     ChannelDropout,
     Layer,
     Linear,
+    Neighbours,
     SelfAttention,
     Stem,
     channels_first,
@@ -21,16 +23,13 @@ from trainer.models.blocks import (
 )
 from trainer.models.network import Network
 
-_NEIGHBOURS, _EXPANSION, _HEADS = 7, 3, 4
+_EXPANSION, _HEADS = 3, 4
 
 
 class _Mixer(nn.Module):
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.neighbours = nn.Sequential(
-            nn.Conv2d(size, size, (1, _NEIGHBOURS), padding=(0, _NEIGHBOURS // 2), groups=size, bias=False),
-            nn.BatchNorm2d(size),
-        )
+        self.neighbours = nn.ModuleList([Neighbours(size, bias=False), BatchNorm(size)])
         self.up, self.down = (
             Linear(size, _EXPANSION * size),
             Linear(_EXPANSION * size, size, bias=False),
@@ -38,9 +37,11 @@ class _Mixer(nn.Module):
         self.dropout = ChannelDropout()
 
     def forward(self, frames: Tensor, inside: Tensor) -> Tensor:
-        as_row = channels_first((frames * inside[..., None].to(frames.dtype))[:, None])
-        mixed = channels_last(self.neighbours(as_row)).squeeze(1)
-        branch: Tensor = self.dropout(self.down(self.up(mixed).relu_()))
+        convolve, normalise = self.neighbours
+        mixed = convolve(frames * inside[..., None].to(frames.dtype))
+        # As a matrix, because changing a view in place would make the backward pass copy it.
+        rows = channels_last(normalise(channels_first(mixed[:, None]))).flatten(0, 2)
+        branch: Tensor = self.dropout(self.down(self.up(rows).relu_()).view_as(frames))
         return branch
 
 

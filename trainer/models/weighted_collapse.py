@@ -18,7 +18,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from trainer.alphabet import Kind
 from trainer.data.batches import Batch, pad_labels
-from trainer.models.blocks import Layer, Recurrent, Stem, channels_first, channels_last
+from trainer.models.blocks import BatchNorm, Layer, Recurrent, Stem, channels_first, channels_last
 from trainer.models.losses import ctc_loss
 from trainer.models.page_encoders import Mdlstm, apart, convolve_pages, tiled
 from trainer.models.page_network import PageNetwork, Speller, Trace
@@ -214,7 +214,7 @@ class ConvolutionalCollapse(_WeightedCollapse):
         self.norm = nn.LayerNorm(size)
         self.signposts = nn.Sequential(
             nn.Conv2d(stem[self._ON_THE_PAGE - 1][0], attention, (7, 3), padding=(3, 1), bias=False),
-            nn.BatchNorm2d(attention),
+            BatchNorm(attention),
         )
         self.previous = nn.Linear(3, attention)
         self.rows = nn.LSTM(2 * attention, attention // 2, batch_first=True, bidirectional=True)

@@ -1,8 +1,11 @@
 """Training batches of pages, with the course of each line, and the curriculum in which pages grow."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, cast
+import itertools
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,19 +14,12 @@ from torch import Tensor
 
 from synthgen import Region, lines_of, walk
 from trainer.alphabet import Alphabet, Kind
-from trainer.data.augment import augment_page, vary_page
-from trainer.data.batches import (
-    WIDTH_STEP,
-    Batch,
-    BatchMaker,
-    Cargo,
-    Plan,
-    frames_needed,
-    pad_labels,
-    round_up,
-)
+from trainer.core.devices import upload
+from trainer.data.augment import augment_pages, vary_page
+from trainer.data.batches import WIDTH_STEP, Batch, frames_needed, pad_labels, round_up
+from trainer.data.windows import Piece, Position, Step, Windows, in_workers
 from trainer.data.images import Pixels
-from trainer.data.lines import LabelledPage, Line
+from trainer.data.lines import LabelledPage
 from trainer.data.whole_pages import without_empty
 from trainer.layout.document import Points, moved
 from trainer.pages.preparing import guide_of, prepare
@@ -51,9 +47,6 @@ class PageBatch(Batch):
     def line_pages(self) -> list[int]:
         return [page for page, count in enumerate(self.line_counts) for _ in range(count)]
 
-    def _tensors(self) -> dict[str, Any]:
-        return super()._tensors() | {"guides": self.guides}
-
 
 def stack_pages(inks: Sequence[Pixels], least_width: int = 0) -> tuple[Tensor, tuple[int, ...]]:
     """Pad prepared pages with blank paper; return them and their heights."""
@@ -77,14 +70,56 @@ def script_of(regions: Sequence[Region], alphabet: Alphabet) -> list[int]:
     return script
 
 
+class _Plan(NamedTuple):
+    """A batch's pages, each with the number of its lines that are kept."""
+
+    position: Position
+    pages: Sequence[tuple[LabelledPage, int]]
+
+
 @dataclass(frozen=True)
-class PageBatchMaker(BatchMaker):
+class PageBatches:
+    """Workers prepare each batch, as a page's geometry changes from pass to pass. The device augments it."""
+
+    windows: Windows
+    alphabet: Alphabet
+    height: int
+    stride: int
+    columns: int
+    """Of all the lines in a batch."""
+    augmentation: str
+    device: torch.device
     growth: float = 0.0
     """By how many lines pages may grow in each window. 0 if they are whole from the start."""
 
-    def pack(self, lines: Sequence[Line], window: int, random: np.random.Generator) -> list[Cargo]:
+    def steps(
+        self, start: Position, pieces: int, workers: int, frugal: bool = False
+    ) -> Generator[Step, None, None]:
+        """Pass over the set for ever. No page stays on the device, so every run is `frugal`."""
+        plans, ahead = itertools.tee(self._plans(start))
+        with closing(in_workers(partial(self._prepare, pieces), ahead, workers, 2)) as prepared:
+            for plan, batches in zip(plans, prepared, strict=True):
+                sizes = [sum(batch.label_lengths) for batch in batches]
+                parts = [
+                    Piece(partial(self._on_device, batch, (4, *plan.position, piece)), size / sum(sizes))
+                    for piece, (batch, size) in enumerate(zip(batches, sizes, strict=True))
+                ]
+                yield Step(parts, len(plan.pages), Position(plan.position.window, plan.position.batch + 1))
+
+    def _plans(self, start: Position) -> Iterator[_Plan]:
+        for window in self.windows.numbers(start):
+            groups = self.windows.groups(window)
+            read = list(map(self.windows.read, groups))
+            pages = list(itertools.chain(*read))[: self.windows.kept(groups, list(map(len, read)))]
+            for number, members in enumerate(self._pack(pages, window, self.windows.random(1, window))):
+                if (position := Position(window, number)) >= start:
+                    yield _Plan(position, members)
+
+    def _pack(
+        self, pages: Sequence[LabelledPage], window: int, random: np.random.Generator
+    ) -> list[list[tuple[LabelledPage, int]]]:
         """Batches are filled by characters, as a page's size is not known until it has been measured."""
-        pages = [cast(LabelledPage, lines[index]) for index in random.permutation(len(lines))]
+        pages = [pages[index] for index in random.permutation(len(pages))]
         limits = 1 + self.growth * (window + np.arange(len(pages)) / len(pages))
         kept = [
             min(page.line_count, int(limit * random.uniform(0.5, 1)) + 1) if self.growth else page.line_count
@@ -94,7 +129,7 @@ class PageBatchMaker(BatchMaker):
             [len(line.text) for line in lines_of(page.regions)][:n]
             for page, n in zip(pages, kept, strict=True)
         ]
-        budget = self.pixels / self.preprocessing.height**2 / _PIXELS_A_CHARACTER
+        budget = self.columns / self.height / _PIXELS_A_CHARACTER
         order, batches, used = list(range(len(pages))), [list[int]()], 0
         # Pages of like width go together, unless their order is that of the curriculum. More regions take more room.
         if not (growing := kept != [page.line_count for page in pages]):
@@ -107,19 +142,26 @@ class PageBatchMaker(BatchMaker):
             used += sum(lengths[index])
         if not growing:
             random.shuffle(batches)
-        return [Cargo([pages[i] for i in members], [kept[i] for i in members]) for members in batches]
+        return [[(pages[i], kept[i]) for i in members] for members in batches]
 
-    def load(self, plan: Plan, greys: Sequence[Pixels], random: np.random.Generator) -> PageBatch:
-        pages = [
-            self._page(cast(LabelledPage, page), grey, kept, random)
-            for page, grey, kept in zip(plan.lines, greys, plan.extents, strict=True)
+    def _prepare(self, pieces: int, plan: _Plan) -> list[PageBatch]:
+        random = self.windows.random(2, *plan.position)
+        pages = [self._page(page, kept, random) for page, kept in plan.pages]
+        return [
+            collate_pages(pages[piece::pieces], self.alphabet, self.height, self.stride)
+            for piece in range(min(pieces, len(pages)))
         ]
-        return collate_pages(pages, self.alphabet, self.preprocessing.height, self.stride)
 
-    def _page(
-        self, page: LabelledPage, grey: Pixels, kept: int, random: np.random.Generator
-    ) -> tuple[Pixels, list[Region]]:
-        height, augmented = self.preprocessing.height, self.augmentation != "none"
+    def _on_device(self, batch: PageBatch, purpose: Sequence[int]) -> PageBatch:
+        images, widths, labels, guides = (
+            upload(each, self.device) for each in (batch.images, batch.widths, batch.labels, batch.guides)
+        )
+        if self.augmentation != "none":
+            images = augment_pages(images, self.height, self.windows.random(*purpose))
+        return replace(batch, images=images, widths=widths, labels=labels, guides=guides)
+
+    def _page(self, page: LabelledPage, kept: int, random: np.random.Generator) -> tuple[Pixels, list[Region]]:
+        grey, height, augmented = page.grey(), self.height, self.augmentation != "none"
         prepared = prepare(grey, height, vary_page(random) if augmented else None)
         ink, affine = prepared or (np.zeros((height, height), np.uint8), np.zeros((3, 2)))
         affine = affine * np.append(np.divide(grey.shape[::-1], page.size or grey.shape[::-1]), 1)[:, None]
@@ -131,7 +173,7 @@ class PageBatchMaker(BatchMaker):
             kept = max(kept - len(lines), 0)
         if left_out:
             ink = _without(ink, left_out, [line.polygon for line in lines_of(regions)])
-        return augment_page(ink, height, random) if augmented else ink, without_empty(regions)
+        return ink, without_empty(regions)
 
 
 def collate_pages(

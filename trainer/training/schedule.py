@@ -1,6 +1,6 @@
 """How far a run has come, how far it goes, and the learning rate that follows from both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 _WARM_UP = 0.05
@@ -10,7 +10,7 @@ _FIRST_RATE = 0.02
 
 @dataclass
 class Progress:
-    """Everything but tensors that a run needs in order to continue."""
+    """Everything but tensors that a run needs in order to continue. Checkpoints store the names of the fields."""
 
     steps: int = 0
     lines: int = 0
@@ -22,6 +22,10 @@ class Progress:
     validations: int = 0
     best_cer: float | None = None
     metrics_bytes: int = 0
+    pieces: int = 1
+    """Into how many each batch is cut."""
+    other_positions: list[list[int]] = field(default_factory=list)
+    """The `window` and `batch` of each process after the first."""
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,13 @@
 """The processes that torchrun starts for one run. Alone, each of these calls does nothing."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
 import torch
-from torch import Tensor, distributed, nn
-
-from trainer.data.batches import Batch
-from trainer.models.network import Trainable
+from torch import Tensor, distributed
 
 Value = TypeVar("Value")
 
@@ -51,22 +48,14 @@ class Ranks:
             distributed.broadcast_object_list(box, src=0, device=torch.device("cpu"))
         return cast(Value, box[0])
 
-    def greatest(self, *values: float) -> list[float]:
-        """The same answer for all, so that all validate, save and stop at the same step."""
-        shared = torch.tensor(values, dtype=torch.float64)
-        if self.count > 1:
-            distributed.all_reduce(shared, distributed.ReduceOp.MAX)
+    def gather(self, *values: float) -> list[list[float]]:
+        """Every rank's values, so that all validate, save and stop at the same step."""
+        if self.count == 1:
+            return [list(values)]
+        shared = torch.zeros(self.count, len(values), dtype=torch.float64)
+        shared[self.rank] = torch.tensor(values, dtype=torch.float64)
+        distributed.all_reduce(shared)
         return shared.tolist()
 
-    def averaging_gradients(self, network: Trainable) -> Callable[[Batch], Tensor]:
-        """The network's loss, whose backward pass leaves every rank the mean of all their gradients."""
-        return nn.parallel.DistributedDataParallel(_Loss(network)) if self.count > 1 else network.loss
-
-
-class _Loss(nn.Module):
-    def __init__(self, network: Trainable) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, batch: Batch) -> Tensor:
-        return self.network.loss(batch)
+    def average(self, gradient: Tensor) -> None:
+        distributed.all_reduce(gradient.div_(self.count))

@@ -9,11 +9,12 @@ from synthgen import UserError
 from trainer.models.registry import DEFAULT_MODEL, Architecture, find_architecture
 from trainer.notices import log
 from trainer.recogniser import Recogniser
-from trainer.run_folder import PRETRAINED, find_model, is_unfinished, load
+from trainer.run_folder import PRETRAINED, find_model, load
+from trainer.training.run_folder import is_unfinished
 
 
 @dataclass(frozen=True)
-class Origin:
+class InitialWeights:
     architecture: Architecture
     """That of the model to train."""
     model: Recogniser | None = None
@@ -21,7 +22,7 @@ class Origin:
     fingerprint: str = "scratch"
 
     @classmethod
-    def of(cls, start: str | Path, wanted: Architecture | None, out: Path) -> "Origin":
+    def of(cls, start: str | Path, wanted: Architecture | None, out: Path) -> "InitialWeights":
         if start == "scratch":
             return cls(wanted or find_architecture(DEFAULT_MODEL))
         file = find_model(start)

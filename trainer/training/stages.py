@@ -8,15 +8,17 @@ import torch
 
 import synthgen
 from synthgen import UserError
-from trainer.data.batches import Admixture
+from trainer.data.windows import SyntheticMix
 from trainer.data.lines import JoinedLines, LineSet, LineSource, ListedLines
 from trainer.formats.real import open_real
 from trainer.formats.synthetic import Synthetic, holds_pages, open_synthetic
-from trainer.loop import Outcome, train
+from trainer.training.loop import Outcome, train
 from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL, Architecture, find_architecture
 from trainer.notices import log
-from trainer.origin import Origin
-from trainer.regimen import Stage
+from trainer.training.initial_weights import InitialWeights
+from trainer.metrics import Score
+from trainer.training.defaults import Stage
+from trainer.training.recognition import Recognition
 from trainer.run_folder import PRETRAINED
 from trainer.settings import FINETUNE_RUN, PRETRAIN_RUN, SHARDS, SYNTHETIC_SHARE, Real, Training
 
@@ -35,7 +37,7 @@ def pretrain(
     start: str | Path | None = None,
     out: str | Path = PRETRAIN_RUN,
     settings: Training = _DEFAULTS,
-) -> Outcome:
+) -> Outcome[Score]:
     """Train a model on synthgen's shards, by default in one pass, or on lines or pages rendered as it goes.
 
     By default a line model starts from "scratch", and a page model that can from the weights in the package.
@@ -45,10 +47,9 @@ def pretrain(
     if start is None:
         inherits = architecture.reads_pages and architecture.can_start_from(find_architecture(DEFAULT_MODEL))
         start = PRETRAINED if inherits else "scratch"
-    origin = Origin.of(start, architecture if model or pages else None, Path(out))
-    _check_unit(origin.architecture, pages, data)
+    initial = InitialWeights.of(start, architecture if model or pages else None, Path(out))
+    _check_unit(initial.architecture, pages, data)
     training, validation = open_synthetic(data)
-    # No line is seen twice and each is deformed already, so there is nothing to overfit.
     stage = Stage(
         "pretrain",
         training,
@@ -56,14 +57,12 @@ def pretrain(
         passes=1
         if isinstance(data, str | Path)
         else min(1, _RENDERED_LINES / (_LINES_A_PAGE if pages else 1) / len(training)),
-        augmentation="none",
-        dropout=0,
-        weight_decay=0.02,
-        origin=origin.fingerprint,
-        curriculum=not origin.knows_pages,
+        real=False,
+        initial_weights=initial.fingerprint,
+        curriculum=not initial.knows_pages,
     )
     torch.manual_seed(settings.seed)
-    return train(origin.recogniser(training.characters, synthgen.REGION_TYPES), stage, Path(out), settings)
+    return train(Recognition(initial.recogniser(training.characters, synthgen.REGION_TYPES), stage), Path(out), settings)
 
 
 def finetune(
@@ -75,7 +74,7 @@ def finetune(
     model: str | Architecture | None = None,
     out: str | Path = FINETUNE_RUN,
     settings: Training = _DEFAULTS,
-) -> Outcome:
+) -> Outcome[Score]:
     """Train on real lines, starting from a model or from "scratch"; by default for a time that suits them.
 
     `start` is by default the pretraining run, or else the weights that come with the package.
@@ -83,19 +82,19 @@ def finetune(
     if not 0 < synthetic_share < 1:
         raise UserError(f"--synthetic-share is {synthetic_share}. Give a number between 0 and 1.")
     start = start or (PRETRAIN_RUN if PRETRAIN_RUN.exists() else PRETRAINED)
-    origin = Origin.of(start, find_architecture(model) if model else None, Path(out))
-    pages = origin.architecture.reads_pages
+    initial = InitialWeights.of(start, find_architecture(model) if model else None, Path(out))
+    pages = initial.architecture.reads_pages
     sets = [open_real(each, pages) for each in ([real] if isinstance(real, Real) else real)]
     for each in sets:
-        _check_unit(origin.architecture, bool(each.region_types), each.description)
+        _check_unit(initial.architecture, bool(each.region_types), each.description)
     if synthetic:
-        _check_unit(origin.architecture, holds_pages(synthetic), synthetic)
+        _check_unit(initial.architecture, holds_pages(synthetic), synthetic)
     for each in sets:
         log.info(f"Data: {each.description}.")
     training, validation = _join(sets)
-    extra = Admixture(open_synthetic(synthetic)[0], synthetic_share) if synthetic else None
-    characters = training.characters + (extra.source.characters if extra else "")
-    regions = dict(synthgen.REGION_TYPES if extra else {})
+    mix = SyntheticMix(open_synthetic(synthetic)[0], synthetic_share) if synthetic else None
+    characters = training.characters + (mix.source.characters if mix else "")
+    regions = dict(synthgen.REGION_TYPES if mix else {})
     for each in sets:
         regions |= each.region_types
     lines = len(training) * (_LINES_A_PAGE if pages else 1)
@@ -105,17 +104,15 @@ def finetune(
         training,
         validation,
         passes=min(_MOST_PASSES, _PASSES_TIMES_ROOT_LINES / lines**0.5),
-        augmentation="standard",
-        dropout=0.05,
-        weight_decay=0.1,
+        real=True,
         # A page model that starts from a line model has whole layers to learn, whatever the size of the set.
-        rate_share=0.5 * rate_share if origin.model and origin.knows_pages == pages else 1,
-        origin=origin.fingerprint,
-        extra=extra,
-        curriculum=not origin.knows_pages,
+        rate_share=0.5 * rate_share if initial.model and initial.knows_pages == pages else 1,
+        initial_weights=initial.fingerprint,
+        mix=mix,
+        curriculum=not initial.knows_pages,
     )
     torch.manual_seed(settings.seed)
-    return train(origin.recogniser(characters, regions), stage, Path(out), settings)
+    return train(Recognition(initial.recogniser(characters, regions), stage), Path(out), settings)
 
 
 def _check_unit(architecture: Architecture, pages: bool, data: object) -> None:
