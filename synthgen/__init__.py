@@ -3,21 +3,25 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from synthgen.commands import CommandGroup, with_options
-from synthgen.errors import UserError
-from synthgen.files import atomic_path, cache_folder, files_below, read_text, refuse_existing, refuse_occupied
-from synthgen.offline import is_offline
+from synthgen.core.commands import CommandGroup, with_options
+from synthgen.core.errors import UserError
+from synthgen.core.files import (
+    atomic_path,
+    cache_folder,
+    files_below,
+    read_text,
+    refuse_existing,
+    refuse_occupied,
+    usable_cores,
+)
+from synthgen.core.offline import is_offline
 
 if TYPE_CHECKING:
-    from synthgen.fitting.search import fit
-    from synthgen.fonts.catalogue import fetch_fonts
-    from synthgen.fonts.report import check_fonts
-    from synthgen.inputs import read_corpus
-    from synthgen.jobs.render import render
-    from synthgen.jobs.verify import repair, verify
-    from synthgen.lines import Line, SyntheticLines, render_text
-    from synthgen.pages.endless import SyntheticPages
-    from synthgen.pages.regions import (
+    from synthgen.core.pictures import save_picture
+    from synthgen.core.randomness import compiled
+    from synthgen.core.recipe import Recipe
+    from synthgen.documents.contact_sheets import contact_sheet, page_sheet
+    from synthgen.documents.regions import (
         REGION_TYPES,
         TOP,
         PageLine,
@@ -27,51 +31,55 @@ if TYPE_CHECKING:
         tagged_text,
         walk,
     )
-    from synthgen.pages.xml import XML_FORMATS
-    from synthgen.pictures import save_picture
-    from synthgen.randomness import compiled
-    from synthgen.recipe import Recipe
+    from synthgen.documents.xml import XML_FORMATS
+    from synthgen.fitting.search import fit
+    from synthgen.fonts.catalogue import fetch_fonts
+    from synthgen.fonts.report import check_fonts
+    from synthgen.jobs.render import render
+    from synthgen.jobs.verify import repair, verify
+    from synthgen.lines.inputs import read_corpus
     from synthgen.shards.export import export
     from synthgen.shards.inspection import inspect
+    from synthgen.shards.on_demand import Line, SyntheticLines, render_text
+    from synthgen.shards.on_demand_pages import SyntheticPages
     from synthgen.shards.reader import PageRow, Row, Shards
-    from synthgen.sheet import contact_sheet, page_sheet
     from synthgen.text.wikipedia import fetch_wikipedia
     from synthgen.text.wikipedia_api import fetch_articles
 
 # Loaded on first use, so that reading shards or asking for --help does not wait for numba.
 _HOMES = {
-    "Line": "lines",
-    "PageLine": "pages.regions",
+    "Line": "shards.on_demand",
+    "PageLine": "documents.regions",
     "PageRow": "shards.reader",
-    "REGION_TYPES": "pages.regions",
-    "Recipe": "recipe",
-    "Region": "pages.regions",
+    "REGION_TYPES": "documents.regions",
+    "Recipe": "core.recipe",
+    "Region": "documents.regions",
     "Row": "shards.reader",
     "Shards": "shards.reader",
-    "SyntheticLines": "lines",
-    "SyntheticPages": "pages.endless",
-    "TOP": "pages.regions",
-    "XML_FORMATS": "pages.xml",
+    "SyntheticLines": "shards.on_demand",
+    "SyntheticPages": "shards.on_demand_pages",
+    "TOP": "documents.regions",
+    "XML_FORMATS": "documents.xml",
     "check_fonts": "fonts.report",
-    "compiled": "randomness",
-    "contact_sheet": "sheet",
+    "compiled": "core.randomness",
+    "contact_sheet": "documents.contact_sheets",
     "export": "shards.export",
     "fetch_articles": "text.wikipedia_api",
     "fetch_fonts": "fonts.catalogue",
     "fetch_wikipedia": "text.wikipedia",
     "fit": "fitting.search",
     "inspect": "shards.inspection",
-    "lines_of": "pages.regions",
-    "outlined": "pages.regions",
-    "page_sheet": "sheet",
-    "read_corpus": "inputs",
+    "lines_of": "documents.regions",
+    "outlined": "documents.regions",
+    "page_sheet": "documents.contact_sheets",
+    "read_corpus": "lines.inputs",
     "render": "jobs.render",
-    "render_text": "lines",
+    "render_text": "shards.on_demand",
     "repair": "jobs.verify",
-    "save_picture": "pictures",
-    "tagged_text": "pages.regions",
+    "save_picture": "core.pictures",
+    "tagged_text": "documents.regions",
     "verify": "jobs.verify",
-    "walk": "pages.regions",
+    "walk": "documents.regions",
 }
 __all__ = [
     "REGION_TYPES",
@@ -113,6 +121,7 @@ __all__ = [
     "repair",
     "save_picture",
     "tagged_text",
+    "usable_cores",
     "verify",
     "walk",
     "with_options",

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import synthgen
-from synthgen.commands import Command, CommandGroup, with_options
-from synthgen.recipe import LAYOUT_NAMES, Recipe
+from synthgen.core.commands import Command, CommandGroup, with_options
+from synthgen.core.recipe import LAYOUT_NAMES, Recipe
 
 if TYPE_CHECKING:
     from synthgen.jobs.render import Rendered

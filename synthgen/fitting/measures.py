@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from synthgen.randomness import Floats, Pixels
+from synthgen.core.randomness import Floats, Pixels
 
 HEIGHT, WIDEST = 64, 1600
 _SHEARS = np.linspace(-0.6, 1.1, 18)

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from PIL import Image
 from tqdm import tqdm
 
-from synthgen.errors import UserError
+from synthgen.core.errors import UserError
+from synthgen.core.pictures import open_picture, picture_files
+from synthgen.core.recipe import Recipe
 from synthgen.fitting.measures import Measures, measure
-from synthgen.inputs import Inputs, Locations, Sources, resolve
-from synthgen.pictures import open_picture, picture_files
-from synthgen.recipe import Recipe
-from synthgen.samples import Plan, Sampler
+from synthgen.lines.inputs import Inputs, Locations, Sources, resolve
+from synthgen.lines.samples import Plan, Sampler
 
 FEWEST_LINES, MOST_LINES, TRIAL_LINES, ROUNDS = 5, 300, 200, 4
 LEAST_ASPECT = 2

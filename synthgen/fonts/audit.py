@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 import uharfbuzz as hb
 
+from synthgen.core.randomness import Floats
 from synthgen.fonts.outlines import COLUMNS, LAST, RADIUS, X, Y, edge_positions, glyph_points
+from synthgen.fonts.raster import fill_outlines
 from synthgen.fonts.shaping import shape
-from synthgen.randomness import Floats
-from synthgen.writing.raster import fill_outlines
 
 JOINERS = "\u200c\u200d"
 SHORT_LETTERS, TALL_LETTERS, HANGING_LETTERS = "acemnorsuvwxz", "bdhkl", "gpqy"

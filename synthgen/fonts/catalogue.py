@@ -12,10 +12,10 @@ from urllib.parse import quote
 
 from tqdm import tqdm
 
-from synthgen.errors import UserError
-from synthgen.files import bundled_folder, cache_folder, write_atomically
+from synthgen.core.errors import UserError
+from synthgen.core.files import bundled_folder, cache_folder, write_atomically
+from synthgen.core.offline import require_network
 from synthgen.fonts.library import font_files
-from synthgen.offline import require_network
 
 CATALOGUE = "catalogue.toml"
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ class Catalogue:
         return installed + [file for file in self.fetched if file.name not in names]
 
     def fetch(self, scripts: Sequence[str] = ()) -> list[Path]:
-        from synthgen.network import NotFound, connect, download  # httpx is slow to import
+        from synthgen.core.downloads import NotFound, connect, download  # httpx is slow to import
 
         known = sorted({script for entry in self.downloads for script in entry.scripts})
         if unknown := set(scripts) - {"latin", *known}:

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from synthgen.core.randomness import key_of
 from synthgen.fonts.library import Font
-from synthgen.randomness import key_of
 
 LOOK_ALIKE = 0.88  # correlation between signatures
 

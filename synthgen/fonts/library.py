@@ -12,8 +12,15 @@ from pathlib import Path
 import uharfbuzz as hb
 from tqdm import tqdm
 
-from synthgen.errors import UserError
-from synthgen.files import cache_folder, files_below, source_hash, store_input, stored_input, write_atomically
+from synthgen.core.errors import UserError
+from synthgen.core.files import (
+    cache_folder,
+    files_below,
+    source_hash,
+    store_input,
+    stored_input,
+    write_atomically,
+)
 from synthgen.fonts.audit import Audit, audit
 
 FONT_SUFFIXES = {".ttf", ".otf", ".ttc", ".otc", ".woff", ".woff2"}

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 import uharfbuzz as hb
 
-from synthgen.randomness import Floats, compiled
+from synthgen.core.randomness import Floats, compiled
 
 X, Y, NORMAL_X, NORMAL_Y, RADIUS, LAST = range(6)
 """The columns of an array of points. LAST is 1 at the end of a contour or pen stroke."""

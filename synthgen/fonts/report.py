@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from synthgen.errors import UserError
+from synthgen.core.errors import UserError
+from synthgen.documents.contact_sheets import contact_sheet
 from synthgen.fonts.audit import draw_plainly
 from synthgen.fonts.catalogue import Catalogue
 from synthgen.fonts.library import Font, font_files, read_fonts
-from synthgen.sheet import contact_sheet
 
 SPECIMEN = "Jackdaws vex my quiet fog: Blüte, café 1907"
 FONTS_PER_SHEET = 100

@@ -3,8 +3,8 @@
 import numpy as np
 import uharfbuzz as hb
 
-from synthgen.randomness import Ints
-from synthgen.text.bidi import visual_runs
+from synthgen.core.bidi import visual_runs
+from synthgen.core.randomness import Ints
 
 GLYPH, CLUSTER, ADVANCE, X_OFFSET, Y_OFFSET = range(5)
 """The rows of shaped text. CLUSTER is the index in the text of the first character that a glyph draws."""

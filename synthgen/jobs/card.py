@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from synthgen.jobs.task import Task
+from synthgen.pages.preview import draw_samples
 from synthgen.pages.samples import PageSampler
-from synthgen.preview import draw_samples
 from synthgen.shards.manifest import Manifest
 from synthgen.shards.store import Store
 from synthgen.text.corpus import Corpus

@@ -9,11 +9,11 @@ from typing import Any
 
 from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
-from synthgen.errors import UserError
-from synthgen.files import store_input, stored_input
-from synthgen.inputs import hashes_of
+from synthgen.core.errors import UserError
+from synthgen.core.files import store_input, stored_input
 from synthgen.jobs.task import Task, versions
 from synthgen.jobs.workers import as_finished
+from synthgen.lines.inputs import hashes_of
 from synthgen.shards.manifest import Shard
 from synthgen.shards.writer import Completion, save_shard
 

@@ -10,13 +10,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from synthgen.errors import UserError
-from synthgen.files import PARTIAL_SUFFIX
-from synthgen.inputs import Locations, Sources, resolve, resolve_again
+from synthgen.core.errors import UserError
+from synthgen.core.files import PARTIAL_SUFFIX
+from synthgen.core.recipe import Recipe
 from synthgen.jobs.card import describe_text, write_card, write_unfinished_card
 from synthgen.jobs.task import Task, versions
 from synthgen.jobs.workers import run_locally
-from synthgen.recipe import Recipe
+from synthgen.lines.inputs import Locations, Sources, resolve, resolve_again
 from synthgen.shards.claim import PREFIX, claim
 from synthgen.shards.manifest import LINES_FORMAT, MANIFEST, PAGES_FORMAT, Manifest, Shard, json_form
 from synthgen.shards.store import Store

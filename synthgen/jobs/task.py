@@ -6,12 +6,12 @@ import sys
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from synthgen.errors import UserError
-from synthgen.files import source_hash
-from synthgen.inputs import Inputs
+from synthgen.core.errors import UserError
+from synthgen.core.files import source_hash
+from synthgen.core.recipe import Recipe
+from synthgen.lines.inputs import Inputs
+from synthgen.lines.samples import Plan, Sampler
 from synthgen.pages.samples import PageSampler
-from synthgen.recipe import Recipe
-from synthgen.samples import Plan, Sampler
 from synthgen.shards.manifest import Manifest, Shard
 from synthgen.shards.store import Store
 from synthgen.shards.writer import Completion, render_shard, save_shard
@@ -19,7 +19,7 @@ from synthgen.shards.writer import Completion, render_shard, save_shard
 _LIBRARIES = ("faker", "llvmlite", "numba", "numpy", "pillow", "pyarrow", "simplejpeg", "uharfbuzz")
 _DRAWING_CODE = ("fonts/*.py", "paper/*.py", "text/*.py", "writing/*.py", "writing/*.txt", "pages/*.py")
 _WRITING_CODE = ("shards/columns.py", "shards/writer.py")
-_DRAWING_CODE_AT_TOP = ("randomness.py", "samples.py", "scribe.py", "style.py")
+_SHARED_CODE = ("core/bidi.py", "core/randomness.py", "core/style.py", "documents/regions.py", "lines/*.py")
 
 
 @functools.cache
@@ -28,7 +28,7 @@ def versions() -> dict[str, str]:
     import cv2
 
     return {
-        "synthgen": f"{version('synthgen')}+{source_hash(*_DRAWING_CODE, *_DRAWING_CODE_AT_TOP, *_WRITING_CODE)}",
+        "synthgen": f"{version('synthgen')}+{source_hash(*_DRAWING_CODE, *_SHARED_CODE, *_WRITING_CODE)}",
         "platform": f"{sys.platform}-{platform.machine()}",
         "python": ".".join(platform.python_version_tuple()[:2]),
         "opencv": cv2.__version__,

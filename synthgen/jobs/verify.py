@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm import tqdm
 
-from synthgen.errors import UserError
+from synthgen.core.errors import UserError
 from synthgen.shards.manifest import Manifest, ShardRecord
 from synthgen.shards.store import Store
 
@@ -55,9 +55,9 @@ def repair(
     if not verdict.faults:
         return verdict
     # Verifying alone does not have to wait for the renderer to load.
-    from synthgen.inputs import Sources, resolve_again
     from synthgen.jobs.render import run
     from synthgen.jobs.task import Task
+    from synthgen.lines.inputs import Sources, resolve_again
     from synthgen.shards.claim import claim
 
     store = Store(folder)

@@ -13,8 +13,8 @@ from typing import TypeVar
 
 import cv2
 
-from synthgen.errors import UserError
-from synthgen.files import usable_cores
+from synthgen.core.errors import UserError
+from synthgen.core.files import usable_cores
 from synthgen.jobs.task import Task
 from synthgen.shards.manifest import Shard
 from synthgen.shards.writer import Completion

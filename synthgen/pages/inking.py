@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from synthgen.core.randomness import Floats, Ints, compiled, subkey
+from synthgen.core.recipe import Recipe
+from synthgen.core.style import Style
+from synthgen.documents.regions import PageLine
 from synthgen.fonts.outlines import NORMAL_X, NORMAL_Y, X, Y
+from synthgen.fonts.raster import draw_strokes, fill_outlines
 from synthgen.pages.layouts import TypedLine
-from synthgen.pages.regions import PageLine
 from synthgen.pages.wording import length_of
 from synthgen.paper.scan import Sheet
-from synthgen.randomness import Floats, Ints, compiled, subkey
-from synthgen.recipe import Recipe
-from synthgen.style import Style
 from synthgen.text.cutting import code_points
 from synthgen.writing.boxes import FAINTEST, find_boxes
 from synthgen.writing.geometry import bend, bounds, to_pixels
 from synthgen.writing.marks import Marks
-from synthgen.writing.raster import draw_strokes, fill_outlines
 
 F = np.float32
 _LEAST_SQUEEZE = 0.6

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
-from synthgen.pages.regions import TOP
+from synthgen.documents.regions import TOP
 from synthgen.pages.wording import Wording, length_of
 
 

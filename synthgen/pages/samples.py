@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthgen.errors import UserError
+from synthgen.core.bidi import is_right_to_left
+from synthgen.core.errors import UserError
+from synthgen.core.randomness import subkey, uniform
+from synthgen.core.style import Style
+from synthgen.documents.regions import Region, outlined, tagged_text
+from synthgen.lines.renderer import PEN, encode_mask
+from synthgen.lines.samples import TEXT_TRIES, Sampler
 from synthgen.pages.inking import ink_page, is_ruled
 from synthgen.pages.layouts import LAYOUTS, Draft
-from synthgen.pages.regions import Region, outlined, tagged_text
 from synthgen.pages.wording import PAGE_NUMBER_CHARACTERS, Wording, words_of
 from synthgen.paper.scan import encode, scan
-from synthgen.randomness import subkey, uniform
-from synthgen.samples import TEXT_TRIES, Sampler
-from synthgen.scribe import PEN, encode_mask
-from synthgen.style import Style
-from synthgen.text.bidi import is_right_to_left
 from synthgen.text.spans import Piece
 from synthgen.text.supply import ROUND, take_turns
 from synthgen.writing.pen_alphabet import pen_alphabet

@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 import simplejpeg
 
+from synthgen.core.randomness import Floats, Pixels, compiled, subkey, uniform, wave
+from synthgen.core.style import Style
 from synthgen.paper.textures import (
     CLOUDS,
     FIBRES,
@@ -17,8 +19,6 @@ from synthgen.paper.textures import (
     cut_paper,
     textures,
 )
-from synthgen.randomness import Floats, Pixels, compiled, subkey, uniform, wave
-from synthgen.style import Style
 from synthgen.writing.geometry import Frame
 
 F = np.float32

@@ -5,9 +5,9 @@ import functools
 import cv2
 import numpy as np
 
-from synthgen.files import stored_input
-from synthgen.pictures import open_picture
-from synthgen.randomness import Floats, Pixels, compiled, normal, subkey
+from synthgen.core.files import stored_input
+from synthgen.core.pictures import open_picture
+from synthgen.core.randomness import Floats, Pixels, compiled, normal, subkey
 
 TILE_WIDTH, LINE_TILE_HEIGHT, PAGE_TILE_HEIGHT = 1024, 128, 1024
 FIBRES, CLOUDS, GRAIN = range(3)

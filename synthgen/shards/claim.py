@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from synthgen.errors import UserError
+from synthgen.core.errors import UserError
 from synthgen.shards.store import Store
 
 PREFIX = ".claim-"

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from synthgen.pages.regions import lines_of
+from synthgen.core.recipe import Labels
+from synthgen.documents.regions import lines_of
+from synthgen.lines.samples import Sample
 from synthgen.pages.samples import PageSample
-from synthgen.recipe import Labels
-from synthgen.samples import Sample
 
 _IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 _MATRIX = pa.list_(pa.list_(pa.int32()))

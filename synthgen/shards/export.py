@@ -13,8 +13,8 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from synthgen.errors import UserError
-from synthgen.files import PARTIAL_SUFFIX, refuse_occupied, usable_cores
+from synthgen.core.errors import UserError
+from synthgen.core.files import PARTIAL_SUFFIX, refuse_occupied, usable_cores
 from synthgen.shards.manifest import Manifest, ShardRecord
 from synthgen.shards.reader import Shards
 from synthgen.shards.store import Store
@@ -123,7 +123,7 @@ def _create(path: str, content: bytes) -> None:
 def _xml(format: str, shards: Shards, _split: str, out: Path) -> None:
     from lxml import etree
 
-    from synthgen.pages.xml import XML_FORMATS
+    from synthgen.documents.xml import XML_FORMATS
 
     def write(record: ShardRecord) -> None:
         (folder := out / record.name.removesuffix(".parquet")).mkdir()

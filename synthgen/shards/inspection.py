@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from synthgen.documents.contact_sheets import contact_sheet, decode, page_sheet
 from synthgen.shards.reader import Shards
-from synthgen.sheet import contact_sheet, decode, page_sheet
 
 MOST_HASHES = 4_000_000
 SHEET_LINES, SHEET_PAGES = 16, 6

@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from synthgen.errors import UserError
-from synthgen.files import fingerprint
+from synthgen.core.errors import UserError
+from synthgen.core.files import fingerprint
 from synthgen.shards.store import Store
 
 LINES_FORMAT, PAGES_FORMAT = 1, 2

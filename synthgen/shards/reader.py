@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from synthgen.errors import UserError
-from synthgen.files import fingerprint
-from synthgen.pages.regions import PageLine, Region, untagged
+from synthgen.core.errors import UserError
+from synthgen.core.files import fingerprint
+from synthgen.documents.regions import PageLine, Region, untagged
 from synthgen.shards.manifest import Manifest, ShardRecord
 from synthgen.shards.store import Store
 

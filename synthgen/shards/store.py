@@ -7,8 +7,8 @@ from typing import BinaryIO, cast
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from synthgen.errors import UserError
-from synthgen.files import atomic_path
+from synthgen.core.errors import UserError
+from synthgen.core.files import atomic_path
 
 
 class Store:

@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from synthgen.pages.regions import lines_of
+from synthgen.documents.regions import lines_of
+from synthgen.lines.samples import Sampler
 from synthgen.pages.samples import PageSampler
-from synthgen.samples import Sampler
 from synthgen.shards.columns import line_schema, line_table, page_schema, page_table
 from synthgen.shards.manifest import Manifest, Shard, ShardRecord
 from synthgen.shards.store import Store

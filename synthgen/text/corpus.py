@@ -12,8 +12,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from synthgen.errors import UserError
-from synthgen.files import (
+from synthgen.core.errors import UserError
+from synthgen.core.files import (
     PARTIAL_SUFFIX,
     cache_folder,
     fingerprint,

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from synthgen.randomness import compiled, normal, uniform
+from synthgen.core.randomness import compiled, normal, uniform
 
 Codes = NDArray[np.uint32]
 IDEOGRAPH_WIDTH = 2.6  # in Latin letters

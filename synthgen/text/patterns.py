@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from faker import Faker
 
-from synthgen.errors import UserError
+from synthgen.core.errors import UserError
 from synthgen.text.cleaning import normalise
 
 FIRST_DAY, LAST_DAY = datetime.date(1850, 1, 1).toordinal(), datetime.date(2040, 1, 1).toordinal()

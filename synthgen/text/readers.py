@@ -19,8 +19,8 @@ from xml.etree import ElementTree
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from synthgen.errors import UserError
-from synthgen.files import files_below
+from synthgen.core.errors import UserError
+from synthgen.core.files import files_below
 from synthgen.text.wikitext import prose, strip_markup
 
 LONGEST_ARTICLE = 20_000  # characters of plain text; a longer paragraph counts as several articles

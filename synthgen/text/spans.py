@@ -17,11 +17,18 @@ from typing import BinaryIO, NamedTuple
 
 from tqdm import tqdm
 
-from synthgen.errors import UserError
-from synthgen.files import atomic_path, cache_folder, fingerprint, source_hash, stored_input, write_atomically
+from synthgen.core.errors import UserError
+from synthgen.core.files import (
+    atomic_path,
+    cache_folder,
+    fingerprint,
+    source_hash,
+    stored_input,
+    write_atomically,
+)
+from synthgen.core.randomness import key_of, subkey
+from synthgen.core.recipe import Text
 from synthgen.fonts.choice import Coverage
-from synthgen.randomness import key_of, subkey
-from synthgen.recipe import Text
 from synthgen.text.cleaning import IDEOGRAPHS
 from synthgen.text.corpus import Corpus
 from synthgen.text.cutting import code_points, count_lines, cut_line

@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from synthgen.errors import UserError
+from synthgen.core.errors import UserError
+from synthgen.core.randomness import permute, subkey, uniform
+from synthgen.core.recipe import Text
 from synthgen.fonts.choice import Coverage
-from synthgen.randomness import permute, subkey, uniform
-from synthgen.recipe import Text
 from synthgen.text.spans import Piece, Spans
 
 if TYPE_CHECKING:

@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm import tqdm
 
-from synthgen.errors import UserError
-from synthgen.files import bundled_folder, cache_folder, files_below, write_atomically
-from synthgen.offline import require_network
-from synthgen.randomness import key_of
+from synthgen.core.errors import UserError
+from synthgen.core.files import bundled_folder, cache_folder, files_below, write_atomically
+from synthgen.core.offline import require_network
+from synthgen.core.randomness import key_of
 from synthgen.text.cleaning import count_words
 from synthgen.text.wikitext import prose
 
@@ -52,7 +52,7 @@ def fetch_wikipedia(lang: str = "en", words: int | None = None, offline: bool = 
 
     Only the row groups needed are downloaded, and each is kept as it arrives.
     """
-    from synthgen.network import DownloadError, connect  # httpx is slow to import
+    from synthgen.core.downloads import DownloadError, connect  # httpx is slow to import
 
     folder = wikipedia_folder(lang)
     words = words or catalogue()["wikipedia"]["default_words"]
@@ -82,7 +82,7 @@ def fetch_wikipedia(lang: str = "en", words: int | None = None, offline: bool = 
 
 def _row_groups(client: "httpx.Client", lang: str) -> Iterator[tuple[str, pq.ParquetFile, int]]:
     """Every row group, in a fixed order that ranges over all files: neighbours are often on one subject."""
-    from synthgen.network import NotFound, download
+    from synthgen.core.downloads import NotFound, download
 
     pins = catalogue()["wikipedia"]
     hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
@@ -127,7 +127,7 @@ class _RemoteFile(io.RawIOBase):
         return self._position
 
     def read(self, size: int = -1) -> bytes:
-        from synthgen.network import download
+        from synthgen.core.downloads import download
 
         span = range(self._position, self._size if size < 0 else min(self._position + size, self._size))
         self._position = span.stop

@@ -12,10 +12,10 @@ import httpx
 import wikipediaapi
 from tqdm import tqdm
 
-from synthgen.errors import UserError
-from synthgen.files import fingerprint, write_atomically
-from synthgen.network import ATTEMPTS, DownloadError, connect, user_agent
-from synthgen.offline import require_network
+from synthgen.core.downloads import ATTEMPTS, DownloadError, connect, user_agent
+from synthgen.core.errors import UserError
+from synthgen.core.files import fingerprint, write_atomically
+from synthgen.core.offline import require_network
 from synthgen.text.wikipedia import save_articles, wikipedia_folder
 from synthgen.text.wikitext import prose
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from synthgen.core.randomness import Floats, Ints, compiled
 from synthgen.fonts.outlines import LAST, NORMAL_X, NORMAL_Y, RADIUS, X, Y
-from synthgen.randomness import Floats, Ints, compiled
 from synthgen.text.cutting import Codes
 
 FAINTEST = 0.1

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from synthgen.core.randomness import Floats, compiled, normal, subkey, wave
+from synthgen.core.style import Style
 from synthgen.fonts.outlines import NORMAL_X, NORMAL_Y, RADIUS, X, Y
-from synthgen.randomness import Floats, compiled, normal, subkey, wave
-from synthgen.style import Style
 from synthgen.writing.marks import Marks
 
 F = np.float32

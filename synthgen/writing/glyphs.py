@@ -5,11 +5,11 @@ from collections import OrderedDict
 
 import numpy as np
 
+from synthgen.core.randomness import Floats, Ints, compiled, subkey
+from synthgen.core.style import Style
 from synthgen.fonts.library import Font
 from synthgen.fonts.outlines import COLUMNS, GlyphTable, X, Y
 from synthgen.fonts.shaping import ADVANCE, CLUSTER, GLYPH, X_OFFSET, Y_OFFSET, shape
-from synthgen.randomness import Floats, Ints, compiled, subkey
-from synthgen.style import Style
 from synthgen.text.cutting import Codes, code_points
 from synthgen.writing.letters import letter_gap, stop_gap, vary_letter, word_gap
 from synthgen.writing.marks import Build, Marks

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from synthgen.core.randomness import Floats, compiled, normal, uniform
+from synthgen.core.style import Style
 from synthgen.fonts.outlines import X, Y
-from synthgen.randomness import Floats, compiled, normal, uniform
-from synthgen.style import Style
 from synthgen.text.cutting import Codes
 
 F = np.float32

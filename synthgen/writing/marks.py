@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from synthgen.randomness import Floats, Ints
+from synthgen.core.randomness import Floats, Ints
 
 
 class Build(NamedTuple):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from synthgen.core.randomness import Floats, Ints, compiled, normal, subkey, uniform, wave
+from synthgen.core.style import Style
 from synthgen.fonts.outlines import COLUMNS, LAST, RADIUS, X, Y
-from synthgen.randomness import Floats, Ints, compiled, normal, subkey, uniform, wave
-from synthgen.style import Style
 from synthgen.text.cutting import Codes, code_points
 from synthgen.writing import pen_alphabet as table
 from synthgen.writing.letters import letter_gap, stop_gap, vary_letter, word_gap

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthgen.randomness import Floats, Ints
+from synthgen.core.randomness import Floats, Ints
 
 FLAGS = 2
 """A knot is (x, y, flags)."""

@@ -6,7 +6,7 @@ from fontTools.ttLib import TTCollection, TTFont
 
 import synthgen
 from synthgen import SyntheticLines
-from synthgen.files import bundled_folder
+from synthgen.core.files import bundled_folder
 from synthgen.fonts import library
 from synthgen.fonts.catalogue import Catalogue
 from synthgen.writing import glyphs

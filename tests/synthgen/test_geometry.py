@@ -10,17 +10,17 @@ from PIL import Image, ImageDraw, ImageFont
 
 import synthgen
 from synthgen import Recipe, SyntheticLines
-from synthgen.files import bundled_folder, stored_input
+from synthgen.core.bidi import visual_runs
+from synthgen.core.files import bundled_folder, stored_input
+from synthgen.core.randomness import permute
+from synthgen.core.style import Styles
 from synthgen.fonts.audit import draw_plainly
 from synthgen.fonts.outlines import COLUMNS, LAST, RADIUS
-from synthgen.randomness import permute
-from synthgen.style import Styles
-from synthgen.text.bidi import visual_runs
+from synthgen.fonts.raster import draw_strokes, fill_outlines
 from synthgen.writing.geometry import place
 from synthgen.writing.glyphs import Typesetter
 from synthgen.writing.pen import write_with_pen
 from synthgen.writing.pen_alphabet import pen_alphabet
-from synthgen.writing.raster import draw_strokes, fill_outlines
 
 EXTREME = {
     "writer": {

@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import synthgen
-from synthgen import UserError, inputs
+from synthgen import UserError
 from synthgen.fonts import catalogue
+from synthgen.lines import inputs
 from synthgen.text import wikipedia_api
 from synthgen.text.wikipedia import wikipedia_folder
 

@@ -13,9 +13,9 @@ from lxml import etree
 
 import synthgen
 from synthgen import TOP, PageLine, Recipe, Region, SyntheticPages, UserError
-from synthgen.pages.regions import untagged
-from synthgen.recipe import LAYOUT_NAMES
-from synthgen.style import Styles
+from synthgen.core.recipe import LAYOUT_NAMES
+from synthgen.core.style import Styles
+from synthgen.documents.regions import untagged
 from synthgen.writing.pen import write_with_pen
 
 SMALL = {"lines": [3, 9], "line_length": [15, 35]}

@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from synthgen import Recipe, UserError
-from synthgen.files import stored_input
-from synthgen.inputs import Sources, resolve
-from synthgen.samples import Plan, Sampler
+from synthgen.core.files import stored_input
+from synthgen.lines.inputs import Sources, resolve
+from synthgen.lines.samples import Plan, Sampler
 from synthgen.text import corpus as preparation
 from synthgen.text.cutting import code_points, count_lines, cut_line
 

@@ -7,14 +7,14 @@ from typing import Any, TypedDict
 
 from PIL import Image
 
-from synthgen.files import fingerprint
-from synthgen.lines import SyntheticLines
-from synthgen.pages.regions import Region
+from synthgen.core.files import fingerprint
+from synthgen.core.randomness import Pixels
+from synthgen.documents.contact_sheets import decode
+from synthgen.documents.regions import Region
+from synthgen.pages.preview import draw_samples
 from synthgen.pages.samples import PageSampler
-from synthgen.preview import draw_samples
-from synthgen.randomness import Pixels
+from synthgen.shards.on_demand import SyntheticLines
 from synthgen.shards.reader import PageRow
-from synthgen.sheet import decode
 
 
 class Page(TypedDict):

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from synthgen.errors import UserError
+from synthgen.core.errors import UserError
 
 Command = Callable[..., None]
 

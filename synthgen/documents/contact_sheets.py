@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from synthgen.pages.regions import Region
+from synthgen.documents.regions import Region
 
 ROW_HEIGHT, CAPTION_HEIGHT, GAP, MIN_WIDTH = 64, 19, 8, 640
 PAGE_CELL, PAGES_ACROSS = 640, 3

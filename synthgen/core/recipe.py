@@ -11,11 +11,11 @@ from dataclasses import Field, asdict, dataclass, field, fields, is_dataclass, r
 from pathlib import Path
 from typing import Any, Self
 
-from synthgen.errors import UserError
-from synthgen.files import read_text
+from synthgen.core.errors import UserError
+from synthgen.core.files import PACKAGE, read_text
 
 Range = tuple[float, float]
-NAMED_RECIPES = Path(__file__).parent / "recipes"
+NAMED_RECIPES = PACKAGE / "recipes"
 
 
 def between(low: float, high: float, limits: Range) -> Any:

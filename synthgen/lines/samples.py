@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from synthgen.errors import UserError
+from synthgen.core.errors import UserError
+from synthgen.core.randomness import key_of, subkey
+from synthgen.core.recipe import Recipe
 from synthgen.fonts.choice import related_groups
 from synthgen.fonts.library import Font
-from synthgen.inputs import Inputs
-from synthgen.randomness import key_of, subkey
-from synthgen.recipe import Recipe
-from synthgen.scribe import Scribe, Written, pen_joins
+from synthgen.lines.inputs import Inputs
+from synthgen.lines.renderer import Scribe, Written, pen_joins
 from synthgen.text.spans import Spans
 from synthgen.text.supply import Supply
 

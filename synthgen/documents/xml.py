@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from lxml import etree
 
-from synthgen.pages.regions import TOP, PageLine, Points, Region
+from synthgen.documents.regions import TOP, PageLine, Points, Region
 
 Element = Any
 _PAGE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15"

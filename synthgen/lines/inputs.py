@@ -8,12 +8,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from synthgen.errors import UserError
-from synthgen.files import bundled_folder, store_input, stored_input
+from synthgen.core.errors import UserError
+from synthgen.core.files import bundled_folder, store_input, stored_input
+from synthgen.core.offline import is_offline
+from synthgen.core.pictures import open_picture, picture_files
 from synthgen.fonts.catalogue import Catalogue
 from synthgen.fonts.library import Font, font_files, read_fonts, stored_fonts, usable_fonts
-from synthgen.offline import is_offline
-from synthgen.pictures import open_picture, picture_files
 from synthgen.text.corpus import Corpus, prepare_corpus
 from synthgen.text.wikipedia import catalogue, fetch_wikipedia, has_wikipedia, wikipedia_folder
 

@@ -6,19 +6,19 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from synthgen.core.randomness import Floats, Ints, subkey, uniform
+from synthgen.core.recipe import Recipe
+from synthgen.core.style import Style, Styles
 from synthgen.fonts.choice import FontChoice
 from synthgen.fonts.library import Font
+from synthgen.fonts.raster import draw_strokes, fill_outlines
 from synthgen.paper.scan import encode, scan_line
-from synthgen.randomness import Floats, Ints, subkey, uniform
-from synthgen.recipe import Recipe
-from synthgen.style import Style, Styles
 from synthgen.text.cutting import code_points
 from synthgen.writing.boxes import find_boxes
 from synthgen.writing.geometry import place
 from synthgen.writing.glyphs import Typesetter
 from synthgen.writing.marks import Marks
 from synthgen.writing.pen import write_with_pen
-from synthgen.writing.raster import draw_strokes, fill_outlines
 
 PEN_ALPHABET = "pen alphabet"
 PEN = -1

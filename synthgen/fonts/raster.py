@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from synthgen.core.randomness import Floats, compiled
 from synthgen.fonts.outlines import LAST, NORMAL_X, NORMAL_Y, RADIUS, X, Y
-from synthgen.randomness import Floats, compiled
 
 F = np.float32
 LANES = 8

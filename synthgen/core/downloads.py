@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import httpx
 
-from synthgen.errors import UserError
+from synthgen.core.errors import UserError
 
 ATTEMPTS, LONGEST_WAIT = 5, 120.0
 BUSY = {429, 500, 502, 503, 504}

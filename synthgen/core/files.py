@@ -11,16 +11,16 @@ from pathlib import Path
 
 import platformdirs
 
-from synthgen.errors import UserError
+from synthgen.core.errors import UserError
 
+PACKAGE = Path(__file__).parents[1]
 PARTIAL_SUFFIX = ".partial"
 
 
 def bundled_folder(name: str) -> Path:
     """The project's fonts/ or corpora/: inside the package once installed, beside it in a checkout."""
-    package = Path(__file__).parent
-    installed = package / "bundled" / name
-    return installed if installed.is_dir() else package.parent / name
+    installed = PACKAGE / "bundled" / name
+    return installed if installed.is_dir() else PACKAGE.parent / name
 
 
 def cache_folder(name: str) -> Path:
@@ -103,7 +103,7 @@ def fingerprint(value: object) -> str:
 @functools.cache
 def source_hash(*patterns: str) -> str:
     """A short hash of parts of this package, so that what older code made is never taken for current."""
-    paths = sorted(path for pattern in patterns for path in Path(__file__).parent.glob(pattern))
+    paths = sorted(path for pattern in patterns for path in PACKAGE.glob(pattern))
     return fingerprint([path.read_text(encoding="utf-8") for path in paths])[:12]
 
 

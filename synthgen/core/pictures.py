@@ -6,8 +6,8 @@ from typing import IO
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from synthgen.errors import UserError
-from synthgen.files import atomic_path, files_below
+from synthgen.core.errors import UserError
+from synthgen.core.files import atomic_path, files_below
 
 _SIGNATURE = "synthgen contact sheet"
 PICTURE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".gif"}

@@ -2,7 +2,7 @@
 
 import os
 
-from synthgen.errors import UserError
+from synthgen.core.errors import UserError
 
 
 def is_offline(flag: bool = False) -> bool:

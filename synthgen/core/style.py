@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from synthgen.randomness import Floats, compiled, key_of, subkey, uniform
-from synthgen.recipe import Recipe
+from synthgen.core.randomness import Floats, compiled, key_of, subkey, uniform
+from synthgen.core.recipe import Recipe
 
 Style = NDArray[Any]
 """An array of one record whose fields are the recipe's settings. A share comes out as 0 or 1."""

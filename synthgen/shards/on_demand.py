@@ -11,14 +11,14 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from synthgen.errors import UserError
-from synthgen.files import fingerprint
-from synthgen.inputs import Locations, Sources, resolve, resolve_fonts, resolve_papers
-from synthgen.preview import draw_samples
-from synthgen.randomness import Floats, Ints, Pixels, key_of
-from synthgen.recipe import Recipe
-from synthgen.samples import Plan, Sampler
-from synthgen.scribe import Scribe, pen_joins
+from synthgen.core.errors import UserError
+from synthgen.core.files import fingerprint
+from synthgen.core.randomness import Floats, Ints, Pixels, key_of
+from synthgen.core.recipe import Recipe
+from synthgen.lines.inputs import Locations, Sources, resolve, resolve_fonts, resolve_papers
+from synthgen.lines.renderer import Scribe, pen_joins
+from synthgen.lines.samples import Plan, Sampler
+from synthgen.pages.preview import draw_samples
 from synthgen.shards.reader import Row
 from synthgen.text.cleaning import normalise
 

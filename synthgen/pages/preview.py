@@ -2,10 +2,10 @@
 
 from PIL import Image
 
+from synthgen.documents.contact_sheets import Caption, can_caption, contact_sheet, decode, page_sheet
 from synthgen.fonts.audit import draw_plainly
+from synthgen.lines.samples import Sampler
 from synthgen.pages.samples import PageSampler
-from synthgen.samples import Sampler
-from synthgen.sheet import Caption, can_caption, contact_sheet, decode, page_sheet
 
 
 def draw_samples(sampler: Sampler | PageSampler, count: int) -> Image.Image:

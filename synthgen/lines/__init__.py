@@ -1,0 +1,1 @@
+"""One line from an index: its inputs, its text, its hand and its picture."""
