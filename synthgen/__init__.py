@@ -36,7 +36,8 @@ if TYPE_CHECKING:
     from synthgen.fonts.catalogue import fetch_fonts
     from synthgen.fonts.report import check_fonts
     from synthgen.jobs.render import render
-    from synthgen.jobs.verify import repair, verify
+    from synthgen.jobs.repair import repair
+    from synthgen.jobs.verify import verify
     from synthgen.lines.inputs import read_corpus
     from synthgen.shards.export import export
     from synthgen.shards.inspection import inspect
@@ -75,7 +76,7 @@ _HOMES = {
     "read_corpus": "lines.inputs",
     "render": "jobs.render",
     "render_text": "shards.on_demand",
-    "repair": "jobs.verify",
+    "repair": "jobs.repair",
     "save_picture": "core.pictures",
     "tagged_text": "documents.regions",
     "verify": "jobs.verify",

@@ -13,7 +13,7 @@ from synthgen.core.commands import Command, CommandGroup, with_options
 from synthgen.core.recipe import LAYOUT_NAMES, Recipe
 
 if TYPE_CHECKING:
-    from synthgen.jobs.render import Rendered
+    from synthgen.jobs.render import RenderResult
 
 PATH = click.Path(path_type=Path)
 
@@ -139,7 +139,7 @@ def pages(out: str, recipe: Recipe, layouts: tuple[str, ...], **options: Any) ->
     _print_rendered(synthgen.render(out, recipe=_with_layouts(recipe, layouts), **options), out)
 
 
-def _print_rendered(result: "Rendered", out: str) -> None:
+def _print_rendered(result: "RenderResult", out: str) -> None:
     manifest, total, unit = result.manifest, sum(result.manifest.lines.values()), result.manifest.unit
     if result.lines:
         click.echo(
@@ -208,12 +208,12 @@ def inspect(folder: str, split: str, out: Path) -> None:
 @workers_option
 def verify(folder: str, repair: bool, offline: bool, **options: Any) -> None:
     """Check every shard against the manifest. A repair needs the inputs only if the cache lacks them."""
-    verdict = synthgen.repair(folder, **options) if repair else synthgen.verify(folder)
-    for name, fault in verdict.faults.items():
+    found = synthgen.repair(folder, **options) if repair else synthgen.verify(folder)
+    for name, fault in found.faults.items():
         click.echo(f"{name} {fault}")
-    if verdict.faults and not repair:
+    if found.faults and not repair:
         raise synthgen.UserError(f"{folder} has faults. Run `synthgen verify {folder} --repair`.")
-    click.echo(f"{'Repaired. ' * bool(verdict.faults)}All {verdict.shards:,} shards are sound.")
+    click.echo(f"{'Repaired. ' * bool(found.faults)}All {found.shards:,} shards are sound.")
 
 
 @main.command()

@@ -103,7 +103,11 @@ def fingerprint(value: object) -> str:
 @functools.cache
 def source_hash(*patterns: str) -> str:
     """A short hash of parts of this package, so that what older code made is never taken for current."""
-    paths = sorted(path for pattern in patterns for path in PACKAGE.glob(pattern))
+    paths: list[Path] = []
+    for pattern in patterns:
+        if not (matches := sorted(PACKAGE.glob(pattern))):
+            raise LookupError(f"No file of synthgen matches {pattern}. Has it been moved?")
+        paths += matches
     return fingerprint([path.read_text(encoding="utf-8") for path in paths])[:12]
 
 

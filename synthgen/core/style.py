@@ -13,7 +13,7 @@ Style = NDArray[Any]
 """An array of one record whose fields are the recipe's settings. A share comes out as 0 or 1."""
 
 
-class Styles:
+class StyleSampler:
     def __init__(self, recipe: Recipe) -> None:
         sections = recipe.writer, recipe.ink, recipe.paper, recipe.scan
         settings = {

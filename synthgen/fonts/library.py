@@ -94,7 +94,8 @@ def stored_fonts(sha256: str) -> list[Font]:
 
 
 def _derived(sha256: str, suffix: str) -> Path:
-    return cache_folder(f"fonts-{source_hash('fonts/audit.py', 'fonts/outlines.py')}") / (sha256 + suffix)
+    code = source_hash("fonts/audit.py", "fonts/outlines.py", "fonts/raster.py", "fonts/shaping.py")
+    return cache_folder(f"fonts-{code}") / (sha256 + suffix)
 
 
 def _read_file(path: Path) -> list[Font]:

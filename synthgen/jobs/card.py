@@ -6,7 +6,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 
-from synthgen.jobs.task import Task
+from synthgen.jobs.shard_renderer import ShardRenderer
 from synthgen.pages.preview import draw_samples
 from synthgen.pages.samples import PageSampler
 from synthgen.shards.manifest import Manifest
@@ -55,16 +55,16 @@ def write_unfinished_card(store: Store, manifest: Manifest) -> None:
     store.write(CARD, _UNFINISHED.format(command=manifest.command).encode())
 
 
-def describe_text(task: Task) -> Iterator[str]:
+def describe_text(renderer: ShardRenderer) -> Iterator[str]:
     """Which fonts and text each split uses, how often the text repeats, and what had to be left out."""
-    for split, lines in task.manifest.lines.items():
-        sampler, prefix = task.sampler(split), f"{split}: " if len(task.manifest.lines) > 1 else ""
+    for split, lines in renderer.manifest.lines.items():
+        sampler, prefix = renderer.sampler(split), f"{split}: " if len(renderer.manifest.lines) > 1 else ""
         if isinstance(sampler, PageSampler):
             lines = sampler.lines_drawn(lines)
             sampler = sampler.line_sampler
-        pen = task.plan.recipe.writer.pen_alphabet * sampler.scribe.uses_pen
+        pen = renderer.config.recipe.writer.pen_alphabet * sampler.scribe.uses_pen
         also = (
-            f"; up to {pen:.0%} of {task.manifest.unit}s use the built-in pen alphabet (writer.pen_alphabet)"
+            f"; up to {pen:.0%} of {renderer.manifest.unit}s use the built-in pen alphabet (writer.pen_alphabet)"
             if pen
             else ""
         )
@@ -81,15 +81,15 @@ def describe_text(task: Task) -> Iterator[str]:
                 yield f"{prefix}Left out {spans.dropped_words:,} words that cannot be drawn{lacking}."
 
 
-def write_card(task: Task, manifest: Manifest) -> None:
-    recipe, picture = task.plan.recipe, io.BytesIO()
+def write_card(renderer: ShardRenderer, manifest: Manifest) -> None:
+    recipe, picture = renderer.config.recipe, io.BytesIO()
     pages, unit = manifest.holds_pages, manifest.unit
     shown = min(3 if pages else 8, manifest.lines["train"])
-    draw_samples(task.sampler("train"), shown).save(picture, "PNG", compress_level=1)
+    draw_samples(renderer.sampler("train"), shown).save(picture, "PNG", compress_level=1)
     rows = "pages" if pages else f"lines, {recipe.height} px high"
     columns = _PAGE_COLUMNS if pages else _COLUMNS + _BOX_COLUMNS * recipe.labels.boxes
-    task.store.write(SAMPLES, picture.getvalue())
-    task.store.write(RECIPE, recipe.to_toml(pages).encode())
+    renderer.store.write(SAMPLES, picture.getvalue())
+    renderer.store.write(RECIPE, recipe.to_toml(pages).encode())
     total = sum(manifest.lines.values())
     data_files = "".join(f"  - split: {split}\n    path: {split}-*.parquet\n" for split in manifest.lines)
     counts = "".join(f"| {split} | {lines:,} |\n" for split, lines in manifest.lines.items())
@@ -124,26 +124,26 @@ in {len(manifest.shards):,} Parquet shards. `manifest.json` has the SHA-256 of e
 
 ## Text
 
-{_block(chr(10).join(describe_text(task)))}
+{_block(chr(10).join(describe_text(renderer)))}
 
-{"".join(f"- {_plain(corpus.name)}: {_attribution(corpus)}{chr(10)}" for corpus in task.plan.inputs.corpora)}
+{"".join(f"- {_plain(corpus.name)}: {_attribution(corpus)}{chr(10)}" for corpus in renderer.config.inputs.corpora)}
 ## Fonts
 
 | licence, as the font states it | families |
 |---|---|
-{_font_rows(task)}
+{_font_rows(renderer)}
 ## Rebuilding
 
 With the fonts and text whose hashes are in `manifest.json`, and \
 {", ".join(f"{name} {number}" for name, number in manifest.versions.items())}:
 
-{_block(_command(task, manifest))}
+{_block(_command(renderer, manifest))}
 
 `{RECIPE}` is:
 
 {_block(recipe.to_toml(pages))}
 """
-    task.store.write(CARD, card.encode())
+    renderer.store.write(CARD, card.encode())
 
 
 def _attribution(corpus: Corpus) -> str:
@@ -158,17 +158,17 @@ def _attribution(corpus: Corpus) -> str:
     return "supplied by the maker of this set, under its own terms. `source` gives each line's place in it."
 
 
-def _font_rows(task: Task) -> str:
+def _font_rows(renderer: ShardRenderer) -> str:
     families = defaultdict(set)
-    for font in task.plan.inputs.fonts:
+    for font in renderer.config.inputs.fonts:
         families[font.licence].add(_plain(font.family))
     return "".join(
         f"| {licence} | {', '.join(sorted(names))} |\n" for licence, names in sorted(families.items())
     )
 
 
-def _command(task: Task, manifest: Manifest) -> str:
-    inputs = task.plan.inputs
+def _command(renderer: ShardRenderer, manifest: Manifest) -> str:
+    inputs = renderer.config.inputs
     words = [
         "synthgen",
         manifest.command,

@@ -1,4 +1,4 @@
-"""Running a task's shards on a Dask cluster, whose workers need synthgen but none of the inputs."""
+"""Running a renderer's shards on a Dask cluster, whose workers need synthgen but none of the inputs."""
 
 import functools
 import secrets
@@ -11,28 +11,30 @@ from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 
 from synthgen.core.errors import UserError
 from synthgen.core.files import store_input, stored_input
-from synthgen.jobs.task import Task, versions
+from synthgen.jobs.shard_renderer import ShardRenderer, versions
 from synthgen.jobs.workers import as_finished
 from synthgen.lines.inputs import hashes_of
 from synthgen.shards.manifest import Shard
-from synthgen.shards.writer import Completion, save_shard
+from synthgen.shards.writer import CompletionRecord, save_shard
 
 CONNECT_SECONDS = 10
 
 
-class _Delivery(WorkerPlugin):
-    """Takes the task and its inputs to every worker, those that join later included."""
+class _InputsPlugin(WorkerPlugin):
+    """Takes the renderer and its inputs to every worker, those that join later included."""
 
-    def __init__(self, task: Task) -> None:
-        self.task = task
-        self.files = [stored_input(sha256).read_bytes() for sha256 in hashes_of(task.manifest.inputs)]
+    def __init__(self, renderer: ShardRenderer) -> None:
+        self.renderer = renderer
+        self.files = [stored_input(sha256).read_bytes() for sha256 in hashes_of(renderer.manifest.inputs)]
 
     def setup(self, worker: Any) -> None:
         while self.files:
             store_input(self.files.pop())
 
 
-def run_on_cluster(task: Task, shards: Sequence[Shard], address: str) -> Iterator[Completion]:
+def run_on_cluster(
+    renderer: ShardRenderer, shards: Sequence[Shard], address: str
+) -> Iterator[CompletionRecord]:
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
@@ -44,7 +46,7 @@ def run_on_cluster(task: Task, shards: Sequence[Shard], address: str) -> Iterato
         return 2 * max(sum(client.nthreads().values()), 1)
 
     with client:
-        client.register_plugin(_Delivery(task), name)
+        client.register_plugin(_InputsPlugin(renderer), name)
         try:
             executor = client.get_executor(pure=False)
             work = functools.partial(_render, name)
@@ -52,7 +54,7 @@ def run_on_cluster(task: Task, shards: Sequence[Shard], address: str) -> Iterato
                 executor, work, shards, lambda: window(int(time.monotonic()))
             ):
                 if content:
-                    save_shard(task.store, content, completion)
+                    save_shard(renderer.store, content, completion)
                 yield completion
         except KilledWorker:
             raise UserError(
@@ -63,16 +65,18 @@ def run_on_cluster(task: Task, shards: Sequence[Shard], address: str) -> Iterato
                 client.unregister_worker_plugin(name)
 
 
-def _render(plugin: str, shard: Shard) -> tuple[bytes, Completion]:
-    delivery = get_worker().plugins[plugin]
-    assert isinstance(delivery, _Delivery)
-    task = delivery.task
-    if others := [name for name, found in versions().items() if task.manifest.versions.get(name) != found]:
+def _render(plugin: str, shard: Shard) -> tuple[bytes, CompletionRecord]:
+    inputs = get_worker().plugins[plugin]
+    assert isinstance(inputs, _InputsPlugin)
+    renderer = inputs.renderer
+    if others := [
+        name for name, found in versions().items() if renderer.manifest.versions.get(name) != found
+    ]:
         raise UserError(
             f"A worker has another version of {', '.join(others)}. Install the same on all machines."
         )
-    if not task.store.local:
-        return b"", task.write(shard)
+    if not renderer.store.local:
+        return b"", renderer.write(shard)
     # The client's folder may not exist on this machine, so the shard goes back to it.
-    content, completion = task.render(shard)
+    content, completion = renderer.render(shard)
     return bytes(content), completion

@@ -14,13 +14,13 @@ from synthgen.core.errors import UserError
 from synthgen.core.files import PARTIAL_SUFFIX
 from synthgen.core.recipe import Recipe
 from synthgen.jobs.card import describe_text, write_card, write_unfinished_card
-from synthgen.jobs.task import Task, versions
+from synthgen.jobs.shard_renderer import ShardRenderer, versions
 from synthgen.jobs.workers import run_locally
-from synthgen.lines.inputs import Locations, Sources, resolve, resolve_again
-from synthgen.shards.claim import PREFIX, claim
+from synthgen.lines.inputs import InputOptions, Locations, resolve, resolve_again
+from synthgen.shards.locks import PREFIX, lock_shards
 from synthgen.shards.manifest import LINES_FORMAT, MANIFEST, PAGES_FORMAT, Manifest, Shard, json_form
 from synthgen.shards.store import Store
-from synthgen.shards.writer import RECORDS, Completion
+from synthgen.shards.writer import RECORDS, CompletionRecord
 
 SHARD_LINES, MOST_SHARD_LINES, MOST_SHARDS = 1000, 20_000, 1_000_000
 SHARD_PAGES, MOST_SHARD_PAGES = 50, 1000
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Rendered:
+class RenderResult:
     manifest: Manifest
     """Not yet `complete` if other ranks still have shards to write."""
     lines: int
@@ -58,7 +58,7 @@ def render(
     rank: int = 0,
     world_size: int = 1,
     scheduler: str | None = None,
-) -> Rendered:
+) -> RenderResult:
     """Write `lines` training lines, and any validation and test lines, to a folder or an fsspec URL.
 
     Calling it again finishes an interrupted set, and more `lines` extend it. With `pages` in place of `lines`,
@@ -80,7 +80,7 @@ def render(
     if not 0 <= rank < world_size:
         raise UserError(f"--rank {rank} does not fit --world-size {world_size}. Ranks count from 0.")
     counts = {name: n for name, n in {"train": lines, "validation": validation, "test": test}.items() if n}
-    sources, store = Sources(fonts, corpus, exclude, paper, lang, offline), Store(out)
+    options, store = InputOptions(fonts, corpus, exclude, paper, lang, offline), Store(out)
     recipe = Recipe.of(recipe)
     started_set = _started_set(store)
     if started_set and started_set.holds_pages != bool(pages):
@@ -88,32 +88,32 @@ def render(
     shard_lines = shard_lines or (started_set.shard_lines if started_set else usual)
     if not (1 <= shard_lines <= most and sum(counts.values()) <= shard_lines * MOST_SHARDS):
         raise UserError(f"--shard-{unit} must be from 1 to {most}, and give at most {MOST_SHARDS} shards.")
-    inputs = resolve_again(started_set.inputs, sources) if started_set else resolve(sources, world_size == 1)
+    inputs = resolve_again(started_set.inputs, options) if started_set else resolve(options, world_size == 1)
     settings, version = json_form(recipe.as_dict(bool(pages))), PAGES_FORMAT if pages else LINES_FORMAT
     manifest = Manifest(
         seed, settings, inputs.describe(), versions(), shard_lines, counts, format_version=version
     )
     if started_set:
         check_same(store, started_set, manifest)
-    task = Task(manifest, store)
-    for line in describe_text(task):  # also finds inputs that do not fit, before anything is written
+    renderer = ShardRenderer(manifest, store)
+    for line in describe_text(renderer):  # also finds inputs that do not fit, before anything is written
         log.info(line)
-    with claim(store, rank, world_size):
+    with lock_shards(store, rank, world_size):
         own = manifest.planned_shards()[rank::world_size]
-        done = _completions(task, own)
+        done = _completions(renderer, own)
         needed = [shard for shard in own if shard.name not in done]
-        _open_set(task, needed)
-        written = list(run(task, needed, workers, scheduler))
-        manifest = _finish(task, done | {completion.record.name: completion for completion in written})
+        _open_set(renderer, needed)
+        written = list(run(renderer, needed, workers, scheduler))
+        manifest = _finish(renderer, done | {completion.record.name: completion for completion in written})
     records = [completion.record for completion in written]
-    return Rendered(
+    return RenderResult(
         manifest, sum(r.rows for r in records), sum(r.bytes for r in records), time.monotonic() - started
     )
 
 
 def run(
-    task: Task, shards: Sequence[Shard], workers: int | None, scheduler: str | None
-) -> Iterator[Completion]:
+    renderer: ShardRenderer, shards: Sequence[Shard], workers: int | None, scheduler: str | None
+) -> Iterator[CompletionRecord]:
     if not shards:
         return
     if scheduler:
@@ -121,15 +121,15 @@ def run(
             from synthgen.jobs.cluster import run_on_cluster
         except ImportError:
             raise UserError("--scheduler needs Dask. Install synthgen with its [dask] extra.") from None
-        completions = run_on_cluster(task, shards, scheduler)
+        completions = run_on_cluster(renderer, shards, scheduler)
     else:
-        completions = run_locally(task, shards, workers)
+        completions = run_locally(renderer, shards, workers)
     total = sum(shard.rows for shard in shards)
     with tqdm(
         None,
         "Rendering",
         total,
-        unit=f" {task.manifest.unit}s",
+        unit=f" {renderer.manifest.unit}s",
         unit_scale=True,
         smoothing=0.02,
         delay=0.5,
@@ -170,14 +170,14 @@ def _started_set(store: Store) -> Manifest | None:
     return Manifest.read(store) if names else None
 
 
-def _open_set(task: Task, needed: Sequence[Shard]) -> None:
+def _open_set(renderer: ShardRenderer, needed: Sequence[Shard]) -> None:
     """Mark the set as unfinished, and clear away what a killed run left of the shards still needed."""
-    store, current = task.store, _started_set(task.store)
+    store, current = renderer.store, _started_set(renderer.store)
     if current:  # another rank may have started it a moment ago
-        check_same(store, current, task.manifest)
-    if not current or current.lines != task.manifest.lines or (current.complete and needed):
-        task.manifest.write(store)
-        write_unfinished_card(store, task.manifest)
+        check_same(store, current, renderer.manifest)
+    if not current or current.lines != renderer.manifest.lines or (current.complete and needed):
+        renderer.manifest.write(store)
+        write_unfinished_card(store, renderer.manifest)
     stems = {"." + shard.name.removesuffix(".parquet") for shard in needed}
     for folder in ("", RECORDS):
         for name in store.sizes(folder):
@@ -185,11 +185,11 @@ def _open_set(task: Task, needed: Sequence[Shard]) -> None:
                 store.remove(f"{folder}/{name}".lstrip("/"))
 
 
-def _completions(task: Task, shards: Sequence[Shard]) -> dict[str, Completion]:
+def _completions(renderer: ShardRenderer, shards: Sequence[Shard]) -> dict[str, CompletionRecord]:
     """Those of the shards that are there, whole, and of this very set."""
-    sizes, expected, found = task.store.sizes(), task.manifest.fingerprint, {}
+    sizes, expected, found = renderer.store.sizes(), renderer.manifest.fingerprint, {}
     for shard in shards:
-        if shard.name in sizes and (completion := Completion.read(task.store, shard)):
+        if shard.name in sizes and (completion := CompletionRecord.read(renderer.store, shard)):
             record = completion.record
             if (completion.fingerprint, record.rows, record.bytes) == (
                 expected,
@@ -200,22 +200,22 @@ def _completions(task: Task, shards: Sequence[Shard]) -> dict[str, Completion]:
     return found
 
 
-def _finish(task: Task, known: dict[str, Completion]) -> Manifest:
+def _finish(renderer: ShardRenderer, known: dict[str, CompletionRecord]) -> Manifest:
     """Complete the manifest if every shard is there, whichever rank wrote it."""
-    planned = task.manifest.planned_shards()
+    planned = renderer.manifest.planned_shards()
     others = [shard for shard in planned if shard.name not in known]
-    if others and task.store.sizes().keys() >= {shard.name for shard in others}:
-        known = known | _completions(task, others)
+    if others and renderer.store.sizes().keys() >= {shard.name for shard in others}:
+        known = known | _completions(renderer, others)
     if len(known) < len(planned):
-        return task.manifest
+        return renderer.manifest
     completions = [known[shard.name] for shard in planned]
     manifest = replace(
-        task.manifest,
+        renderer.manifest,
         complete=True,
         alphabet="".join(sorted(set().union(*(completion.alphabet for completion in completions)))),
         characters=sum(completion.characters for completion in completions),
         shards=[completion.record for completion in completions],
     )
-    write_card(task, manifest)
-    manifest.write(task.store)
+    write_card(renderer, manifest)
+    manifest.write(renderer.store)
     return manifest

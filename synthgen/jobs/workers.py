@@ -1,4 +1,4 @@
-"""Running a task's shards on this machine's cores."""
+"""Running a renderer's shards on this machine's cores."""
 
 import itertools
 import multiprocessing
@@ -15,20 +15,22 @@ import cv2
 
 from synthgen.core.errors import UserError
 from synthgen.core.files import usable_cores
-from synthgen.jobs.task import Task
+from synthgen.jobs.shard_renderer import ShardRenderer
 from synthgen.shards.manifest import Shard
-from synthgen.shards.writer import Completion
+from synthgen.shards.writer import CompletionRecord
 
 Result = TypeVar("Result")
-_task: Task
+_renderer: ShardRenderer
 
 
-def run_locally(task: Task, shards: Sequence[Shard], workers: int | None) -> Iterator[Completion]:
+def run_locally(
+    renderer: ShardRenderer, shards: Sequence[Shard], workers: int | None
+) -> Iterator[CompletionRecord]:
     workers = min(workers or usable_cores(), len(shards))
     threads = cv2.getNumThreads()
     cv2.setNumThreads(0)  # a line is too small to share among threads, and they do not survive a fork
     try:
-        yield from _run_in_children(task, shards, workers) if workers > 1 else map(task.write, shards)
+        yield from _run_in_children(renderer, shards, workers) if workers > 1 else map(renderer.write, shards)
     finally:
         cv2.setNumThreads(threads)
 
@@ -50,12 +52,14 @@ def as_finished(
         yield from (future.result() for future in finished)
 
 
-def _run_in_children(task: Task, shards: Sequence[Shard], workers: int) -> Iterator[Completion]:
+def _run_in_children(
+    renderer: ShardRenderer, shards: Sequence[Shard], workers: int
+) -> Iterator[CompletionRecord]:
     # Forked children start with everything loaded. Connections to remote stores do not survive a fork.
-    method = "fork" if sys.platform == "linux" and task.store.local else "spawn"
+    method = "fork" if sys.platform == "linux" and renderer.store.local else "spawn"
     for index in range(8):
-        task.sampler(shards[0].split).sample(index)
-    executor = ProcessPoolExecutor(workers, multiprocessing.get_context(method), _start, (task,))
+        renderer.sampler(shards[0].split).sample(index)
+    executor = ProcessPoolExecutor(workers, multiprocessing.get_context(method), _start, (renderer,))
     try:
         yield from as_finished(executor, _write, shards, lambda: 2 * workers)
     except BrokenProcessPool:
@@ -66,9 +70,9 @@ def _run_in_children(task: Task, shards: Sequence[Shard], workers: int) -> Itera
         executor.shutdown(cancel_futures=True)
 
 
-def _start(task: Task) -> None:
-    global _task
-    _task = task
+def _start(renderer: ShardRenderer) -> None:
+    global _renderer
+    _renderer = renderer
     cv2.setNumThreads(0)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
@@ -80,5 +84,5 @@ def _exit_with_parent() -> None:
         os._exit(1)
 
 
-def _write(shard: Shard) -> Completion:
-    return _task.write(shard)
+def _write(shard: Shard) -> CompletionRecord:
+    return _renderer.write(shard)

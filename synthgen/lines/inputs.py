@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Sources:
+class InputOptions:
     """What the user names. Whatever is left out is chosen by synthgen."""
 
     fonts: Locations = None
@@ -75,32 +75,32 @@ def hashes_of(described: dict[str, Any]) -> dict[str, str]:
     return names
 
 
-def resolve(sources: Sources, alone: bool = True) -> Inputs:
+def resolve(options: InputOptions, alone: bool = True) -> Inputs:
     """The inputs of a new set. A rank of a larger job is not `alone`: it neither fetches nor falls back."""
-    corpus = _listed(sources.corpus) or [_default_text(sources, alone)]
-    corpora = _corpora(corpus, sources)
-    papers = resolve_papers(sources.paper)
-    return Inputs(resolve_fonts(sources.fonts, alone and not is_offline(sources.offline)), corpora, papers)
+    corpus = _listed(options.corpus) or [_default_text(options, alone)]
+    corpora = _corpora(corpus, options)
+    papers = resolve_papers(options.paper)
+    return Inputs(resolve_fonts(options.fonts, alone and not is_offline(options.offline)), corpora, papers)
 
 
-def resolve_again(described: dict[str, Any], sources: Sources) -> Inputs:
-    """The inputs of a set that has been started: its own, except where `sources` names something."""
+def resolve_again(described: dict[str, Any], options: InputOptions) -> Inputs:
+    """The inputs of a set that has been started: its own, except where `options` names something."""
     recorded = hashes_of(described)
     missing = {sha256 for sha256 in recorded if not stored_input(sha256).exists()}
     named: dict[str, Any] = {}
-    if sources.fonts or any(font["sha256"] in missing for font in described["fonts"]):
-        own, listed = _font_files(sources.fonts, fetch=False)
+    if options.fonts or any(font["sha256"] in missing for font in described["fonts"]):
+        own, listed = _font_files(options.fonts, fetch=False)
         # Fonts that were fetched for the catalogue since then do not count as a change.
         kept = {font.file for font in read_fonts(listed) if font.sha256 in recorded}
         fonts = usable_fonts(own + [file for file in listed if file.name in kept] or listed, "--fonts")
-        named |= {"fonts": Inputs(tuple(fonts), (), ()).describe()["fonts"]} if sources.fonts else {}
-    texts = _listed(sources.corpus)
-    if not texts and (sources.exclude or any(corpus["sha256"] in missing for corpus in described["corpora"])):
+        named |= {"fonts": Inputs(tuple(fonts), (), ()).describe()["fonts"]} if options.fonts else {}
+    texts = _listed(options.corpus)
+    if not texts and (options.exclude or any(corpus["sha256"] in missing for corpus in described["corpora"])):
         texts = [corpus["built_in"] for corpus in described["corpora"] if corpus["built_in"]]
     if texts:
-        named["corpora"] = [asdict(corpus) for corpus in _corpora(texts, sources)]
-    if sources.paper:
-        named["papers"] = list(resolve_papers(sources.paper))
+        named["corpora"] = [asdict(corpus) for corpus in _corpora(texts, options)]
+    if options.paper:
+        named["papers"] = list(resolve_papers(options.paper))
     return Inputs.from_cache(described | named)
 
 
@@ -123,7 +123,8 @@ def read_corpus(
 ) -> Iterator[str]:
     """The cleaned paragraphs that `render` would use. Given `most` bytes, articles are skipped evenly."""
     paths = [
-        stored_input(each.sha256) for each in _corpora(_listed(corpus), Sources(exclude=exclude, lang=lang))
+        stored_input(each.sha256)
+        for each in _corpora(_listed(corpus), InputOptions(exclude=exclude, lang=lang))
     ]
     share = min(most / sum(path.stat().st_size for path in paths), 1) if most else 1
     allowance = 0.0
@@ -157,27 +158,27 @@ def _font_files(places: Locations, fetch: bool) -> tuple[list[Path], list[Path]]
     return own, [file for listing in listings for file in listing.files()]
 
 
-def _default_text(sources: Sources, alone: bool) -> str:
-    if has_wikipedia(sources.lang):
+def _default_text(options: InputOptions, alone: bool) -> str:
+    if has_wikipedia(options.lang):
         return "wikipedia"
     if not alone:
         raise UserError(
             "A rank never downloads or falls back, and no Wikipedia text has been fetched. "
             "Run `synthgen corpus fetch` first, or give --corpus (`--corpus starter` for the built-in text)."
         )
-    if is_offline(sources.offline):
+    if is_offline(options.offline):
         log.warning("Offline, with no Wikipedia text fetched: using the small English starter text.")
         return "starter"
     try:
-        fetch_wikipedia(sources.lang)
+        fetch_wikipedia(options.lang)
     except UserError as error:
-        instead = "the part that arrived" if has_wikipedia(sources.lang) else "the small English starter text"
+        instead = "the part that arrived" if has_wikipedia(options.lang) else "the small English starter text"
         log.warning("Using %s. %s", instead, error)
-    return "wikipedia" if has_wikipedia(sources.lang) else "starter"
+    return "wikipedia" if has_wikipedia(options.lang) else "starter"
 
 
-def _corpora(names: Sequence[str], sources: Sources) -> tuple[Corpus, ...]:
-    exclude = [Path(place) for place in _listed(sources.exclude)]
+def _corpora(names: Sequence[str], options: InputOptions) -> tuple[Corpus, ...]:
+    exclude = [Path(place) for place in _listed(options.exclude)]
     corpora: dict[str, Corpus] = {}
     for name in names:
         weight = None
@@ -190,13 +191,13 @@ def _corpora(names: Sequence[str], sources: Sources) -> tuple[Corpus, ...]:
         if built_in == "starter":
             path = bundled_folder("corpora") / catalogue()["starter"]["folder"]
         elif built_in == "wikipedia":
-            path = wikipedia_folder(sources.lang)
-            if not has_wikipedia(sources.lang):
+            path = wikipedia_folder(options.lang)
+            if not has_wikipedia(options.lang):
                 raise UserError(
-                    f"No Wikipedia text is fetched. Run `synthgen corpus fetch --lang {sources.lang}`."
+                    f"No Wikipedia text is fetched. Run `synthgen corpus fetch --lang {options.lang}`."
                 )
         corpus = replace(prepare_corpus(path, exclude), weight=weight, built_in=built_in)
-        corpus = replace(corpus, name=f"Wikipedia ({sources.lang})") if built_in == "wikipedia" else corpus
+        corpus = replace(corpus, name=f"Wikipedia ({options.lang})") if built_in == "wikipedia" else corpus
         corpora.setdefault(corpus.sha256, corpus)
     return tuple(corpora.values())
 

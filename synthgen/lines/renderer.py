@@ -8,17 +8,17 @@ import numpy as np
 
 from synthgen.core.randomness import Floats, Ints, subkey, uniform
 from synthgen.core.recipe import Recipe
-from synthgen.core.style import Style, Styles
+from synthgen.core.style import Style, StyleSampler
 from synthgen.fonts.choice import FontChoice
 from synthgen.fonts.library import Font
 from synthgen.fonts.raster import draw_strokes, fill_outlines
 from synthgen.paper.scan import encode, scan_line
 from synthgen.text.cutting import code_points
 from synthgen.writing.boxes import find_boxes
+from synthgen.writing.font_hand import Typesetter
 from synthgen.writing.geometry import place
-from synthgen.writing.glyphs import Typesetter
-from synthgen.writing.marks import Marks
-from synthgen.writing.pen import write_with_pen
+from synthgen.writing.pen_hand import write_with_pen
+from synthgen.writing.vector_line import VectorLine
 
 PEN_ALPHABET = "pen alphabet"
 PEN = -1
@@ -45,10 +45,10 @@ def encode_mask(ink: Floats) -> bytes:
     return cv2.imencode(".png", (ink >= 0.5).view(np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
 
 
-class Scribe:
+class LineRenderer:
     def __init__(self, recipe: Recipe, fonts: Sequence[Font], papers: Sequence[str], use_pen: bool) -> None:
         self._recipe, self._papers, self.uses_pen = recipe, papers, use_pen
-        self.styles, self._typesetter = Styles(recipe), Typesetter()
+        self.styles, self._typesetter = StyleSampler(recipe), Typesetter()
         self.choice = FontChoice(fonts, recipe.text.alphabet)
         self.coverage = self.choice.coverage
 
@@ -68,7 +68,7 @@ class Scribe:
         pixels = scan_line(ink, frame, style, recipe.colour, self._papers, subkey(key, 4))
         return Written(encode(pixels, style), frame.width, font, frame.baseline, characters, words, mask)
 
-    def set(self, text: str, hand: int, style: Style, habits: int, key: int) -> Marks | None:
+    def set(self, text: str, hand: int, style: Style, habits: int, key: int) -> VectorLine | None:
         """In one font, or with the `PEN`. Lines with the same `habits` have the same forms of letters."""
         if hand == PEN:
             return write_with_pen(text, style, habits, key)
@@ -77,7 +77,9 @@ class Scribe:
     def name_of(self, hand: int) -> str:
         return PEN_ALPHABET if hand == PEN else self.choice.fonts[hand].name
 
-    def _set_in_any_hand(self, text: str, fonts: int, style: Style, key: int) -> tuple[Marks | None, str]:
+    def _set_in_any_hand(
+        self, text: str, fonts: int, style: Style, key: int
+    ) -> tuple[VectorLine | None, str]:
         own = subkey(key, 2)
         if self.uses_pen and style[0]["pen_alphabet"] and (marks := self.set(text, PEN, style, own, own)):
             return marks, PEN_ALPHABET

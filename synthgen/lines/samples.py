@@ -11,15 +11,15 @@ from synthgen.core.recipe import Recipe
 from synthgen.fonts.choice import related_groups
 from synthgen.fonts.library import Font
 from synthgen.lines.inputs import Inputs
-from synthgen.lines.renderer import Scribe, Written, pen_joins
-from synthgen.text.spans import Spans
-from synthgen.text.supply import Supply
+from synthgen.lines.renderer import LineRenderer, Written, pen_joins
+from synthgen.text.line_index import LineIndex
+from synthgen.text.sampler import TextSampler
 
 TEXT_TRIES = 20
 
 
 @dataclass(frozen=True)
-class Plan:
+class DatasetConfig:
     recipe: Recipe
     inputs: Inputs
     seed: int
@@ -34,17 +34,17 @@ class Sample(NamedTuple):
     written: Written
 
 
-class Sampler:
-    def __init__(self, plan: Plan, split: str = "train") -> None:
+class LineSampler:
+    def __init__(self, plan: DatasetConfig, split: str = "train") -> None:
         recipe, inputs = plan.recipe, plan.inputs
         self.plan, self.key, self._lock = plan, key_of(plan.seed, split), threading.Lock()
         self.fonts = _fonts_of(split, plan)
         # The pen alphabet is one more family, so it too may be in one split only.
         use_pen = split == "train" and pen_joins(inputs.fonts, recipe)
-        self.scribe = Scribe(recipe, self.fonts, inputs.papers, use_pen)
+        self.scribe = LineRenderer(recipe, self.fonts, inputs.papers, use_pen)
         coverage = self.scribe.coverage
-        spans = [Spans(corpus, coverage, recipe.text, split, plan.splits) for corpus in inputs.corpora]
-        self.supply = Supply(spans, coverage, recipe.text, subkey(self.key, -1))
+        spans = [LineIndex(corpus, coverage, recipe.text, split, plan.splits) for corpus in inputs.corpora]
+        self.supply = TextSampler(spans, coverage, recipe.text, subkey(self.key, -1))
 
     def text(self, index: int) -> str:
         with self._lock:
@@ -63,7 +63,7 @@ class Sampler:
         )
 
 
-def _fonts_of(split: str, plan: Plan) -> Sequence[Font]:
+def _fonts_of(split: str, plan: DatasetConfig) -> Sequence[Font]:
     held_out = sorted(name for name in plan.splits if name != "train")
     if not held_out:
         return plan.inputs.fonts

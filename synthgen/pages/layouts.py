@@ -8,7 +8,7 @@ from random import Random
 from typing import NamedTuple
 
 from synthgen.documents.regions import TOP
-from synthgen.pages.wording import Wording, length_of
+from synthgen.pages.text import PageText, length_of
 
 
 class TypedLine(NamedTuple):
@@ -26,11 +26,11 @@ class Block(NamedTuple):
     lines: list[TypedLine]
 
 
-class Draft:
+class PageDraft:
     """A page being laid out."""
 
-    def __init__(self, wording: Wording, lines: int, length: int, ruled: bool, random: Random) -> None:
-        self.wording, self.lines, self.length, self.random = wording, lines, length, random
+    def __init__(self, page_text: PageText, lines: int, length: int, ruled: bool, random: Random) -> None:
+        self.page_text, self.lines, self.length, self.random = page_text, lines, length, random
         self.blocks: list[Block] = []
         self.row, self.fold = 0.0, 0.0
         self._ruled = ruled
@@ -56,7 +56,7 @@ class Draft:
         opens = indents
         for _ in range(count):
             indent = self._indent * opens
-            text, ended = self.wording.line((length - indent) / size)
+            text, ended = self.page_text.line((length - indent) / size)
             self.put(text, column + indent, length - indent, size)
             opens = ended and indents
 
@@ -64,19 +64,19 @@ class Draft:
         return self.random.random() < share
 
 
-def _paragraph(draft: Draft) -> None:
+def _paragraph(draft: PageDraft) -> None:
     draft.open("paragraph")
     draft.flow(draft.lines, 0, draft.length)
 
 
-def _letter(draft: Draft) -> None:
-    random, wording, length = draft.random, draft.wording, draft.length
+def _letter(draft: PageDraft) -> None:
+    random, page_text, length = draft.random, draft.page_text, draft.length
     right, half = random.uniform(0.5, 0.6) * length, 0.45 * length
 
     def invented(kind: str, parts: list[str], column: float) -> None:
         draft.open(kind)
         for part in parts:
-            draft.put(wording.invent(part, half), column)
+            draft.put(page_text.invent(part, half), column)
 
     if draft.chance(0.9):
         invented("sender", ["name", "street", "town", "phone"][: random.randint(2, 4)], 0)
@@ -89,7 +89,7 @@ def _letter(draft: Draft) -> None:
             draft.skip(0.6, 1.4)
     if draft.chance(0.6):
         draft.open("subject")
-        draft.put(wording.headed("subject", random.uniform(0.6, 1) * length), 0, length)
+        draft.put(page_text.headed("subject", random.uniform(0.6, 1) * length), 0, length)
         draft.skip(0.6, 1.4)
     invented("opening", ["opening"], random.choice((0, random.uniform(0, 0.25) * length)))
     draft.skip(0, 1)
@@ -98,16 +98,16 @@ def _letter(draft: Draft) -> None:
     if draft.chance(0.3):
         draft.skip(0.6, 1.6)
         draft.open("postscript")
-        draft.put(wording.headed("postscript", length), 0, length)
+        draft.put(page_text.headed("postscript", length), 0, length)
         draft.flow(random.randint(0, 1), 0, length, indents=False)
 
 
-def _manuscript_page(draft: Draft, left: float, margin: float, number: int) -> None:
+def _manuscript_page(draft: PageDraft, left: float, margin: float, number: int) -> None:
     """A numbered page of sections, each a body with any notes in the margin beside it."""
     random, draft.row = draft.random, 0
     page = draft.open("page")
     draft.open("number", page)
-    draft.put(draft.wording.number(number), left + margin + random.choice((0, 0.45, 0.85)) * draft.length)
+    draft.put(draft.page_text.number(number), left + margin + random.choice((0, 0.45, 0.85)) * draft.length)
     cuts = random.sample(range(2, draft.lines, 3), random.randint(0, min(draft.lines // 5, 2)))
     for start, stop in zip([0, *sorted(cuts)], [*sorted(cuts), draft.lines], strict=True):
         draft.skip(0.6, 1.4)
@@ -123,11 +123,11 @@ def _manuscript_page(draft: Draft, left: float, margin: float, number: int) -> N
         draft.flow(stop - start, left + margin, draft.length)
 
 
-def _manuscript(draft: Draft) -> None:
+def _manuscript(draft: PageDraft) -> None:
     _manuscript_page(draft, 0, draft.random.uniform(11, 16), draft.random.randint(1, 600))
 
 
-def _double(draft: Draft) -> None:
+def _double(draft: PageDraft) -> None:
     margin, number = draft.random.uniform(11, 16), 2 * draft.random.randint(1, 300)
     _manuscript_page(draft, 0, margin, number)
     draft.fold = margin + draft.length + 3
@@ -135,7 +135,7 @@ def _double(draft: Draft) -> None:
 
 
 class Layout(NamedTuple):
-    arrange: Callable[[Draft], None]
+    arrange: Callable[[PageDraft], None]
     pages: int
     extra_lines: int
     """About how many more lines of running text a page takes than its body has."""

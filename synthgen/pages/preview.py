@@ -4,11 +4,11 @@ from PIL import Image
 
 from synthgen.documents.contact_sheets import Caption, can_caption, contact_sheet, decode, page_sheet
 from synthgen.fonts.audit import draw_plainly
-from synthgen.lines.samples import Sampler
+from synthgen.lines.samples import LineSampler
 from synthgen.pages.samples import PageSampler
 
 
-def draw_samples(sampler: Sampler | PageSampler, count: int) -> Image.Image:
+def draw_samples(sampler: LineSampler | PageSampler, count: int) -> Image.Image:
     if isinstance(sampler, PageSampler):
         return page_sheet((decode(page.jpeg), page.regions) for page in map(sampler.sample, range(count)))
     fonts, entries = {font.name: font for font in sampler.fonts}, []

@@ -15,13 +15,13 @@ from synthgen.core.randomness import subkey, uniform
 from synthgen.core.style import Style
 from synthgen.documents.regions import Region, outlined, tagged_text
 from synthgen.lines.renderer import PEN, encode_mask
-from synthgen.lines.samples import TEXT_TRIES, Sampler
-from synthgen.pages.inking import ink_page, is_ruled
-from synthgen.pages.layouts import LAYOUTS, Draft
-from synthgen.pages.wording import PAGE_NUMBER_CHARACTERS, Wording, words_of
+from synthgen.lines.samples import TEXT_TRIES, LineSampler
+from synthgen.pages.layouts import LAYOUTS, PageDraft
+from synthgen.pages.renderer import is_ruled, render_ink
+from synthgen.pages.text import PAGE_NUMBER_CHARACTERS, PageText, words_of
 from synthgen.paper.scan import encode, scan
-from synthgen.text.spans import Piece
-from synthgen.text.supply import ROUND, take_turns
+from synthgen.text.line_index import TextSpan
+from synthgen.text.sampler import ROUND, interleave
 from synthgen.writing.pen_alphabet import pen_alphabet
 
 TALLEST_LINE = 128
@@ -54,14 +54,14 @@ class _Slot(NamedTuple):
 
 
 class _Drafted(NamedTuple):
-    draft: Draft
+    draft: PageDraft
     hand: int
     """A font's position, or `PEN`."""
-    pieces: Sequence[Piece]
+    pieces: Sequence[TextSpan]
 
 
 class PageSampler:
-    def __init__(self, sampler: Sampler) -> None:
+    def __init__(self, sampler: LineSampler) -> None:
         self.line_sampler, self.plan, self._lock = sampler, sampler.plan, threading.Lock()
         recipe, self._key = sampler.plan.recipe, subkey(sampler.key, -2)
         weights = {name: getattr(recipe.page, name) for name in LAYOUTS}
@@ -77,7 +77,7 @@ class PageSampler:
         )
         self.alphabet = "".join(sorted({" ", *filter(sampler.scribe.coverage.of, known)}))
         self._characters = frozenset(self.alphabet)
-        layouts = take_turns([weight / sum(weights.values()) for weight in weights.values()])
+        layouts = interleave([weight / sum(weights.values()) for weight in weights.values()])
         random, self._slots = Random(self._key), []
         self._per_round = [0] * len(sampler.supply.pools)
         for layout, _ in layouts:
@@ -122,7 +122,7 @@ class PageSampler:
                     "No font draws a whole page. Run `synthgen fonts check` on the fonts, or add others."
                 )
         backwards = is_right_to_left("".join(piece.text for piece in pieces[:3]))
-        ink, sheet, lines = ink_page(typed, marks, draft.fold, backwards, style, recipe, draft.random)
+        ink, sheet, lines = render_ink(typed, marks, draft.fold, backwards, style, recipe, draft.random)
         remaining = iter(lines)
         regions = outlined(
             [
@@ -153,13 +153,13 @@ class PageSampler:
         pieces = self.line_sampler.supply.running_text(slot.pool, first, slot.pieces)
         hand, drawable = self._choose_hand(pieces, style, key)
         hyphens = self.plan.recipe.text.hyphens
-        wording = Wording(words_of(pieces, drawable), drawable, self._patterns, hyphens, random)
-        draft = Draft(wording, slot.lines, slot.length, is_ruled(style), random)
+        page_text = PageText(words_of(pieces, drawable), drawable, self._patterns, hyphens, random)
+        draft = PageDraft(page_text, slot.lines, slot.length, is_ruled(style), random)
         LAYOUTS[slot.layout].arrange(draft)
         return _Drafted(draft, hand, pieces)
 
     def _choose_hand(
-        self, pieces: Sequence[Piece], style: Style, key: int
+        self, pieces: Sequence[TextSpan], style: Style, key: int
     ) -> tuple[int, Callable[[str], bool]]:
         scribe = self.line_sampler.scribe
         if scribe.uses_pen and style[0]["pen_alphabet"]:

@@ -28,7 +28,7 @@ YELLOW, BLUE_INK, RULING = (0.03, 0.12, 0.34), (1.08, 1.03, 0.62), (1.25, 0.98, 
 LEAST_CONTRAST = 0.3
 
 
-class Sheet(NamedTuple):
+class PaperGeometry(NamedTuple):
     """What the paper has to know of the writing on it, in pixels."""
 
     line_height: int
@@ -48,13 +48,15 @@ def scan_line(
     """As `scan`, for a line cut out of its page. Draws on `ink` as it goes."""
     if style[0]["neighbours"]:
         _add_neighbours(ink, frame.x_height, frame.baseline, subkey(key, 0))
-    sheet = Sheet(len(ink), *_rules_under(frame.x_height, frame.baseline, style, subkey(key, 4)))
-    return scan(ink, sheet, style, colour, papers, key)
+    geometry = PaperGeometry(len(ink), *_rules_under(frame.x_height, frame.baseline, style, subkey(key, 4)))
+    return scan(ink, geometry, style, colour, papers, key)
 
 
-def scan(ink: Floats, sheet: Sheet, style: Style, colour: bool, papers: Sequence[str], key: int) -> Pixels:
+def scan(
+    ink: Floats, geometry: PaperGeometry, style: Style, colour: bool, papers: Sequence[str], key: int
+) -> Pixels:
     """The finished picture, grey (row, column) or RGB (row, column, channel)."""
-    settings, (height, width), unit = style[0], ink.shape, sheet.line_height
+    settings, (height, width), unit = style[0], ink.shape, geometry.line_height
     if (sigma := settings["blur"] * unit / 64) > 0.4:
         size = 3 if sigma < 0.85 else 2 * round(2.2 * sigma) + 1
         ink = np.asarray(cv2.GaussianBlur(ink, (size, size), float(sigma)))
@@ -62,7 +64,7 @@ def scan(ink: Floats, sheet: Sheet, style: Style, colour: bool, papers: Sequence
     if papers and settings["own_pictures"]:
         picture = cut_paper(papers[subkey(key, 1) % len(papers)], unit, height, width, colour, subkey(key, 2))
     tiles = textures(unit, LINE_TILE_HEIGHT if height == unit else PAGE_TILE_HEIGHT)
-    planes = _compose(ink, picture, tiles, 3 if colour else 1, style, key, *sheet)
+    planes = _compose(ink, picture, tiles, 3 if colour else 1, style, key, *geometry)
     return np.asarray(cv2.merge(list(planes))) if colour else planes[0]
 
 

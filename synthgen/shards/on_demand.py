@@ -15,9 +15,9 @@ from synthgen.core.errors import UserError
 from synthgen.core.files import fingerprint
 from synthgen.core.randomness import Floats, Ints, Pixels, key_of
 from synthgen.core.recipe import Recipe
-from synthgen.lines.inputs import Locations, Sources, resolve, resolve_fonts, resolve_papers
-from synthgen.lines.renderer import Scribe, pen_joins
-from synthgen.lines.samples import Plan, Sampler
+from synthgen.lines.inputs import InputOptions, Locations, resolve, resolve_fonts, resolve_papers
+from synthgen.lines.renderer import LineRenderer, pen_joins
+from synthgen.lines.samples import DatasetConfig, LineSampler
 from synthgen.pages.preview import draw_samples
 from synthgen.shards.reader import Row
 from synthgen.text.cleaning import normalise
@@ -62,7 +62,9 @@ class SyntheticLines:
         offline: bool = False,
     ) -> None:
         self.recipe, self._length = Recipe.of(recipe), sys.maxsize if length is None else length
-        self._plan = Plan(self.recipe, resolve(Sources(fonts, corpus, exclude, paper, lang, offline)), seed)
+        self._plan = DatasetConfig(
+            self.recipe, resolve(InputOptions(fonts, corpus, exclude, paper, lang, offline)), seed
+        )
         self.alphabet = self.sampler.supply.alphabet
         """Every character that a label can hold."""
         self.words = sum(corpus.words for corpus in self._plan.inputs.corpora)
@@ -70,8 +72,8 @@ class SyntheticLines:
         self.fingerprint = fingerprint([self.recipe.to_toml(), self._plan.inputs.describe(), seed])
 
     @functools.cached_property
-    def sampler(self) -> Sampler:
-        return Sampler(self._plan)
+    def sampler(self) -> LineSampler:
+        return LineSampler(self._plan)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "sampler"}
@@ -150,9 +152,11 @@ def render_text(
 
 
 @functools.lru_cache(4)
-def _scribe(recipe: Recipe | str | Path | None, fonts: str | Path | None, paper: str | Path | None) -> Scribe:
+def _scribe(
+    recipe: Recipe | str | Path | None, fonts: str | Path | None, paper: str | Path | None
+) -> LineRenderer:
     recipe, found = Recipe.of(recipe), resolve_fonts(fonts, fetch=False)
-    return Scribe(recipe, found, resolve_papers(paper), pen_joins(found, recipe))
+    return LineRenderer(recipe, found, resolve_papers(paper), pen_joins(found, recipe))
 
 
 def _decode(file: bytes) -> Pixels:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from synthgen.documents.regions import lines_of
-from synthgen.lines.samples import Sampler
+from synthgen.lines.samples import LineSampler
 from synthgen.pages.samples import PageSampler
 from synthgen.shards.columns import line_schema, line_table, page_schema, page_table
 from synthgen.shards.manifest import Manifest, Shard, ShardRecord
@@ -18,7 +18,7 @@ RECORDS = "_records"
 
 
 @dataclass(frozen=True)
-class Completion:
+class CompletionRecord:
     """Stored beside each shard, so that ranks need not talk. The manifest is made from all of them."""
 
     record: ShardRecord
@@ -31,7 +31,7 @@ class Completion:
         return shard_name.removesuffix(".parquet") + ".json"
 
     @classmethod
-    def read(cls, store: Store, shard: Shard) -> "Completion | None":
+    def read(cls, store: Store, shard: Shard) -> "CompletionRecord | None":
         try:
             fields = json.loads(store.read(f"{RECORDS}/{cls.file_name(shard.name)}"))
             return cls(**fields | {"record": ShardRecord(**fields["record"])})
@@ -39,15 +39,15 @@ class Completion:
             return None
 
 
-def save_shard(store: Store, content: bytes | memoryview, completion: Completion) -> None:
+def save_shard(store: Store, content: bytes | memoryview, completion: CompletionRecord) -> None:
     name = completion.record.name
     store.write(name, content)
-    store.write(f"{RECORDS}/{Completion.file_name(name)}", json.dumps(asdict(completion)).encode())
+    store.write(f"{RECORDS}/{CompletionRecord.file_name(name)}", json.dumps(asdict(completion)).encode())
 
 
 def render_shard(
-    sampler: Sampler | PageSampler, shard: Shard, manifest: Manifest, fingerprint: str
-) -> tuple[memoryview, Completion]:
+    sampler: LineSampler | PageSampler, shard: Shard, manifest: Manifest, fingerprint: str
+) -> tuple[memoryview, CompletionRecord]:
     schema = (page_schema if manifest.holds_pages else line_schema)(sampler.plan.recipe.labels)
     sink, alphabet, characters, stop = pa.BufferOutputStream(), set[str](), 0, shard.first + shard.rows
     options = {"compression": "none", "use_dictionary": False, "write_statistics": ["width"]}
@@ -69,4 +69,4 @@ def render_shard(
     record = ShardRecord(
         shard.name, shard.split, shard.rows, len(content), hashlib.sha256(content).hexdigest()
     )
-    return content, Completion(record, fingerprint, "".join(sorted(alphabet)), characters)
+    return content, CompletionRecord(record, fingerprint, "".join(sorted(alphabet)), characters)

@@ -56,7 +56,9 @@ def fetch_articles(
             lang,
             extra_api_params={"maxlag": 5},
             max_retries=ATTEMPTS,
-            transport=_Courteous(client, REQUESTS_A_MINUTE if contact else ANONYMOUS_REQUESTS_A_MINUTE),
+            transport=_RateLimitedTransport(
+                client, REQUESTS_A_MINUTE if contact else ANONYMOUS_REQUESTS_A_MINUTE
+            ),
         )
         try:
             chosen = [title.replace("_", " ") for title in titles]
@@ -71,7 +73,7 @@ def fetch_articles(
     return found
 
 
-class _Courteous(httpx.BaseTransport):
+class _RateLimitedTransport(httpx.BaseTransport):
     """Spaces requests, and turns `maxlag` or a dropped connection into a 503, which wikipedia-api retries."""
 
     def __init__(self, client: httpx.Client, requests_a_minute: int) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from synthgen.core.randomness import Floats, compiled, normal, subkey, wave
 from synthgen.core.style import Style
 from synthgen.fonts.outlines import NORMAL_X, NORMAL_Y, RADIUS, X, Y
-from synthgen.writing.marks import Marks
+from synthgen.writing.vector_line import VectorLine
 
 F = np.float32
 STEP, LOWEST, ROWS = 0.5, -1.5, 9  # the grid, in x-heights
@@ -28,15 +28,15 @@ class Frame(NamedTuple):
     """Points (x, y) from left to right."""
 
 
-def place(marks: Marks, style: Style, height: int, key: int) -> Frame:
-    """Move the marks' points, in place, to their final positions in pixels."""
-    baseline = bend(marks, style, key)
-    return Frame(*_fit(marks.points, baseline, marks.build.inked, style, height), baseline)
+def place(line: VectorLine, style: Style, height: int, key: int) -> Frame:
+    """Move the line's points, in place, to their final positions in pixels."""
+    baseline = bend(line, style, key)
+    return Frame(*_fit(line.points, baseline, line.proportions.inked, style, height), baseline)
 
 
-def bend(marks: Marks, style: Style, key: int) -> Floats:
-    """Give the marks the writer's proportions and pen, in place and still in x-heights. Returns the baseline."""
-    return _write_out(marks.points, style, key, *marks.build)
+def bend(line: VectorLine, style: Style, key: int) -> Floats:
+    """Give the line the writer's proportions and pen, in place and still in x-heights. Returns the baseline."""
+    return _write_out(line.points, style, key, *line.proportions)
 
 
 @compiled

@@ -9,7 +9,7 @@ from synthgen import SyntheticLines
 from synthgen.core.files import bundled_folder
 from synthgen.fonts import library
 from synthgen.fonts.catalogue import Catalogue
-from synthgen.writing import glyphs
+from synthgen.writing import font_hand
 
 
 def test_every_container_format_draws_the_same(make_font, bare, tmp_path):
@@ -69,8 +69,8 @@ def test_a_font_is_audited_once_wherever_it_moves(make_font, tmp_path, monkeypat
 
 def test_forgetting_outlines_to_save_memory_changes_no_pixel(bare, monkeypatch):
     roomy = [SyntheticLines(recipe=bare).row(index) for index in range(3)]
-    monkeypatch.setattr(glyphs, "MOST_POINTS", 2000)
-    monkeypatch.setattr(glyphs, "MOST_OPEN_FONTS", 1)
+    monkeypatch.setattr(font_hand, "MOST_POINTS", 2000)
+    monkeypatch.setattr(font_hand, "MOST_OPEN_FONTS", 1)
     lines = SyntheticLines(recipe=bare)
     assert [lines.row(index) for index in reversed(range(30))][::-1][:3] == roomy
 

@@ -13,14 +13,14 @@ from synthgen import Recipe, SyntheticLines
 from synthgen.core.bidi import visual_runs
 from synthgen.core.files import bundled_folder, stored_input
 from synthgen.core.randomness import permute
-from synthgen.core.style import Styles
+from synthgen.core.style import StyleSampler
 from synthgen.fonts.audit import draw_plainly
 from synthgen.fonts.outlines import COLUMNS, LAST, RADIUS
 from synthgen.fonts.raster import draw_strokes, fill_outlines
+from synthgen.writing.font_hand import Typesetter
 from synthgen.writing.geometry import place
-from synthgen.writing.glyphs import Typesetter
-from synthgen.writing.pen import write_with_pen
 from synthgen.writing.pen_alphabet import pen_alphabet
+from synthgen.writing.pen_hand import write_with_pen
 
 EXTREME = {
     "writer": {
@@ -72,7 +72,7 @@ def test_outlines_match_freetype():
 
 @pytest.mark.parametrize("height", [24, 64, 200])
 def test_nothing_is_clipped_whatever_the_writer(height):
-    fonts, styles = synthgen.check_fonts(bundled_folder("fonts")), Styles(Recipe().updated(EXTREME))
+    fonts, styles = synthgen.check_fonts(bundled_folder("fonts")), StyleSampler(Recipe().updated(EXTREME))
     typesetter = Typesetter()
     for key in range(300):
         text, style = random.Random(key).choice(["Égypt (fj), Q", ".", "ace", "_"]), styles.draw(key)
@@ -115,7 +115,7 @@ def test_boxes_mask_and_baseline_agree_with_the_picture(bare, pen):
 
 
 def test_every_character_of_the_pen_alphabet_leaves_ink(bare):
-    styles = Styles(bare)
+    styles = StyleSampler(bare)
     for character in sorted(pen_alphabet().characters - {" "}):
         for key in range(8):
             marks = write_with_pen(f"a{character}a", styles.draw(key), key, key)

@@ -14,7 +14,7 @@ from moto.server import ThreadedMotoServer
 
 import synthgen
 from synthgen import Shards, UserError
-from synthgen.shards import claim
+from synthgen.shards import locks
 from synthgen.shards.store import Store
 
 
@@ -98,9 +98,9 @@ def test_s3_takes_ranks_workers_reading_and_repair(job, local, bucket):
 
 
 def test_on_s3_a_living_claim_blocks_and_a_dead_one_does_not(bucket, monkeypatch):
-    monkeypatch.setattr(claim, "HEARTBEAT", 0.5)
+    monkeypatch.setattr(locks, "HEARTBEAT", 0.5)
     url = f"{bucket}/claimed"
-    with claim.claim(Store(url), 0, 1), pytest.raises(UserError, match="Another process"):
+    with locks.lock_shards(Store(url), 0, 1), pytest.raises(UserError, match="Another process"):
         synthgen.render(url, lines=5)
     Store(url).write(".claim-0-of-1", b"left by a killed process")
     assert synthgen.render(url, lines=5).manifest.complete

@@ -14,9 +14,9 @@ from lxml import etree
 import synthgen
 from synthgen import TOP, PageLine, Recipe, Region, SyntheticPages, UserError
 from synthgen.core.recipe import LAYOUT_NAMES
-from synthgen.core.style import Styles
+from synthgen.core.style import StyleSampler
 from synthgen.documents.regions import untagged
-from synthgen.writing.pen import write_with_pen
+from synthgen.writing.pen_hand import write_with_pen
 
 SMALL = {"lines": [3, 9], "line_length": [15, 35]}
 
@@ -108,7 +108,9 @@ def test_text_runs_on_from_line_to_line_and_no_page_repeats_another(bare, number
 
 
 def test_one_hand_keeps_its_letter_forms_from_line_to_line():
-    style = Styles(Recipe().updated({"writer": {"glyph_variation": 0, "haste": 0, "joins": -1}})).draw(1)
+    style = StyleSampler(Recipe().updated({"writer": {"glyph_variation": 0, "haste": 0, "joins": -1}})).draw(
+        1
+    )
 
     def shape(hand, line):
         return write_with_pen("g", style, hand, line).points[:, :2].round(2).tobytes()

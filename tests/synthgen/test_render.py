@@ -15,7 +15,7 @@ import pytest
 import synthgen
 from synthgen import UserError
 from synthgen.jobs import render as job
-from synthgen.shards.claim import claim
+from synthgen.shards.locks import lock_shards
 from synthgen.shards.store import Store
 
 SET = {"lines": 3000, "shard_lines": 100}
@@ -135,7 +135,7 @@ def test_other_library_versions_are_never_mixed_in(tmp_path, monkeypatch):
 
 def test_a_second_process_is_refused_only_on_the_same_shards(tmp_path):
     options = {"lines": 40, "shard_lines": 10, "corpus": "starter"}
-    with claim(Store(tmp_path), 0, 2):
+    with lock_shards(Store(tmp_path), 0, 2):
         for rank, world_size in ((0, 2), (0, 1), (2, 4)):
             with pytest.raises(UserError, match="Another process"):
                 synthgen.render(tmp_path, rank=rank, world_size=world_size, **options)

@@ -13,8 +13,8 @@ import pytest
 
 from synthgen import Recipe, UserError
 from synthgen.core.files import stored_input
-from synthgen.lines.inputs import Sources, resolve
-from synthgen.lines.samples import Plan, Sampler
+from synthgen.lines.inputs import InputOptions, resolve
+from synthgen.lines.samples import DatasetConfig, LineSampler
 from synthgen.text import corpus as preparation
 from synthgen.text.cutting import code_points, count_lines, cut_line
 
@@ -59,7 +59,7 @@ def prepared(path):
 
 def supply_of(corpus, exclude=None, **text):
     recipe = Recipe().updated({"text": PLAIN_TEXT_ONLY | text})
-    return Sampler(Plan(recipe, resolve(Sources(corpus=corpus, exclude=exclude)), 0)).supply
+    return LineSampler(DatasetConfig(recipe, resolve(InputOptions(corpus=corpus, exclude=exclude)), 0)).supply
 
 
 def labels(supply, indices):
@@ -170,7 +170,7 @@ def test_cuts_divide_any_passage_into_whole_lines(seed):
 
 
 def test_default_lines_run_from_one_word_to_long_and_average_forty():
-    lines = labels(Sampler(Plan(Recipe(), resolve(Sources()), 0)).supply, range(2000))
+    lines = labels(LineSampler(DatasetConfig(Recipe(), resolve(InputOptions()), 0)).supply, range(2000))
     assert sum(map(len, lines)) / len(lines) >= 40
     assert any(" " not in line for line in lines) and max(map(len, lines)) > 70
 

@@ -8,7 +8,7 @@ import synthgen
 from synthgen import SyntheticLines, UserError
 from synthgen.fonts.choice import related_groups
 from synthgen.fonts.shaping import shape
-from synthgen.writing.glyphs import Typesetter
+from synthgen.writing.font_hand import Typesetter
 
 LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.,"
 BEH, ALEF, KA, SSA, VIRAMA = "\u0628", "\u0627", "\u0915", "\u0937", "\u094d"

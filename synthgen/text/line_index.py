@@ -38,17 +38,17 @@ _RECORD = struct.Struct("<QIHHBB")  # passage start, distance back to its articl
 TOKEN = re.compile(rf"(?:[{IDEOGRAPHS}][^ {IDEOGRAPHS}]*|[^ {IDEOGRAPHS}]+) ?")
 
 
-class Piece(NamedTuple):
+class TextSpan(NamedTuple):
     """A line of a passage."""
 
     text: str
     """With the space that follows it, if there is one."""
     article: str
     opens: bool
-    """Whether it does not continue the piece before it."""
+    """Whether it does not continue the span before it."""
 
 
-class Spans:
+class LineIndex:
     """The lines of one split of one corpus."""
 
     def __init__(
@@ -57,7 +57,7 @@ class Spans:
         held_out = {name: text.held_out for name in sorted(splits) if name != "train"}
         characters = sorted(set(coverage.character_sets))
         settings = [corpus.sha256, characters, coverage.alphabet, text.mean_length, split, held_out]
-        code = source_hash("text/spans.py", "text/cutting.py")
+        code = source_hash("text/line_index.py", "text/cutting.py", "text/cleaning.py", "fonts/choice.py")
         index = cache_folder("spans") / fingerprint([settings, code])
         summary = index.with_suffix(".json")
         if not (summary.exists() and index.exists()):
@@ -76,13 +76,13 @@ class Spans:
         self._index, self._text = _Slices(index), _Slices(stored_input(corpus.sha256))
         self._check(facts["kept_letters"], facts["dropped_letters"], split, bool(coverage.alphabet))
 
-    def line(self, number: int, key: int) -> Piece:
+    def line(self, number: int, key: int) -> TextSpan:
         """`key` decides where the passage is cut."""
         record = self._index.read(number * _RECORD.size, _RECORD.size)
         start, article, name_size, size, line, lines = _RECORD.unpack(record)
         passage = self._text.read(start, size).decode()
         first, stop = cut_line(code_points(passage), line, lines, subkey(key, start), self._short_share)
-        return Piece(passage[first:stop], self._text.read(start - article, name_size).decode(), line == 0)
+        return TextSpan(passage[first:stop], self._text.read(start - article, name_size).decode(), line == 0)
 
     def _check(self, kept: int, dropped: int, split: str, restricted: bool) -> None:
         # Drawing only the numbers and names in a foreign text would quietly make a useless set.

@@ -8,23 +8,23 @@ from synthgen.fonts.outlines import COLUMNS, LAST, RADIUS, X, Y
 from synthgen.text.cutting import Codes, code_points
 from synthgen.writing import pen_alphabet as table
 from synthgen.writing.letters import letter_gap, stop_gap, vary_letter, word_gap
-from synthgen.writing.marks import Build, Marks
 from synthgen.writing.pen_alphabet import CORNER, FLAGS, LATE, LEAD_IN, LEAD_OUT, LIFT, pen_alphabet
+from synthgen.writing.vector_line import Proportions, VectorLine
 
 F = np.float32
-BUILD = Build(pitch=0.92, ascender=0.9, descender=0.8, slant=0.0, radius=0.01, latin_like=True)
+BUILD = Proportions(pitch=0.92, ascender=0.9, descender=0.8, slant=0.0, radius=0.01, latin_like=True)
 OWNER = 3
 MOST_KNOTS, MOST_STEPS = 32, 6  # for one letter, and between two knots
 CEDILLA = 0x327
 
 
-def write_with_pen(text: str, style: Style, hand: int, key: int) -> Marks | None:
+def write_with_pen(text: str, style: Style, hand: int, key: int) -> VectorLine | None:
     """`hand` keys the writer's habits and `key` the chances of this line. None if a character is lacking."""
     alphabet = pen_alphabet()
     if not alphabet.characters.issuperset(text):
         return None
     tables = alphabet.knots, alphabet.forms, alphabet.letters
-    return Marks(*_write(*tables, code_points(text), style, hand, key), BUILD, False)
+    return VectorLine(*_write(*tables, code_points(text), style, hand, key), BUILD, False)
 
 
 @compiled

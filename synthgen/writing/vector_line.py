@@ -5,7 +5,7 @@ from typing import NamedTuple
 from synthgen.core.randomness import Floats, Ints
 
 
-class Build(NamedTuple):
+class Proportions(NamedTuple):
     """The proportions that letters come with, so that a writer's own can replace them."""
 
     pitch: float
@@ -24,12 +24,12 @@ class Build(NamedTuple):
         return self.radius if self.joining else 0.0
 
 
-class Marks(NamedTuple):
+class VectorLine(NamedTuple):
     """Points in x-heights, with y upwards from the baseline, in the columns of `fonts.outlines`."""
 
     points: Floats
     owners: Ints
     """For each point, the index in the text of the character that it draws."""
-    build: Build
+    proportions: Proportions
     filled: bool
     """Whether the points are outlines to fill, or the path of a pen."""

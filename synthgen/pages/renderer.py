@@ -14,12 +14,12 @@ from synthgen.documents.regions import PageLine
 from synthgen.fonts.outlines import NORMAL_X, NORMAL_Y, X, Y
 from synthgen.fonts.raster import draw_strokes, fill_outlines
 from synthgen.pages.layouts import TypedLine
-from synthgen.pages.wording import length_of
-from synthgen.paper.scan import Sheet
+from synthgen.pages.text import length_of
+from synthgen.paper.scan import PaperGeometry
 from synthgen.text.cutting import code_points
 from synthgen.writing.boxes import FAINTEST, find_boxes
 from synthgen.writing.geometry import bend, bounds, to_pixels
-from synthgen.writing.marks import Marks
+from synthgen.writing.vector_line import VectorLine
 
 F = np.float32
 _LEAST_SQUEEZE = 0.6
@@ -36,22 +36,22 @@ class _Patch(NamedTuple):
     baseline: Floats
 
 
-def ink_page(
+def render_ink(
     lines: Sequence[TypedLine],
-    marks: Sequence[Marks],
+    vectors: Sequence[VectorLine],
     fold: float,
     right_to_left: bool,
     style: Style,
     recipe: Recipe,
     random: Random,
-) -> tuple[Floats, Sheet, list[PageLine]]:
+) -> tuple[Floats, PaperGeometry, list[PageLine]]:
     settings, writer, ruled = recipe.page, style[0], is_ruled(style)
     steady = style.copy()
     steady["slope"] = 0  # lines are turned whole, below
     steady["baseline_drift"] *= _STEADIED_BY_RULING if ruled else 1
     key = random.getrandbits(63)
-    baselines = [bend(each, steady, subkey(key, number)) for number, each in enumerate(marks)]
-    extents = [tuple(map(float, bounds(each.points, F(1)))) for each in marks]
+    baselines = [bend(each, steady, subkey(key, number)) for number, each in enumerate(vectors)]
+    extents = [tuple(map(float, bounds(each.points, F(1)))) for each in vectors]
     letter = (
         1.04
         * sum(right - left for left, right, _, _ in extents)
@@ -64,7 +64,7 @@ def ink_page(
     skew = min(max(skew, -_BOOK_SKEW), _BOOK_SKEW) if fold else skew
     freedom = 0 if ruled else random.uniform(*settings.waywardness)
     slope, widest, patches = 0.0, letter * max(line.room for line in lines), []
-    for line, own, baseline, (left, right, _, _) in zip(lines, marks, baselines, extents, strict=True):
+    for line, own, baseline, (left, right, _, _) in zip(lines, vectors, baselines, extents, strict=True):
         squeeze = line.size * min(max(line.room * letter / (line.size * (right - left)), _LEAST_SQUEEZE), 1)
         across = line.column * letter + random.gauss(0, 0.2 + 0.2 * freedom)
         across = -across - squeeze * (right - left) if right_to_left else across
@@ -73,7 +73,7 @@ def ink_page(
         slope = 0.85 * slope + freedom * random.uniform(-0.2, 0.2) * pitch / widest
         tilt = slope + (0 if ruled else math.radians(writer["slope"]))
         placing = left, squeeze, line.size, tilt, across, down, skew, scale
-        x, y, width, height = _put(own.points, baseline, *placing, own.build.inked)
+        x, y, width, height = _put(own.points, baseline, *placing, own.proportions.inked)
         ink = (fill_outlines if own.filled else draw_strokes)(own.points, height, width)
         patches.append(_Patch(ink, x, y, baseline))
     before, after = ([round(scale * random.uniform(*settings.margins)) for _ in range(2)] for _ in range(2))
@@ -81,7 +81,7 @@ def ink_page(
     width = max(each.left + each.ink.shape[1] for each in patches) + after[0] - x0
     height = max(each.top + len(each.ink) for each in patches) + after[1] - y0
     page, written = np.zeros((height, width), np.float32), []
-    for line, own, (ink, x, y, baseline) in zip(lines, marks, patches, strict=True):
+    for line, own, (ink, x, y, baseline) in zip(lines, vectors, patches, strict=True):
         corner = x - x0, y - y0
         polygon, baseline_points = _paste(page, ink, baseline, *corner, scale * line.size)
         words = characters = None
@@ -94,8 +94,10 @@ def ink_page(
     spacing, rule_slope = pitch * scale / math.cos(skew), -math.tan(skew)
     rule = 0.15 * scale - y0 + rule_slope * x0
     middle = (-1 if right_to_left else 1) * fold * letter * scale - x0 + math.sin(skew) * height / 2
-    sheet = Sheet(recipe.height, rule, rule_slope, spacing / (2 if writer["squared"] else 1), fold and middle)
-    return page, sheet, written
+    geometry = PaperGeometry(
+        recipe.height, rule, rule_slope, spacing / (2 if writer["squared"] else 1), fold and middle
+    )
+    return page, geometry, written
 
 
 def is_ruled(style: Style) -> bool:

@@ -13,7 +13,7 @@ from synthgen.core.errors import UserError
 from synthgen.core.randomness import permute, subkey, uniform
 from synthgen.core.recipe import Text
 from synthgen.fonts.choice import Coverage
-from synthgen.text.spans import Piece, Spans
+from synthgen.text.line_index import LineIndex, TextSpan
 
 if TYPE_CHECKING:
     from synthgen.text.patterns import Patterns
@@ -31,19 +31,19 @@ class Label(NamedTuple):
     """One bit for each font that covers the text."""
 
 
-class Supply:
-    def __init__(self, corpora: Sequence[Spans], coverage: Coverage, settings: Text, key: int) -> None:
+class TextSampler:
+    def __init__(self, corpora: Sequence[LineIndex], coverage: Coverage, settings: Text, key: int) -> None:
         self._coverage, self._settings, self._key = coverage, settings, key
-        found = set(settings.alphabet).union(*(spans.characters for spans in corpora))
+        found = set(settings.alphabet).union(*(lines.characters for lines in corpora))
         found |= set("".join(found).upper() + "-" * bool(settings.hyphens))
         self._characters = frozenset(c for c in found if coverage.of(c)) | {" "}
         self._rare = [c for c in sorted(self._characters) if _stands_alone(c)]
-        weighted = any(spans.corpus.weight is not None for spans in corpora)
-        self.pools = [_Pool([spans]) for spans in corpora] if weighted else [_Pool(corpora)]
-        self.weights = weights = [spans.corpus.weight or 1.0 for spans in corpora] if weighted else [1.0]
+        weighted = any(lines.corpus.weight is not None for lines in corpora)
+        self.pools = [_Pool([lines]) for lines in corpora] if weighted else [_Pool(corpora)]
+        self.weights = weights = [lines.corpus.weight or 1.0 for lines in corpora] if weighted else [1.0]
         patterns = settings.patterns if settings.patterns and self._patterns_suit else 0.0
         self.alphabet = "".join(sorted(self._characters))
-        self._turns = take_turns([(1 - patterns) * weight / sum(weights) for weight in weights] + [patterns])
+        self._turns = interleave([(1 - patterns) * weight / sum(weights) for weight in weights] + [patterns])
         self._per_round = Counter(source for source, _ in self._turns)
 
     def label(self, index: int, key: int) -> Label:
@@ -51,14 +51,14 @@ class Supply:
         if source == len(self.pools):
             return self._pattern(key)
         ordinal = index // ROUND * self._per_round[source] + turn
-        piece, article, _ = self.pools[source].line(ordinal, subkey(self._key, source))
-        text = piece.rstrip()
+        span, article, _ = self.pools[source].line(ordinal, subkey(self._key, source))
+        text = span.rstrip()
         boosted = self._boost(text, key)
         if boosted != text and self._characters.issuperset(boosted) and (fonts := self._coverage.of(boosted)):
             return Label(boosted, article, fonts)
         return Label(text, article, self._coverage.of(text))
 
-    def running_text(self, pool: int, first: int, count: int) -> list[Piece]:
+    def running_text(self, pool: int, first: int, count: int) -> list[TextSpan]:
         """Consecutive lines of an endless text, in which no line returns before all others have come."""
         key = subkey(self._key, pool)
         return [self.pools[pool].running_line(ordinal, key) for ordinal in range(first, first + count)]
@@ -67,12 +67,12 @@ class Supply:
         """None if invented names and dates do not suit the corpus."""
         return self._patterns if self._patterns_suit else None
 
-    def passes(self, lines: int) -> list[tuple[Spans, float]]:
+    def passes(self, lines: int) -> list[tuple[LineIndex, float]]:
         """How many times each corpus is gone through in the first `lines` lines."""
         return [
-            (spans, lines * self._per_round[source] / ROUND / pool.count)
+            (member, lines * self._per_round[source] / ROUND / pool.count)
             for source, pool in enumerate(self.pools)
-            for spans in pool.members
+            for member in pool.members
         ]
 
     def _boost(self, text: str, key: int) -> str:
@@ -125,29 +125,29 @@ class Supply:
 class _Pool:
     """Corpora that are shuffled together, afresh for each pass."""
 
-    def __init__(self, members: Sequence[Spans]) -> None:
+    def __init__(self, members: Sequence[LineIndex]) -> None:
         self.members = members
-        self._firsts = list(itertools.accumulate((spans.count for spans in members), initial=0))
+        self._firsts = list(itertools.accumulate((member.count for member in members), initial=0))
         self.count = self._firsts[-1]
 
-    def line(self, ordinal: int, key: int) -> Piece:
+    def line(self, ordinal: int, key: int) -> TextSpan:
         passes, position = divmod(ordinal, self.count)
         pass_key = subkey(key, passes)
         return self._numbered(permute(pass_key, position, self.count), pass_key)
 
-    def running_line(self, ordinal: int, key: int) -> Piece:
+    def running_line(self, ordinal: int, key: int) -> TextSpan:
         passes, position = divmod(ordinal, self.count)
         pass_key, (run, within), runs = subkey(key, passes), divmod(position, _RUN), self.count // _RUN
         run = permute(pass_key, run, runs) if run < runs else run
-        piece = self._numbered((run * _RUN + within + pass_key) % self.count, pass_key)
-        return piece if within else piece._replace(opens=True)
+        span = self._numbered((run * _RUN + within + pass_key) % self.count, pass_key)
+        return span if within else span._replace(opens=True)
 
-    def _numbered(self, number: int, pass_key: int) -> Piece:
+    def _numbered(self, number: int, pass_key: int) -> TextSpan:
         member = bisect.bisect(self._firsts, number) - 1
         return self.members[member].line(number - self._firsts[member], pass_key)
 
 
-def take_turns(shares: Sequence[float]) -> list[tuple[int, int]]:
+def interleave(shares: Sequence[float]) -> list[tuple[int, int]]:
     """For each line of a round, its source and how many turns that source has had, evenly spread."""
     taken, turns = [0] * len(shares), []
     for line in range(1, ROUND + 1):

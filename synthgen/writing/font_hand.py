@@ -12,7 +12,7 @@ from synthgen.fonts.outlines import COLUMNS, GlyphTable, X, Y
 from synthgen.fonts.shaping import ADVANCE, CLUSTER, GLYPH, X_OFFSET, Y_OFFSET, shape
 from synthgen.text.cutting import Codes, code_points
 from synthgen.writing.letters import letter_gap, stop_gap, vary_letter, word_gap
-from synthgen.writing.marks import Build, Marks
+from synthgen.writing.vector_line import Proportions, VectorLine
 
 MOST_OPEN_FONTS, MOST_POINTS = 400, 3_000_000  # about 150 MB between them
 # Arabic, Syriac, N'Ko, the Indic scripts, Tibetan, Myanmar and Mongolian
@@ -28,7 +28,7 @@ class Typesetter:
     def __init__(self) -> None:
         self._faces: OrderedDict[tuple[str, int], _Face] = OrderedDict()
 
-    def set(self, text: str, font: Font, style: Style, hand: int, key: int) -> Marks | None:
+    def set(self, text: str, font: Font, style: Style, hand: int, key: int) -> VectorLine | None:
         """None if shaping shows that the font leaves part of this text undrawn after all."""
         face = self._face(font)
         glyphs, shaped = shape(face.font, text)
@@ -46,7 +46,7 @@ class Typesetter:
         points, owners = _set(
             table.points, table.spans, shaped, code_points(text), font.audit.unit, freedom, style, hand, key
         )
-        return Marks(points, owners, build, True) if len(points) else None
+        return VectorLine(points, owners, build, True) if len(points) else None
 
     def _face(self, font: Font) -> "_Face":
         name = font.sha256, font.index
@@ -68,7 +68,9 @@ class _Face:
         audit = font.audit
         self.font = font.open()
         self.table = GlyphTable(self.font, audit.unit)
-        self.build = Build(audit.pitch, audit.ascender, audit.descender, audit.slant, audit.radius, True)
+        self.build = Proportions(
+            audit.pitch, audit.ascender, audit.descender, audit.slant, audit.radius, True
+        )
 
 
 @compiled

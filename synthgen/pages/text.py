@@ -7,8 +7,8 @@ from random import Random
 
 from synthgen.text.cleaning import IDEOGRAPHS
 from synthgen.text.cutting import IDEOGRAPH_WIDTH
+from synthgen.text.line_index import TOKEN, TextSpan
 from synthgen.text.patterns import Patterns
-from synthgen.text.spans import TOKEN, Piece
 
 _IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}\uac00-\ud7a3]")
 _BEFORE_A_SYLLABLE = re.compile(r"(?<=[A-Za-z][a-z])(?=[b-df-gj-np-tv-xz][aeiouy][a-z])")
@@ -22,17 +22,17 @@ def length_of(text: str) -> float:
     return len(text) + (0 if text.isascii() else (IDEOGRAPH_WIDTH - 1) * len(_IDEOGRAPH.findall(text)))
 
 
-def words_of(pieces: Sequence[Piece], drawable: Callable[[str], bool]) -> list[str]:
+def words_of(spans: Sequence[TextSpan], drawable: Callable[[str], bool]) -> list[str]:
     """Each with the space that follows it, and an empty one between paragraphs."""
     words = []
-    for piece in pieces:
-        words += [_PARAGRAPH_END] * piece.opens
-        found = TOKEN.findall(piece.text)
-        words += found if drawable(piece.text) else filter(drawable, found)
+    for span in spans:
+        words += [_PARAGRAPH_END] * span.opens
+        found = TOKEN.findall(span.text)
+        words += found if drawable(span.text) else filter(drawable, found)
     return words
 
 
-class Wording:
+class PageText:
     def __init__(
         self,
         words: Sequence[str],

@@ -16,15 +16,15 @@ PREFIX = ".claim-"
 HEARTBEAT = 2.0  # seconds
 
 
-def claim(store: Store, rank: int, world_size: int) -> AbstractContextManager[None]:
+def lock_shards(store: Store, rank: int, world_size: int) -> AbstractContextManager[None]:
     """Hold the shards of one rank. Ranks whose shards cannot coincide do not exclude each other."""
     name = f"{PREFIX}{rank}-of-{world_size}"
     return _lock(store, store.local, name) if store.local else _lease(store, name)
 
 
 def _rivals(store: Store, name: str) -> list[str]:
-    def numbers(claim_name: str) -> list[int]:
-        return [int(number) for number in re.findall(r"\d+", claim_name)[:2]]
+    def numbers(lock_name: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", lock_name)[:2]]
 
     rank, size = numbers(name)
     others = {other: numbers(other) for other in store.sizes() if re.fullmatch(rf"{PREFIX}\d+-of-\d+", other)}
@@ -57,11 +57,11 @@ def _lock(store: Store, folder: Path, name: str) -> Iterator[None]:
 
 @contextmanager
 def _lease(store: Store, name: str) -> Iterator[None]:
-    """Object stores have no locks. A living holder keeps changing its claim, so no clocks need agree."""
+    """Object stores have no locks. A living holder keeps changing its lock file, so no clocks need agree."""
 
-    def read(claim_name: str) -> bytes | None:
+    def read(lock_name: str) -> bytes | None:
         with suppress(FileNotFoundError):
-            return store.read(claim_name)
+            return store.read(lock_name)
         return None
 
     if before := {rival: read(rival) for rival in _rivals(store, name)}:
