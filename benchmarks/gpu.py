@@ -36,8 +36,8 @@ import synthgen
 import trainer
 from trainer.data.batches import collate
 from trainer.data.lines import each_line
+from trainer.data.sources.synthetic import ShardLines
 from trainer.device import choose_device
-from trainer.formats.synthetic import ShardLines
 
 PAGE_MODELS = ("dan", "faster-dan", "weighted-collapse-mdlstm")
 STEPS = (

@@ -16,9 +16,9 @@ from render_speed import run_synthgen
 
 import synthgen
 import trainer
-from trainer.pages.batches import stack_pages
-from trainer.pages.graph_distance import layout_distance
-from trainer.pages.preparing import prepare
+from trainer.core.page_preprocessing import prepare
+from trainer.data.page_batches import stack_pages
+from trainer.evaluation.graph_distance import layout_distance
 
 
 def render(fonts: str, text: str) -> None:

@@ -21,17 +21,8 @@ if TYPE_CHECKING:
     from synthgen.core.randomness import compiled
     from synthgen.core.recipe import Recipe
     from synthgen.documents.contact_sheets import contact_sheet, page_sheet
-    from synthgen.documents.regions import (
-        REGION_TYPES,
-        TOP,
-        PageLine,
-        Region,
-        lines_of,
-        outlined,
-        tagged_text,
-        walk,
-    )
-    from synthgen.documents.xml import XML_FORMATS
+    from synthgen.documents.record import TOP, PageLine, Region
+    from synthgen.documents.regions import REGION_TYPES, tagged_text
     from synthgen.fitting.search import fit
     from synthgen.fonts.catalogue import fetch_fonts
     from synthgen.fonts.report import check_fonts
@@ -50,17 +41,16 @@ if TYPE_CHECKING:
 # Loaded on first use, so that reading shards or asking for --help does not wait for numba.
 _HOMES = {
     "Line": "shards.on_demand",
-    "PageLine": "documents.regions",
+    "PageLine": "documents.record",
     "PageRow": "shards.reader",
     "REGION_TYPES": "documents.regions",
     "Recipe": "core.recipe",
-    "Region": "documents.regions",
+    "Region": "documents.record",
     "Row": "shards.reader",
     "Shards": "shards.reader",
     "SyntheticLines": "shards.on_demand",
     "SyntheticPages": "shards.on_demand_pages",
-    "TOP": "documents.regions",
-    "XML_FORMATS": "documents.xml",
+    "TOP": "documents.record",
     "check_fonts": "fonts.report",
     "compiled": "core.randomness",
     "contact_sheet": "documents.contact_sheets",
@@ -70,8 +60,6 @@ _HOMES = {
     "fetch_wikipedia": "text.wikipedia",
     "fit": "fitting.search",
     "inspect": "shards.inspection",
-    "lines_of": "documents.regions",
-    "outlined": "documents.regions",
     "page_sheet": "documents.contact_sheets",
     "read_corpus": "lines.inputs",
     "render": "jobs.render",
@@ -80,12 +68,10 @@ _HOMES = {
     "save_picture": "core.pictures",
     "tagged_text": "documents.regions",
     "verify": "jobs.verify",
-    "walk": "documents.regions",
 }
 __all__ = [
     "REGION_TYPES",
     "TOP",
-    "XML_FORMATS",
     "CommandGroup",
     "Line",
     "PageLine",
@@ -110,8 +96,6 @@ __all__ = [
     "fit",
     "inspect",
     "is_offline",
-    "lines_of",
-    "outlined",
     "page_sheet",
     "read_corpus",
     "read_text",
@@ -124,7 +108,6 @@ __all__ = [
     "tagged_text",
     "usable_cores",
     "verify",
-    "walk",
     "with_options",
 ]
 

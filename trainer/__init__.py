@@ -10,40 +10,44 @@ from typing import TYPE_CHECKING
 
 from trainer.models.registry import ARCHITECTURES, Architecture
 from trainer.settings import RealData, Training
-from trainer.transcript import PageTranscript, Transcript, Word
 
 if TYPE_CHECKING:
-    from trainer.checking import Findings, check
-    from trainer.data.images import Preprocessing
-    from trainer.evaluation import Evaluation, evaluate
+    from synthgen.documents import Word
+    from trainer.core.preprocessing import Preprocessing
+    from trainer.core.transcript import PageTranscript, Transcript
+    from trainer.evaluation.check import Findings, check
+    from trainer.evaluation.evaluate import Evaluation, evaluate
+    from trainer.evaluation.report import write_report
     from trainer.exporting import export, learn_language
+    from trainer.inference.predict import predict
+    from trainer.inference.predictions import Reading, draw_readings, fill_in
+    from trainer.inference.recogniser import Recogniser
     from trainer.loop import Outcome
-    from trainer.reading import predict
-    from trainer.readings import Reading, draw_readings, fill_in
-    from trainer.recogniser import Recogniser
-    from trainer.report import write_report
     from trainer.run_folder import load
     from trainer.stages import finetune, pretrain
 
 # Loaded on first use, so that --help and a mistyped option do not wait for torch.
 _HOMES = {
-    "Evaluation": "evaluation",
-    "Findings": "checking",
+    "Evaluation": "evaluation.evaluate",
+    "Findings": "evaluation.check",
     "Outcome": "loop",
-    "Preprocessing": "data.images",
-    "Reading": "readings",
-    "Recogniser": "recogniser",
-    "check": "checking",
-    "draw_readings": "readings",
-    "evaluate": "evaluation",
+    "PageTranscript": "core.transcript",
+    "Preprocessing": "core.preprocessing",
+    "Reading": "inference.predictions",
+    "Recogniser": "inference.recogniser",
+    "Transcript": "core.transcript",
+    "Word": "core.transcript",
+    "check": "evaluation.check",
+    "draw_readings": "inference.predictions",
+    "evaluate": "evaluation.evaluate",
     "export": "exporting",
-    "fill_in": "readings",
+    "fill_in": "inference.predictions",
     "finetune": "stages",
     "learn_language": "exporting",
     "load": "run_folder",
-    "predict": "reading",
+    "predict": "inference.predict",
     "pretrain": "stages",
-    "write_report": "report",
+    "write_report": "evaluation.report",
 }
 __all__ = [
     "ARCHITECTURES",

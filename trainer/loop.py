@@ -18,15 +18,15 @@ from tqdm import tqdm
 
 from synthgen import UserError
 from trainer.data.batches import Batch, BatchMaker, Position, share_out, window_size
-from trainer.data.lines import each_line
+from trainer.data.page_batches import PageBatchMaker
 from trainer.decoding.ngrams import LanguageModel
 from trainer.device import Hardware
-from trainer.metrics import Score
+from trainer.evaluation.metrics import Score
+from trainer.evaluation.scoring import score_on
+from trainer.inference.recogniser import Recogniser
 from trainer.models.page_network import PageNetwork
 from trainer.notices import log
 from trainer.optimiser import Optimiser
-from trainer.pages.batches import PageBatchMaker
-from trainer.recogniser import Recogniser
 from trainer.regimen import Regimen, Stage
 from trainer.run_folder import Checkpoint, RunFolder, load
 from trainer.schedule import Progress, rate_factor
@@ -137,7 +137,7 @@ class _Run:
                     self._save()
         score = None
         if self._ranks.leads:
-            score = load(self._folder.best, str(self._hardware.device)).score(each_line(self._stage.val))
+            score = score_on(load(self._folder.best, str(self._hardware.device)), self._stage.val)
             self._folder.save_last(Checkpoint(self._recogniser, progress, optimiser={}))
         skipped = int(self._optimiser.state["skipped"])
         return Outcome(
@@ -225,7 +225,7 @@ class _Run:
             return
         decoders = self._recogniser.decoders
         decoder = "greedy" if "greedy" in decoders else decoders[0]  # the quickest
-        score = self._recogniser.score(each_line(self._stage.val), decoder)
+        score = score_on(self._recogniser, self._stage.val, decoder)
         self._record(cer=score.cer, wer=score.wer, decoder=decoder, **score.layout)
         self._folder.draw_curves()
         log.info(f"{self._spent:4.0%}, step {progress.steps:,}: {score} ({decoder} decoder)")

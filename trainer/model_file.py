@@ -14,10 +14,10 @@ from torch import Tensor
 
 from synthgen import UserError, atomic_path
 from trainer.alphabet import NORMAL_FORM, Alphabet
-from trainer.data.images import Preprocessing
+from trainer.core.preprocessing import Preprocessing
 from trainer.decoding.ngrams import LanguageModel
+from trainer.inference.recogniser import Recogniser
 from trainer.models.registry import Architecture
-from trainer.recogniser import Recogniser
 
 FORMAT_VERSION, PAGE_MODEL_VERSION = 1, 2
 _METADATA_KEY = "trainer"
@@ -61,7 +61,7 @@ class ModelFile:
             network = architecture.build(alphabet.class_count)
             network.load_state_dict(tensors)
             preprocessing = Preprocessing(**description["preprocessing"])
-            recogniser = Recogniser(architecture, alphabet, preprocessing, network, languages)
+            recogniser = Recogniser.of(architecture, alphabet, preprocessing, network, languages)
             return cls(recogniser, description["run"], optimiser)
 
 

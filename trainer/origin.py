@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from synthgen import UserError
+from trainer.inference.recogniser import Recogniser
 from trainer.models.registry import DEFAULT_MODEL, Architecture, find_architecture
 from trainer.notices import log
-from trainer.recogniser import Recogniser
 from trainer.run_folder import PRETRAINED, find_model, is_unfinished, load
 
 

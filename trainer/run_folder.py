@@ -14,8 +14,8 @@ from torch import Tensor
 from synthgen import UserError
 from trainer.curves import Board, draw_curves
 from trainer.device import choose_device
+from trainer.inference.recogniser import Recogniser
 from trainer.model_file import ModelFile, read_language
-from trainer.recogniser import Recogniser
 from trainer.schedule import Progress
 
 PRETRAINED = "pretrained"

@@ -10,8 +10,8 @@ import synthgen
 from synthgen import UserError
 from trainer.data.batches import Admixture
 from trainer.data.lines import JoinedLines, LineSet, LineSource, ListedLines
-from trainer.formats.real import open_real
-from trainer.formats.synthetic import Synthetic, holds_pages, open_synthetic
+from trainer.data.sources.real import open_real
+from trainer.data.sources.synthetic import Synthetic, holds_pages, open_synthetic
 from trainer.loop import Outcome, train
 from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL, Architecture, find_architecture
 from trainer.notices import log

@@ -1,1 +1,60 @@
-"""The page record, and the files that pages are read from and written to."""
+"""The page record, and the files that pages are read from and written to. No other code knows their formats."""
+
+from synthgen.core.pictures import MAX_ASPECT, read_grey
+from synthgen.documents.archives import is_archive, unpacked
+from synthgen.documents.derived import derived_folder
+from synthgen.documents.formats import OUTPUT_FORMATS, encode, read_xml
+from synthgen.documents.geometry import bounds, moved, rectangle
+from synthgen.documents.ground_truth import find_ground_truth
+from synthgen.documents.naming import split_named
+from synthgen.documents.record import (
+    TOP,
+    UNTYPED,
+    Box,
+    Cell,
+    Document,
+    Page,
+    PageLine,
+    Points,
+    Region,
+    Size,
+    Word,
+)
+from synthgen.documents.regions import line_name, lines_of, outlined, text_of, walk, without_empty
+from synthgen.documents.scans import find_scans
+from synthgen.documents.xml import parse_xml
+
+__all__ = [
+    "MAX_ASPECT",
+    "OUTPUT_FORMATS",
+    "TOP",
+    "UNTYPED",
+    "Box",
+    "Cell",
+    "Document",
+    "Page",
+    "PageLine",
+    "Points",
+    "Region",
+    "Size",
+    "Word",
+    "bounds",
+    "derived_folder",
+    "encode",
+    "find_ground_truth",
+    "find_scans",
+    "is_archive",
+    "line_name",
+    "lines_of",
+    "moved",
+    "outlined",
+    "parse_xml",
+    "read_grey",
+    "read_xml",
+    "rectangle",
+    "split_named",
+    "text_of",
+    "unpacked",
+    "walk",
+    "without_empty",
+]

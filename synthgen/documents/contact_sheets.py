@@ -1,7 +1,6 @@
 """Contact sheets: lines with their captions, and pages with their outlines."""
 
 import functools
-import io
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from synthgen.documents.regions import Region
+from synthgen.documents.record import Region
 
 ROW_HEIGHT, CAPTION_HEIGHT, GAP, MIN_WIDTH = 64, 19, 8, 640
 PAGE_CELL, PAGES_ACROSS = 640, 3
@@ -60,10 +59,6 @@ def _outlined_page(pixels: NDArray[np.uint8], regions: Sequence[Region]) -> Imag
             left, top = (region.polygon.min(0) * scale).tolist()
             draw.text((left, max(top - 12, 0)), region.type, _CAPTION, _caption_font())
     return page
-
-
-def decode(file: bytes) -> NDArray[np.uint8]:
-    return np.asarray(Image.open(io.BytesIO(file)))
 
 
 def can_caption(text: str) -> bool:

@@ -1,16 +1,13 @@
-"""What is on a page: regions of lines, in reading order. Points are (x, y) in pixels."""
+"""Working with a page's list of regions."""
 
 import re
 from collections.abc import Iterator, Sequence
 from html import escape, unescape
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Points = NDArray[Any]
-TOP = -1
-"""The `parent` of a region that lies in no other."""
+from synthgen.documents.record import TOP, PageLine, Points, Region
+
 REGION_TYPES = dict.fromkeys(("paragraph", "sender", "recipient", "date", "subject", "opening"), "")
 REGION_TYPES |= {
     "postscript": "",
@@ -23,27 +20,19 @@ REGION_TYPES |= {
 """Those that synthgen draws, each with the type that it always lies in, if there is one."""
 
 
-class PageLine(NamedTuple):
-    text: str
-    polygon: Points
-    baseline: Points
-    word_boxes: Points | None = None
-    character_boxes: Points | None = None
-
-
-class Region(NamedTuple):
-    """In a page's list, a region is followed by those inside it."""
-
-    type: str
-    parent: int
-    """An index in that list, or `TOP`."""
-    polygon: Points
-    lines: Sequence[PageLine] = ()
-
-
 def lines_of(regions: Sequence[Region]) -> list[PageLine]:
     """In reading order."""
     return [line for region in regions for line in region.lines]
+
+
+def text_of(regions: Sequence[Region]) -> str:
+    """A line break counts as a space."""
+    return " ".join(line.text for line in lines_of(regions))
+
+
+def line_name(region: int, line: int) -> str:
+    """What a new file calls a line, from its region's index and its own index in that region."""
+    return f"r{region + 1}l{line + 1}"
 
 
 def walk(regions: Sequence[Region]) -> Iterator[tuple[int, bool]]:
@@ -61,7 +50,7 @@ def tagged_text(regions: Sequence[Region]) -> str:
     """Like `<opening>Dear Ann,</opening><body>one line\\nanother</body>`, with `&`, `<` and `>` escaped."""
     parts = []
     for index, opens in walk(regions):
-        kind, _, _, lines = regions[index]
+        kind, lines = regions[index].type, regions[index].lines
         text = "\n".join(escape(line.text, quote=False) for line in lines)
         parts.append(f"<{kind}>{text}" if opens else f"</{kind}>")
     return "".join(parts)
@@ -84,3 +73,16 @@ def outlined(regions: Sequence[Region]) -> list[Region]:
             if region.parent != TOP:
                 held[region.parent].append(hulls[index])
     return [region._replace(polygon=hull) for region, hull in zip(regions, hulls, strict=True)]
+
+
+def without_empty(regions: Sequence[Region]) -> list[Region]:
+    """Outlined, and less the regions that hold no line at any depth."""
+    used, kept = {TOP}, list[Region]()
+    for index, region in reversed(list(enumerate(regions))):
+        if region.lines or index in used:
+            used |= {index, region.parent}
+    places = {index: place for place, index in enumerate(sorted(used), TOP)}
+    for region in (regions[index] for index in places if index != TOP):
+        answers = [places[answer] for answer in region.answers if answer in places]
+        kept.append(region._replace(parent=places[region.parent], answers=tuple(answers)))
+    return outlined(kept)

@@ -1,139 +1,142 @@
-"""A page's regions as PAGE 2019 or ALTO 4.2."""
+"""What the XML formats have in common."""
 
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from lxml import etree
 
-from synthgen.documents.regions import TOP, PageLine, Points, Region
+from synthgen.core.errors import UserError
+from synthgen.documents.geometry import whole_pixels
+from synthgen.documents.record import NO_POINTS, TOP, UNTYPED, Page, PageLine, Points, Region, Size, Word
+from synthgen.documents.regions import outlined
 
+LARGEST_XML, LARGEST_COORDINATE = 64 << 20, 1e6
 Element = Any
-_PAGE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15"
-_ALTO = "http://www.loc.gov/standards/alto/ns-v4#"
-_NO_DATE = "1970-01-01T00:00:00Z"  # the schema wants one, and the same page must give the same bytes
-_PAGE_TYPES = {
-    "number": "page-number",
-    "annotation": "marginalia",
-    "body": "paragraph",
-    "paragraph": "paragraph",
-}
+Holder = tuple[Element, str]
+"""A region's element and its type."""
+Marked = tuple[Element, PageLine, Sequence[Holder]]
+"""A line's element, its record, and the regions that it lies in, the outermost first."""
+ParsedPage = tuple[Page, Sequence[Element]]
+"""A page, and the element of each of its lines."""
 
 
-def page_xml(regions: Sequence[Region], image: str, width: int, height: int) -> Element:
-    """Regions that only hold others become groups in the reading order: few programs take nested regions."""
-    root = etree.Element(f"{{{_PAGE}}}PcGts", nsmap={None: _PAGE})
-    metadata = _child(root, "Metadata")
-    for tag, text in {"Creator": "synthgen", "Created": _NO_DATE, "LastChange": _NO_DATE}.items():
-        _child(metadata, tag).text = text
-    page = _child(root, "Page", imageFilename=image, imageWidth=width, imageHeight=height)
-    groups = {TOP: _child(_child(page, "ReadingOrder"), "OrderedGroup", id="order")} if regions else {}
-    parents = {region.parent for region in regions}
-    for index, region in enumerate(regions):
-        name, group = f"r{index + 1}", groups[region.parent]
-        custom = f"structure {{type:{region.type};}}"
-        if index in parents:
-            group = groups[index] = _child(
-                group, "OrderedGroupIndexed", id=f"g{index + 1}", index=len(group), custom=custom
-            )
-            if not region.lines:
-                continue
-        _child(group, "RegionRefIndexed", index=len(group), regionRef=name)
-        element = _child(
-            page, "TextRegion", id=name, type=_PAGE_TYPES.get(region.type, "other"), custom=custom
-        )
-        _child(element, "Coords", points=_pairs(region.polygon, ","))
-        for number, line in enumerate(region.lines, 1):
-            _page_line(_child(element, "TextLine", id=f"{name}l{number}"), line)
-        _page_text(element, "\n".join(line.text for line in region.lines))
+class XmlFormat(NamedTuple):
+    recognises: Callable[[Element], bool]
+    read: Callable[[Element, str], list[ParsedPage]]
+    """From the root, and the file's name for messages."""
+    fill: Callable[[Element, PageLine], None]
+    """Replaces the text in a line's element, and leaves the rest."""
+    create: Callable[[Page, int, int], Element] | None = None
+    """The root of a new file, from a page and its width and height."""
+
+
+def is_xml(path: Path) -> bool:
+    return path.suffix.lower() == ".xml"
+
+
+def parse_xml(source: Path | bytes, name: str) -> Element:
+    """Nothing is fetched and no entity is expanded. libxml2 refuses nesting beyond 256 levels."""
+    content = source if isinstance(source, bytes) else xml_content(source, name)
+    try:
+        root = etree.fromstring(content, etree.XMLParser(resolve_entities=False, no_network=True))
+    except etree.XMLSyntaxError as error:
+        raise UserError(f"{name}:{error.lineno} is damaged ({error.msg}). Export it again.") from None
+    declarations = root.getroottree().docinfo.internalDTD
+    if (declarations is not None and declarations.entities()) or list(root.iter(etree.Entity)):
+        raise UserError(f"{name} has XML entities of its own, which are never expanded. Take them out.")
     return root
 
 
-def _page_line(element: Element, line: PageLine) -> None:
-    _child(element, "Coords", points=_pairs(line.polygon, ","))
-    if len(line.baseline) > 1:
-        _child(element, "Baseline", points=_pairs(line.baseline, ","))
-    for number, (text, (left, top, right, bottom)) in enumerate(_words(line), 1):
-        word = _child(element, "Word", id=f"{element.get('id')}w{number}")
-        _child(word, "Coords", points=f"{left},{top} {right},{top} {right},{bottom} {left},{bottom}")
-        _page_text(word, text)
-    _page_text(element, line.text)
+def xml_content(path: Path, name: str) -> bytes:
+    if path.stat().st_size > LARGEST_XML:
+        raise UserError(f"{name} is larger than {LARGEST_XML >> 20} MB. Give one file for each page.")
+    return path.read_bytes()
 
 
-def _page_text(element: Element, text: str) -> None:
-    _child(_child(element, "TextEquiv"), "Unicode").text = text
+def parsed_page(file: str, image: str, size: Size | None, marked: Iterable[Marked]) -> ParsedPage:
+    """From its lines in reading order. A region that another interrupts counts as two."""
+    found: list[tuple[str, int, list[PageLine]]] = []
+    inside: list[tuple[Element, int]] = []
+    elements = []
+    for element, line, holders in marked:
+        holders, shared, row = holders or [(None, UNTYPED)], 0, element.sourceline
+        while shared < min(len(inside), len(holders)) and inside[shared][0] is holders[shared][0]:
+            shared += 1
+        del inside[shared - (shared == len(holders) < len(inside)) :]
+        for holder, kind in holders[len(inside) :]:
+            found.append((re.sub(r"[\s;{}]+", "_", kind.strip()), inside[-1][1] if inside else TOP, []))
+            inside.append((holder, len(found) - 1))
+        found[-1][2].append(line._replace(name=line.name or str(row), place=f"{file}:{row}"))
+        elements.append(element)
+    regions = [Region(kind, parent, lines=lines) for kind, parent, lines in found]
+    return Page(image, size, outlined(regions)), elements
 
 
-def alto_xml(regions: Sequence[Region], image: str, width: int, height: int) -> Element:
-    root = etree.Element(f"{{{_ALTO}}}alto", nsmap={None: _ALTO})
-    description = _child(root, "Description")
-    _child(description, "MeasurementUnit").text = "pixel"
-    _child(_child(description, "sourceImageInformation"), "fileName").text = image
-    tags = {kind: f"t{number}" for number, kind in enumerate(dict.fromkeys(each.type for each in regions), 1)}
-    listing = _child(root, "Tags")
-    for kind, name in tags.items():
-        _child(listing, "OtherTag", ID=name, LABEL=kind, DESCRIPTION=f"block type {kind}")
-    page = _child(_child(root, "Layout"), "Page", ID="page", PHYSICAL_IMG_NR=1, WIDTH=width, HEIGHT=height)
-    blocks = {TOP: _child(page, "PrintSpace", **_box(0, 0, width, height))}
-    parents = {region.parent for region in regions}
-    for index, region in enumerate(regions):
-        name, holder, tag = f"r{index + 1}", blocks[region.parent], tags[region.type]
-        if index in parents:
-            holder = blocks[index] = _shaped(
-                holder, "ComposedBlock", region.polygon, ID=f"g{index + 1}", TAGREFS=tag
-            )
-            if not region.lines:
-                continue
-        block = _shaped(holder, "TextBlock", region.polygon, ID=name, TAGREFS=tag)
-        for number, line in enumerate(region.lines, 1):
-            _alto_line(_shaped(block, "TextLine", line.polygon, ID=f"{name}l{number}"), line)
-    return root
+def spelling(text: str, words: Sequence[Word]) -> Sequence[Word]:
+    """The words, if they spell the line. Files also hold whole lines as one word, and words left from older text."""
+    return tuple(words) if [word.text for word in words] == text.split() else ()
 
 
-def _alto_line(element: Element, line: PageLine) -> None:
-    if len(line.baseline) > 1:
-        element.set("BASELINE", _pairs(line.baseline, " "))
-    for number, (text, box) in enumerate(_words(line) or [(line.text, _bounds(line.polygon))]):
-        if number:
-            _child(element, "SP")
-        _child(element, "String", CONTENT=text, **_box(*box))
+def words_of(line: PageLine) -> Sequence[Word]:
+    if line.words or line.word_boxes is None:
+        return line.words
+    boxes = zip(line.text.split(" "), line.word_boxes.tolist(), strict=True)
+    return [Word(text, None, tuple(box)) for text, box in boxes]
 
 
-def _shaped(parent: Element, tag: str, polygon: Points, **values: object) -> Element:
-    element = _child(parent, tag, **values, **_box(*_bounds(polygon)))
-    _child(_child(element, "Shape"), "Polygon", POINTS=_pairs(polygon, " "))
-    return element
+def _numbers(text: str | None) -> Points:
+    """Those in an attribute. Empty if any of them is absurd, or not a number."""
+    try:
+        values = np.array(re.findall(r"[^\s,()]+", text or ""), np.float64)
+    except ValueError:
+        return np.empty(0)
+    return values if (np.abs(values) < LARGEST_COORDINATE).all() else np.empty(0)
 
 
-def _words(line: PageLine) -> list[tuple[str, list[int]]]:
-    return (
-        []
-        if line.word_boxes is None
-        else list(zip(line.text.split(" "), line.word_boxes.tolist(), strict=True))
-    )
+def points(text: str | None) -> Points:
+    values = _numbers(text)
+    return values.reshape(-1, 2) if len(values) % 2 == 0 else NO_POINTS
 
 
-def _whole(points: Points) -> Points:
-    """PAGE takes only whole numbers from 0, and at least two points."""
-    return np.maximum(np.round(points if len(points) > 1 else np.zeros((2, 2))), 0).astype(int)
+def points_text(shape: Points, separator: str) -> str:
+    return " ".join(f"{x}{separator}{y}" for x, y in whole_pixels(shape).tolist())
 
 
-def _pairs(points: Points, separator: str) -> str:
-    return " ".join(f"{x}{separator}{y}" for x, y in _whole(points).tolist())
+def attributes(element: Element, *names: str) -> list[float]:
+    """All of these as numbers, or none."""
+    values = _numbers(" ".join(element.get(name, "") for name in names))
+    return [float(value) for value in values] if len(values) == len(names) else []
 
 
-def _bounds(polygon: Points) -> list[int]:
-    points = _whole(polygon)
-    return [*points.min(0).tolist(), *points.max(0).tolist()]
+def page_size(element: Element, width: str, height: str) -> Size | None:
+    size = attributes(element, width, height)
+    return (size[0], size[1]) if size and min(size) > 0 else None
 
 
-def _box(left: int, top: int, right: int, bottom: int) -> dict[str, int]:
-    return {"HPOS": left, "VPOS": top, "WIDTH": right - left, "HEIGHT": bottom - top}
+def confidence_in(element: Element, name: str) -> float | None:
+    return next((value for value in attributes(element, name) if 0 <= value <= 1), None)
 
 
-def _child(parent: Element, tag: str, **values: object) -> Element:
-    namespace = parent.tag[: parent.tag.index("}") + 1]
+def confidence_as(name: str, confidence: float | None) -> dict[str, str]:
+    return {} if confidence is None else {name: f"{confidence:.3f}"}
+
+
+def tag_of(element: Element) -> str:
+    return str(etree.QName(element).localname)
+
+
+def new_root(namespace: str, tag: str) -> Element:
+    return etree.Element(f"{{{namespace}}}{tag}", nsmap={None: namespace})
+
+
+def child(parent: Element, tag: str, **values: object) -> Element:
+    """A new last child, in its parent's namespace."""
+    namespace = parent.tag[: parent.tag.find("}") + 1]
     return etree.SubElement(parent, namespace + tag, {name: str(value) for name, value in values.items()})
 
 
-XML_FORMATS = {"page": page_xml, "alto": alto_xml}
+def serialised(root: Element) -> bytes:
+    return bytes(etree.tostring(root.getroottree(), encoding="UTF-8", xml_declaration=True))

@@ -1,6 +1,5 @@
 """Analysis by synthesis: render, measure as the user's lines were measured, move the settings, repeat."""
 
-import io
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
@@ -9,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 from tqdm import tqdm
 
 from synthgen.core.errors import UserError
@@ -108,7 +106,7 @@ def _measure_files(folder: Path) -> Iterator[Measures]:
     files = picture_files(folder)
     for file in files[:: -(-len(files) // MOST_LINES)]:
         try:
-            picture = open_picture(file, str(file)).convert("L")
+            picture = open_picture(file, str(file), "L")
         except UserError as error:
             log.warning("%s", error)
             continue
@@ -122,8 +120,8 @@ def _measure_recipe(recipe: Recipe, inputs: Inputs) -> Table:
     """Always the same writers and words, so that only the settings move the result."""
     trial = recipe.updated({"text": {"alphabet": "", "locale": "", "patterns": 0}})
     sampler = LineSampler(DatasetConfig(trial, inputs, seed=0))
-    pictures = (Image.open(io.BytesIO(sampler.sample(index).written.jpeg)) for index in range(TRIAL_LINES))
-    return np.array([found for picture in pictures if (found := measure(np.asarray(picture.convert("L"))))])
+    pictures = (open_picture(sampler.sample(index).written.jpeg, "", "L") for index in range(TRIAL_LINES))
+    return np.array([found for picture in pictures if (found := measure(np.asarray(picture)))])
 
 
 def _move(recipe: Recipe, start: Recipe, control: Control, theirs: Table, ours: Table) -> Recipe:

@@ -1,6 +1,5 @@
 """Resolving what the user asks for into exact fonts, texts and paper pictures, all named by hash."""
 
-import io
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -113,7 +112,7 @@ def resolve_papers(places: Locations) -> tuple[str, ...]:
     hashes = set()
     for path in (path for place in _listed(places) for path in picture_files(Path(place))):
         content = path.read_bytes()
-        open_picture(io.BytesIO(content), str(path))
+        open_picture(content, str(path))
         hashes.add(store_input(content))
     return tuple(sorted(hashes))
 

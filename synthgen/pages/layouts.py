@@ -7,7 +7,7 @@ from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
-from synthgen.documents.regions import TOP
+from synthgen.documents.record import TOP
 from synthgen.pages.text import PageText, length_of
 
 

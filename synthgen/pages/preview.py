@@ -2,7 +2,8 @@
 
 from PIL import Image
 
-from synthgen.documents.contact_sheets import Caption, can_caption, contact_sheet, decode, page_sheet
+from synthgen.core.pictures import decode
+from synthgen.documents.contact_sheets import Caption, can_caption, contact_sheet, page_sheet
 from synthgen.fonts.audit import draw_plainly
 from synthgen.lines.samples import LineSampler
 from synthgen.pages.samples import PageSampler

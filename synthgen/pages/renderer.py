@@ -10,7 +10,7 @@ import numpy as np
 from synthgen.core.randomness import Floats, Ints, compiled, subkey
 from synthgen.core.recipe import Recipe
 from synthgen.core.style import Style
-from synthgen.documents.regions import PageLine
+from synthgen.documents.record import PageLine
 from synthgen.fonts.outlines import NORMAL_X, NORMAL_Y, X, Y
 from synthgen.fonts.raster import draw_strokes, fill_outlines
 from synthgen.pages.layouts import TypedLine

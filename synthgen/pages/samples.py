@@ -13,7 +13,8 @@ from synthgen.core.bidi import is_right_to_left
 from synthgen.core.errors import UserError
 from synthgen.core.randomness import subkey, uniform
 from synthgen.core.style import Style
-from synthgen.documents.regions import Region, outlined, tagged_text
+from synthgen.documents.record import Region
+from synthgen.documents.regions import outlined, tagged_text
 from synthgen.lines.renderer import PEN, encode_mask
 from synthgen.lines.samples import TEXT_TRIES, LineSampler
 from synthgen.pages.layouts import LAYOUTS, PageDraft

@@ -51,6 +51,6 @@ def cut_paper(sha256: str, line_height: int, height: int, width: int, colour: bo
 
 @functools.lru_cache(16)
 def _page(sha256: str, height: int, colour: bool) -> Pixels:
-    page = open_picture(stored_input(sha256), "A paper picture").convert("RGB" if colour else "L")
+    page = open_picture(stored_input(sha256), "A paper picture", "RGB" if colour else "L")
     page.thumbnail((PAGE_WIDTH * height, 2 * PAGE_WIDTH * height))
     return np.asarray(page)

@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from synthgen.core.errors import UserError
 from synthgen.core.files import PARTIAL_SUFFIX, refuse_occupied, usable_cores
+from synthgen.documents import OUTPUT_FORMATS, Document, Page, encode
 from synthgen.shards.manifest import Manifest, ShardRecord
 from synthgen.shards.reader import Shards
 from synthgen.shards.store import Store
@@ -120,17 +121,14 @@ def _create(path: str, content: bytes) -> None:
         os.close(file)
 
 
-def _xml(format: str, shards: Shards, _split: str, out: Path) -> None:
-    from lxml import etree
-
-    from synthgen.documents.xml import XML_FORMATS
-
+def _documents(format: str, shards: Shards, _split: str, out: Path) -> None:
     def write(record: ShardRecord) -> None:
         (folder := out / record.name.removesuffix(".parquet")).mkdir()
         for name, page in zip(_names(shards, record), shards.pages(record), strict=True):
-            root = XML_FORMATS[format](page.regions, f"{name}.jpg", page.width, page.height)
+            pages = [Page(f"{name}.jpg", (page.width, page.height), page.regions)]
             _create(f"{folder}/{name}.jpg", page.image)
-            _create(f"{folder}/{name}.xml", etree.tostring(root, encoding="UTF-8", xml_declaration=True))
+            for path, content in encode(Document(name, pages, format)):
+                _create(f"{folder}/{path}", content)
 
     list(_each_shard(shards, write))
 
@@ -189,7 +187,7 @@ def _each_shard(shards: Shards, work: Callable[[ShardRecord], Result]) -> Iterat
             bar.update(sum(record.rows for record in records))
 
 
-_LINES_ONLY, _PAGES_ONLY = ("pairs", "pylaia"), ("page", "alto")
+_LINES_ONLY, _PAGES_ONLY = ("pairs", "pylaia"), OUTPUT_FORMATS
 FORMATS: dict[str, Callable[[Shards, str, Path], None]]
 FORMATS = {"webdataset": _webdataset, "pairs": _pairs, "pylaia": _pylaia, "lmdb": _lmdb}
-FORMATS |= {name: partial(_xml, name) for name in _PAGES_ONLY}
+FORMATS |= {name: partial(_documents, name) for name in _PAGES_ONLY}

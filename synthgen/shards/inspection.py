@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from synthgen.documents.contact_sheets import contact_sheet, decode, page_sheet
+from synthgen.core.pictures import decode
+from synthgen.documents.contact_sheets import contact_sheet, page_sheet
 from synthgen.shards.reader import Shards
 
 MOST_HASHES = 4_000_000

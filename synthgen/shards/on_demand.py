@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
-import cv2
 import numpy as np
 from PIL import Image
 
 from synthgen.core.errors import UserError
 from synthgen.core.files import fingerprint
+from synthgen.core.pictures import decode
 from synthgen.core.randomness import Floats, Ints, Pixels, key_of
 from synthgen.core.recipe import Recipe
 from synthgen.lines.inputs import InputOptions, Locations, resolve, resolve_fonts, resolve_papers
@@ -87,7 +87,7 @@ class SyntheticLines:
     def __getitem__(self, index: int) -> Line:
         text, source, writer, written = self.sampler.sample(range(self._length)[operator.index(index)])
         line = Line(
-            image=_decode(written.jpeg),
+            image=decode(written.jpeg),
             text=text,
             width=written.width,
             font=written.font,
@@ -98,7 +98,7 @@ class SyntheticLines:
             line["character_boxes"], line["word_boxes"] = written.character_boxes, written.word_boxes
             line["baseline"] = written.baseline
         if written.mask:
-            line["mask"] = _decode(written.mask)
+            line["mask"] = decode(written.mask)
         return line
 
     def __getitems__(self, indices: Sequence[int]) -> list[Line]:
@@ -148,7 +148,7 @@ def render_text(
         raise UserError(
             f"No one font draws all of the text{f': they lack {lacking}' if lacking else ''}. Add fonts."
         )
-    return Image.fromarray(_decode(written.jpeg))
+    return Image.fromarray(decode(written.jpeg))
 
 
 @functools.lru_cache(4)
@@ -157,8 +157,3 @@ def _scribe(
 ) -> LineRenderer:
     recipe, found = Recipe.of(recipe), resolve_fonts(fonts, fetch=False)
     return LineRenderer(recipe, found, resolve_papers(paper), pen_joins(found, recipe))
-
-
-def _decode(file: bytes) -> Pixels:
-    pixels = np.asarray(cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_UNCHANGED), np.uint8)
-    return pixels if pixels.ndim == 2 else np.ascontiguousarray(pixels[:, :, ::-1])

@@ -8,9 +8,9 @@ from typing import Any, TypedDict
 from PIL import Image
 
 from synthgen.core.files import fingerprint
+from synthgen.core.pictures import decode
 from synthgen.core.randomness import Pixels
-from synthgen.documents.contact_sheets import decode
-from synthgen.documents.regions import Region
+from synthgen.documents.record import Region
 from synthgen.pages.preview import draw_samples
 from synthgen.pages.samples import PageSampler
 from synthgen.shards.on_demand import SyntheticLines

@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 
 from synthgen.core.errors import UserError
 from synthgen.core.files import fingerprint
-from synthgen.documents.regions import PageLine, Region, untagged
+from synthgen.documents.record import PageLine, Region
+from synthgen.documents.regions import untagged
 from synthgen.shards.manifest import Manifest, ShardRecord
 from synthgen.shards.store import Store
 

@@ -15,6 +15,7 @@ import synthgen
 from synthgen import TOP, PageLine, Recipe, Region, SyntheticPages, UserError
 from synthgen.core.recipe import LAYOUT_NAMES
 from synthgen.core.style import StyleSampler
+from synthgen.documents import Document, Page, encode
 from synthgen.documents.regions import untagged
 from synthgen.writing.pen_hand import write_with_pen
 
@@ -202,7 +203,8 @@ def test_exports_validate_against_their_schemas(format, page_set, tmp_path, vali
         validate(etree.parse(file).getroot())
     odd = np.array([[-3.5, 2], [9, 2], [9, 7.2]])
     for regions in ([], [Region("a b", TOP, odd, [PageLine("<&>", odd, odd[:0])]), Region("c", 0, odd[:0])]):
-        validate(synthgen.XML_FORMATS[format](regions, "é & x.jpg", 10, 10))
+        ((_, content),) = encode(Document("x", [Page("é & x.jpg", (10, 10), regions)], format))
+        validate(etree.fromstring(content))
 
 
 def test_a_released_set_of_pages_opens_whole():

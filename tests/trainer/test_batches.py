@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from trainer.alphabet import Alphabet
+from trainer.core.preprocessing import Preprocessing
 from trainer.data.batches import START, Admixture, BatchMaker, fill_by_pixels, share_out
-from trainer.data.images import Preprocessing
 from trainer.data.lines import Line, ListedLines
 from trainer.models.losses import ctc_loss
 

@@ -8,8 +8,9 @@ import pytest
 from PIL import Image
 
 from synthgen import UserError
+from synthgen.documents import read_grey
+from trainer.core.preprocessing import Preprocessing
 from trainer.data.augment import add_ruling, augment, draw_stretches
-from trainer.data.images import Preprocessing, read_grey
 
 
 def encoded(picture, format="PNG", **options):

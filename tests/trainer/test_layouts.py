@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 import pytest
 from lxml import etree
+from trainer.layout.files import read_document
 
 import trainer
 from synthgen import UserError
+from synthgen.documents import TextLine, points, rectangle
+from trainer.core.cutting import Scan
 from trainer.data.lines import each_line
-from trainer.formats.real import open_real
-from trainer.layout.cutting import Scan
-from trainer.layout.document import TextLine, points, rectangle
-from trainer.layout.files import read_document
+from trainer.data.sources.real import open_real
 
 TEXTS = ["first line", "the second & <last>"]
 

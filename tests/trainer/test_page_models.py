@@ -9,16 +9,16 @@ import pytest
 import torch
 
 from synthgen import TOP, PageLine, Region
+from synthgen.documents import moved, rectangle
 from trainer import ARCHITECTURES, Preprocessing, Recogniser, load
 from trainer.alphabet import Kind
+from trainer.core.page_preprocessing import prepare
 from trainer.data.batches import stack_images
-from trainer.layout.document import moved, rectangle
+from trainer.data.page_batches import collate_pages
 from trainer.models.dan_decoder import SECOND_PASS, Queries
 from trainer.models.dan_orders import Limits, Token, lessons, write_in_parallel, write_in_sequence
 from trainer.models.page_encoders import Mdlstm
 from trainer.optimiser import Optimiser
-from trainer.pages.batches import collate_pages
-from trainer.pages.preparing import prepare
 from trainer.schedule import rate_factor
 
 DEVICES = [

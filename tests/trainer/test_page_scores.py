@@ -10,9 +10,9 @@ from scipy.optimize import LinearConstraint, milp
 from scipy.sparse import lil_array
 
 from synthgen import REGION_TYPES, TOP, PageLine, Region, tagged_text
-from trainer.pages.graph_distance import distance, graph_of
-from trainer.pages.scoring import score_page
-from trainer.pages.tags import Tag, regions_from
+from trainer.evaluation.graph_distance import distance, graph_of
+from trainer.evaluation.page_metrics import score_page
+from trainer.inference.tags import Tag, regions_from
 
 READ = {"page": "", "number": "page", "section": "page", "annotation": "section", "body": "section"}
 LETTER = "<sender>a</sender><opening>b</opening><body>c</body>"

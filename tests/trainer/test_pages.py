@@ -10,16 +10,16 @@ import jiwer
 import numpy as np
 import pytest
 from lxml import etree
+from trainer.layout.files import read_document
 
 import synthgen
 import trainer
 from trainer.data.batches import START
 from trainer.data.lines import each_line, text_of
-from trainer.formats.real import open_real
-from trainer.formats.synthetic import ShardLines
-from trainer.layout.files import read_document
-from trainer.pages.batches import PageBatchMaker
-from trainer.pages.finding import cheapest_path, find_lines
+from trainer.data.page_batches import PageBatchMaker
+from trainer.data.sources.real import open_real
+from trainer.data.sources.synthetic import ShardLines
+from trainer.segmentation.line_finder import cheapest_path, find_lines
 
 SMALL = synthgen.Recipe().updated({"page": {"lines": [2, 4], "line_length": [12, 20]}})
 FIXTURES = Path(__file__).parent / "fixtures/format-2"

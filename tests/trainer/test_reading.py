@@ -12,12 +12,12 @@ import torch
 
 import synthgen
 import trainer
+from synthgen.documents import read_grey
 from trainer.data.batches import stack_images
-from trainer.data.images import read_grey
-from trainer.data.one_line import is_page
-from trainer.metrics import Score, confidence_intervals
+from trainer.evaluation.metrics import Score, confidence_intervals
 from trainer.model_file import ModelFile
 from trainer.run_folder import find_model
+from trainer.segmentation.page_or_line import is_page
 
 
 @pytest.fixture(scope="module")

@@ -11,8 +11,8 @@ import trainer
 from synthgen import UserError
 from trainer import RealData
 from trainer.data.lines import each_line, hold_out
-from trainer.formats.iam_spacing import join_tokens
-from trainer.formats.real import open_real
+from trainer.data.sources.iam_spacing import join_tokens
+from trainer.data.sources.real import open_real
 
 FORMS = [f"a01-{number:03d}" for number in range(20)]
 XML = """<?xml version="1.0" encoding="ISO-8859-1"?>

@@ -15,7 +15,7 @@ import trainer
 from synthgen import UserError
 from trainer import RealData
 from trainer.data.lines import each_line
-from trainer.formats.real import open_real
+from trainer.data.sources.real import open_real
 
 LABELS = {
     "page0-0.png": 'He said, "é; no"',

@@ -7,7 +7,7 @@ import jiwer
 import pytest
 
 from trainer.alphabet import Alphabet, clean_text, swap_order
-from trainer.metrics import Score
+from trainer.evaluation.metrics import Score
 
 
 def test_scores_agree_with_jiwer():

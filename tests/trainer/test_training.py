@@ -21,7 +21,7 @@ import synthgen
 import trainer
 from synthgen import UserError
 from trainer import Training
-from trainer.formats.real import open_real
+from trainer.data.sources.real import open_real
 from trainer.model_file import ModelFile
 from trainer.optimiser import Optimiser
 

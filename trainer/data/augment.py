@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from trainer.data.images import Pixels
+from trainer.core.preprocessing import Pixels
 
 _LOG_STRETCH = 0.2
 _LONG, _SHORT = 1.25, 0.8

@@ -19,9 +19,9 @@ from torch.utils.data import DataLoader, Dataset
 
 from synthgen import UserError
 from trainer.alphabet import BLANK, Alphabet, swap_order
+from trainer.core.preprocessing import Pixels, Preprocessing
 from trainer.data.augment import augment, draw_stretches
-from trainer.data.images import Pixels, Preprocessing
-from trainer.data.lines import Line, LineSource
+from trainer.data.lines import LineSource, Sample
 
 _WINDOW_GROUPS = 16  # groups sorted by width together; this, not the data set, bounds memory
 # Kernels are compiled and tuned for each shape, so shapes are rounded up to keep them few.
@@ -42,7 +42,7 @@ START = Position(0, 0)
 class Cargo(NamedTuple):
     """What goes into one batch."""
 
-    lines: Sequence[Line]
+    lines: Sequence[Sample]
     extents: Sequence[int]
     """The width that each line will have, or how many lines of each page are kept."""
     stretches: Sequence[float] = ()
@@ -53,7 +53,7 @@ class Plan:
     """A `Cargo` and its place."""
 
     position: Position
-    lines: Sequence[Line]
+    lines: Sequence[Sample]
     extents: Sequence[int]
     stretches: Sequence[float]
     following: Position
@@ -67,8 +67,8 @@ class Admixture(NamedTuple):
     source: LineSource
     share: float
 
-    def draw(self, real_lines: int, random: np.random.Generator) -> list[Line]:
-        wanted, lines = round(real_lines * self.share / (1 - self.share)), list[Line]()
+    def draw(self, real_lines: int, random: np.random.Generator) -> list[Sample]:
+        wanted, lines = round(real_lines * self.share / (1 - self.share)), list[Sample]()
         while len(lines) < wanted:
             lines += self.source.read_group(int(random.integers(self.source.group_count)))
         return lines[:wanted]
@@ -189,7 +189,7 @@ class BatchMaker(Dataset[Batch | UserError]):
                 if (position := Position(window, number)) >= start:
                     yield Plan(position, *cargo, Position(window, number + 1), len(cargo.lines))
 
-    def pack(self, lines: Sequence[Line], window: int, random: np.random.Generator) -> list[Cargo]:
+    def pack(self, lines: Sequence[Sample], window: int, random: np.random.Generator) -> list[Cargo]:
         """Divide a window's lines into batches, in the order in which they are to be learned."""
         stretches = draw_stretches(self.augmentation, len(lines), random)
         widths = [self._width(line, stretch) for line, stretch in zip(lines, stretches, strict=True)]
@@ -200,7 +200,7 @@ class BatchMaker(Dataset[Batch | UserError]):
             for members in batches
         ]
 
-    def _width(self, line: Line, stretch: float) -> int:
+    def _width(self, line: Sample, stretch: float) -> int:
         return max(
             self.preprocessing.width_for(line.aspect * stretch), frames_needed(line.text) * self.stride
         )

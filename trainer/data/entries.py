@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -12,18 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from synthgen import UserError
+from synthgen.documents import read_grey
 from trainer.alphabet import clean_text
-from trainer.data.images import read_grey
 from trainer.data.lines import Line, LineSet, ListedLines, Problem, Spot, hold_out
 
 LONGEST_LABEL = 1000
-_SPLIT_WORDS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-_SPLIT_WORDS |= dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val")
-_SPLIT_NAME = re.compile(
-    rf"(?:\S*[-_.])?({'|'.join(_SPLIT_WORDS)})(?:[-_ ]?(?:set|data|lines|labels))?(?:[-_]?\d\S*)?(?:\.\w+)?"
-)
 _BY_LINE = "split by line, as no pages can be told apart"
-_LINE_NUMBER = re.compile(r"(?:[-_. ]*r\d+)?[-_. ]*(?:line|l)?[-_. ]*\d+$")
 
 Relabel = Callable[[str], str]
 
@@ -43,17 +36,6 @@ class Entry(NamedTuple):
     """What the format's reader has found wrong already."""
     writer: str = ""
     spot: Spot | None = None
-
-
-def split_named(name: str) -> str:
-    """The split in a path like `val`, `iam_train.csv` or `data/test-00000.parquet`; not in `Val-d-Or`."""
-    matches = filter(None, map(_SPLIT_NAME.fullmatch, name.strip().lower().split("/")))
-    return next((_SPLIT_WORDS[match[1]] for match in matches), "")
-
-
-def page_of(name: str) -> str:
-    """A line's name less its last number: `letter3-12` is on `letter3`."""
-    return _LINE_NUMBER.sub("", name)
 
 
 def assemble(listed: Iterable[Entry], name: str, kind: str, relabel: Relabel) -> LineSet:

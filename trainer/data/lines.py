@@ -1,4 +1,4 @@
-"""The interface behind which every set of labelled lines sits."""
+"""The interface behind which every set of labelled lines or pages sits."""
 
 import bisect
 import hashlib
@@ -7,13 +7,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar, cast
 
 import numpy as np
 
-from synthgen import Region, UserError, cache_folder, lines_of
+from synthgen import UserError, cache_folder
+from synthgen.documents import Points, Region, Size, lines_of, read_grey, text_of
+from trainer.core.preprocessing import Pixels
 from trainer.data.augment import add_ruling
-from trainer.data.images import Pixels, read_grey
 from trainer.notices import log
 
 _GROUP_LINES = 100
@@ -24,8 +25,8 @@ Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
-class Line:
-    """A labelled line whose picture is not decoded yet."""
+class Sample:
+    """A labelled picture that is not decoded yet: a `Line` or a `LabelledPage`."""
 
     name: str
     image: bytes | Path
@@ -36,43 +37,47 @@ class Line:
     """Its page or writer, where that is known."""
     place: str = ""
     """The file, and the line in it, that lists it."""
+
+    def grey(self) -> Pixels:
+        return read_grey(self.image, self.name)
+
+    @property
+    def identity(self) -> tuple[str, str, float, bool]:
+        """What goes into the fingerprint of its set, which checkpoints store. The last is `Line.lined`."""
+        return self.name, self.text, self.aspect, False
+
+
+@dataclass(frozen=True)
+class Line(Sample):
     lined: bool = False
 
     def grey(self) -> Pixels:
-        grey = read_grey(self.image, self.name)
+        grey = super().grey()
         return (
             add_ruling(grey, np.random.default_rng(int(stable_hash(self.name), 16))) if self.lined else grey
         )
 
-
-def text_of(regions: Sequence[Region]) -> str:
-    """A line break counts as a space."""
-    return " ".join(line.text for line in lines_of(regions))
+    @property
+    def identity(self) -> tuple[str, str, float, bool]:
+        return self.name, self.text, self.aspect, self.lined
 
 
 @dataclass(frozen=True)
-class LabelledPage(Line):
-    """A whole page in the place of a line. Its `text` is all of its lines, joined by spaces."""
+class LabelledPage(Sample):
+    """Its `text` is all of its lines, joined by spaces."""
 
     regions: Sequence[Region] = ()
-    size: tuple[float, float] | None = None
+    size: Size | None = None
     """Width and height in the units of the regions' points. None if those are the picture's pixels."""
-    unlabelled: Sequence[Any] = ()
+    unlabelled: Sequence[Points] = ()
     """The outlines of lines that are on the page, but not in `regions`."""
 
     @classmethod
     def of(
-        cls,
-        name: str,
-        image: bytes | Path,
-        regions: Sequence[Region],
-        size: tuple[float, float] | None,
-        **more: Any,
+        cls, name: str, image: bytes | Path, regions: Sequence[Region], size: Size | None
     ) -> "LabelledPage":
-        text = text_of(regions)
-        return cls(
-            name, image, text, size[0] / size[1] if size else 1.0, name, regions=regions, size=size, **more
-        )
+        aspect = size[0] / size[1] if size else 1.0
+        return cls(name, image, text_of(regions), aspect, name, regions=regions, size=size)
 
     @property
     def line_count(self) -> int:
@@ -85,7 +90,7 @@ class Sheet:
 
     name: str
     picture: Callable[[], Path]
-    size: tuple[float, float] | None
+    size: Size | None
     regions: Sequence[Region]
 
 
@@ -106,7 +111,7 @@ class Problem(NamedTuple):
 
 
 class LineSource(Protocol):
-    """Lines in small groups that can be read in any order, so that no set has to fit in memory."""
+    """Lines or pages in small groups that can be read in any order, so that no set has to fit in memory."""
 
     @property
     def characters(self) -> str:
@@ -121,7 +126,7 @@ class LineSource(Protocol):
 
     def __len__(self) -> int: ...
 
-    def read_group(self, index: int) -> Sequence[Line]: ...
+    def read_group(self, index: int) -> Sequence[Sample]: ...
 
     def texts(self) -> Iterable[str]:
         """The labels alone, in the order of the groups."""
@@ -142,6 +147,11 @@ class LineSet:
     region_types: Mapping[str, str] = field(default_factory=dict)
     """For a set of `LabelledPage`s: each type of region, and the type that it always lies in, if any."""
 
+    @property
+    def unit(self) -> str:
+        """As `Architecture.unit` names it."""
+        return "pages" if self.region_types else "lines"
+
     def split(self, name: str) -> LineSource:
         name = "val" if name == "validation" else name
         if name not in self.splits:
@@ -157,19 +167,17 @@ class LineSet:
 class ListedLines:
     """A `LineSource` over a list, in an order that mixes its pages and writers."""
 
-    def __init__(self, lines: Iterable[Line], problems: Sequence[Problem] = (), where: str = "") -> None:
+    def __init__(self, lines: Iterable[Sample], problems: Sequence[Problem] = (), where: str = "") -> None:
         self.problems, self.where = problems, where
         self._lines = sorted(lines, key=lambda line: stable_hash(line.name))
         self.characters = "".join(sorted({character for line in self._lines for character in line.text}))
-        self.fingerprint = stable_hash(
-            repr([(line.name, line.text, line.aspect, line.lined) for line in self._lines])
-        )
+        self.fingerprint = stable_hash(repr([line.identity for line in self._lines]))
         self.group_count = -(-len(self._lines) // _GROUP_LINES)
 
     def __len__(self) -> int:
         return len(self._lines)
 
-    def read_group(self, index: int) -> Sequence[Line]:
+    def read_group(self, index: int) -> Sequence[Sample]:
         return self._lines[index * _GROUP_LINES : (index + 1) * _GROUP_LINES]
 
     def texts(self) -> Iterable[str]:
@@ -192,7 +200,8 @@ class ListedLines:
         )
 
     def on_lined_paper(self) -> "ListedLines":
-        return ListedLines((replace(line, lined=True) for line in self._lines), self.problems, self.where)
+        lines = cast(list[Line], self._lines)
+        return ListedLines((replace(line, lined=True) for line in lines), self.problems, self.where)
 
     def announce(self) -> None:
         """Count and name what was left out, and refuse a split with nothing left."""
@@ -216,9 +225,14 @@ def _list(names: Sequence[str]) -> str:
     return f"{names[0]} and the others in {report}"
 
 
-def each_line(source: LineSource) -> Iterator[Line]:
+def each_line(source: LineSource) -> Iterator[Sample]:
     for index in range(source.group_count):
         yield from source.read_group(index)
+
+
+def each_page(source: LineSource) -> Iterator[LabelledPage]:
+    """For a source whose unit is pages."""
+    return cast(Iterator[LabelledPage], each_line(source))
 
 
 def stable_hash(text: str) -> str:
@@ -261,7 +275,7 @@ class JoinedLines:
     def __len__(self) -> int:
         return sum(map(len, self._sources))
 
-    def read_group(self, index: int) -> Sequence[Line]:
+    def read_group(self, index: int) -> Sequence[Sample]:
         member = bisect.bisect(self._firsts, index) - 1
         return self._sources[member].read_group(index - self._firsts[member])
 

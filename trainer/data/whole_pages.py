@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from synthgen import TOP, Region, UserError, outlined
+from synthgen import UserError
+from synthgen.documents import TOP, Region, without_empty
 from trainer.data.lines import LabelledPage, LineSet, ListedLines, Sheet, each_line
 from trainer.notices import log
 
@@ -64,16 +65,5 @@ def _page(sheet: Sheet, labels: Mapping[int, str]) -> LabelledPage:
             line.polygon for number, line in numbered if number not in labels and len(line.polygon) > 2
         ]
         first += len(numbered)
-    return LabelledPage.of(
-        sheet.name, sheet.picture(), without_empty(regions), sheet.size, unlabelled=unlabelled
-    )
-
-
-def without_empty(regions: Sequence[Region]) -> list[Region]:
-    """Less the regions that hold no line, at any depth."""
-    places, kept = {TOP: TOP}, list[Region]()
-    for index, region in enumerate(outlined(regions)):
-        if len(region.polygon):
-            places[index] = len(kept)
-            kept.append(region._replace(parent=places[region.parent]))
-    return kept
+    page = LabelledPage.of(sheet.name, sheet.picture(), without_empty(regions), sheet.size)
+    return replace(page, unlabelled=unlabelled)

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from synthgen import compiled
+from synthgen.documents import Word
 from trainer.alphabet import BLANK, Alphabet, clean_text, paper_order
-from trainer.data.images import Pixels
+from trainer.core.preprocessing import Pixels
+from trainer.core.transcript import Transcript
 from trainer.decoding.ngrams import Array
-from trainer.transcript import Transcript, Word
 
 _INKED = 100
 

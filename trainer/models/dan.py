@@ -17,6 +17,7 @@ from torch.nn import functional
 
 from trainer.alphabet import BLANK, Kind
 from trainer.data.batches import Batch, round_up
+from trainer.data.page_batches import PageBatch
 from trainer.models.blocks import Layer, Stem
 from trainer.models.dan_decoder import PADDING, DanDecoder, Memory, Queries
 from trainer.models.dan_orders import (
@@ -32,7 +33,6 @@ from trainer.models.losses import IGNORED, ctc_loss
 from trainer.models.page_encoders import FullyConvolutional, apart, convolve_pages
 from trainer.models.page_network import PageNetwork, Speller, Trace
 from trainer.models.swift import swift_block
-from trainer.pages.batches import PageBatch
 
 MOST_TOKENS, MOST_PARTS = 10_000, 400
 _PIECE, _RUN, _INKED = 8, 30, 90  # columns, pieces, a level of ink

@@ -18,12 +18,12 @@ from torch.nn.utils.rnn import pad_sequence
 
 from trainer.alphabet import Kind
 from trainer.data.batches import Batch, pad_labels
+from trainer.data.page_batches import PageBatch
 from trainer.models.blocks import Layer, Recurrent, Stem, channels_first, channels_last
 from trainer.models.losses import ctc_loss
 from trainer.models.page_encoders import Mdlstm, apart, convolve_pages, tiled
 from trainer.models.page_network import PageNetwork, Speller, Trace
 from trainer.models.swift import swift_block
-from trainer.pages.batches import PageBatch
 
 _BEFORE_THE_PAGE = -3.0
 _GUIDE_WEIGHT = 0.3

@@ -1,0 +1,25 @@
+"""Outlines and boxes."""
+
+import numpy as np
+
+from synthgen.documents.record import Box, Points
+
+
+def rectangle(left: float, top: float, right: float, bottom: float) -> Points:
+    return np.array([[left, top], [right, top], [right, bottom], [left, bottom]], np.float64)
+
+
+def moved(shape: Points, affine: Points) -> Points:
+    """`affine` is a map from (x, y, 1)."""
+    return np.asarray(shape @ affine[:2] + affine[2])
+
+
+def whole_pixels(points: Points) -> Points:
+    """PAGE takes only whole numbers from 0, and at least two points."""
+    return np.maximum(np.round(points if len(points) > 1 else np.zeros((2, 2))), 0).astype(int)
+
+
+def bounds(polygon: Points) -> Box:
+    points = whole_pixels(polygon)
+    (left, top), (right, bottom) = points.min(0).tolist(), points.max(0).tolist()
+    return left, top, right, bottom

@@ -1,0 +1,80 @@
+"""The one way from a picture of a line to a network's input, for training, scoring and reading alike."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from synthgen import UserError
+
+Pixels = NDArray[np.uint8]
+
+MIN_CONTRAST = 24  # grey levels; keeps the grain of blank paper from being stretched into ink
+_CENTRE_WINDOW = 4  # line heights over which the middle of the writing is averaged
+_SPREADS_PER_HEIGHT = 8.0  # room for ascenders and descenders, in mean distances of ink from the middle
+
+
+def check_grey(grey: Pixels) -> None:
+    if grey.ndim != 2 or grey.dtype != np.uint8 or not grey.size:
+        raise UserError(f"A picture is {grey.dtype} of shape {grey.shape}. Give 2-D uint8 arrays.")
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """What is done to a line before a network sees it. It is stored with the weights."""
+
+    height: int
+    straighten: bool = True
+    """Level the writing, centre it and bring it to a standard height."""
+
+    def width_for(self, aspect: float) -> int:
+        return max(round(aspect * self.height), self.height // 2)
+
+    def __call__(self, grey: Pixels, width: int | None = None) -> Pixels:
+        """Return ink (255) on paper (0) at the model's height; `width` overrides the line's own."""
+        check_grey(grey)
+        width = width or self.width_for(grey.shape[1] / grey.shape[0])
+        # Straightening resamples the rows itself, and is sharper when it starts from more of them.
+        height = (
+            min(max(grey.shape[0], self.height), self.height * 3 // 2) if self.straighten else self.height
+        )
+        shrinking = grey.shape[0] > 1.5 * height or grey.shape[1] > 1.5 * width
+        resized = cv2.resize(
+            grey, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+        )
+        ink = _stretch_contrast(np.asarray(resized, np.uint8))
+        return _straighten(ink, self.height) if self.straighten else ink
+
+
+def _stretch_contrast(grey: Pixels) -> Pixels:
+    darker = cv2.calcHist([grey], [0], None, [256], [0, 256]).cumsum() / grey.size
+    ink, paper = np.searchsorted(darker, [0.01, 0.5])
+    table = np.clip((paper - np.arange(256)) * 255 / max(paper - ink, MIN_CONTRAST), 0, 255)
+    return np.asarray(cv2.LUT(grey, table.astype(np.uint8)), np.uint8)
+
+
+def weight_of(ink: Pixels) -> NDArray[np.float32]:
+    """Faint pixels are ruling and stains, which must not pull the middle of the writing."""
+    return np.maximum(ink.astype(np.float32) - 100, 0)
+
+
+def middle_of(weight: NDArray[np.float32], height: int) -> NDArray[np.float32]:
+    """For each column, the row that a line of about this `height` runs along."""
+    rows = len(weight)
+    # A trace of ink at mid-height gives blank stretches a middle too.
+    moments = np.stack([weight.sum(0) + 1, np.arange(rows, dtype=np.float32) @ weight + (rows - 1) / 2])
+    for _ in range(2):
+        moments = cv2.blur(moments, (_CENTRE_WINDOW * height + 1, 1))
+    return np.asarray(moments[1] / moments[0], np.float32)
+
+
+def _straighten(ink: Pixels, height: int) -> Pixels:
+    rows, width = ink.shape
+    weight = weight_of(ink)
+    row, middle = np.arange(rows, dtype=np.float32), middle_of(weight, height)
+    spread = np.vdot(weight, np.abs(row[:, None] - middle)) / (weight.sum() + 1)
+    span = np.clip(_SPREADS_PER_HEIGHT * spread, 0.4 * rows, 1.5 * rows)
+    source_y = np.linspace(-span / 2, span / 2, height, dtype=np.float32)[:, None] + middle
+    source_x = np.tile(np.arange(width, dtype=np.float32), (height, 1))
+    return np.asarray(cv2.remap(ink, source_x, source_y, cv2.INTER_LINEAR), np.uint8)

@@ -1,0 +1,44 @@
+"""What a model has read in one line, or on a page."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from synthgen.documents import PageLine, Region, Word, lines_of
+from trainer.core.preprocessing import Pixels
+
+
+class Transcript(NamedTuple):
+    text: str
+    confidence: float
+    """The mean of its characters' probabilities."""
+    words: tuple[Word, ...] = ()
+    """In reading order. A word's confidence is the product of its characters' probabilities."""
+
+    @classmethod
+    def of(cls, line: PageLine) -> "Transcript":
+        return cls(line.text, line.confidence or 0.0, tuple(line.words))
+
+    def onto(self, line: PageLine) -> PageLine:
+        """The line with this in place of its text."""
+        blank = line._replace(word_boxes=None, character_boxes=None)
+        return blank._replace(text=self.text, confidence=self.confidence, words=self.words, author="model")
+
+
+class PageTranscript(NamedTuple):
+    regions: Sequence[Region]
+    """With the outline, baseline, text and words of each line, in the picture's pixels."""
+    tagged: bool = False
+    """Whether the model wrote the regions as layout tags."""
+    small_print: int = 0
+    """Lines that were found and passed over."""
+    crops: Sequence[Pixels] = ()
+    """The picture of each line, if lines were cut out to be read."""
+
+    @property
+    def lines(self) -> list[Transcript]:
+        return [Transcript.of(line) for line in lines_of(self.regions)]
+
+    @property
+    def confidences(self) -> list[float] | None:
+        """Of the regions, if they are tagged."""
+        return [region.confidence or 0.0 for region in self.regions] if self.tagged else None

@@ -1,0 +1,1 @@
+"""The data sets that labelled lines and pages come from."""

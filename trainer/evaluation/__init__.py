@@ -1,0 +1,1 @@
+"""Scores of models, checks of data, and reports."""

@@ -1,0 +1,95 @@
+"""Scoring a model on labelled lines, and gathering what its report shows."""
+
+import heapq
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from rapidfuzz.distance import Levenshtein
+from tqdm import tqdm
+
+from trainer.data.lines import Sample
+from trainer.data.sources.real import open_real
+from trainer.evaluation.metrics import MOST_PARTS, Interval, Score, confidence_intervals
+from trainer.evaluation.scoring import JUDGES
+from trainer.notices import log
+from trainer.run_folder import PRETRAINED, load
+from trainer.settings import Real
+
+WORST_LINES = 40
+_FEWEST_PAGES = 20
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    score: Score
+    cer_interval: Interval
+    wer_interval: Interval
+    resampled: str
+    """What the 95% intervals resample: "pages", whose lines err together, if there are enough; else "lines"."""
+    data: str
+    """The set, how it was split, and its label convention."""
+    split: str
+    decoder: str
+    confusions: Counter[tuple[str, str]]
+    """(written, read). One of them is empty for a character that was missed or invented."""
+    worst: list[tuple[Sample, str]]
+    """The lines with the most errors, and what was read in them."""
+
+    def as_dict(self) -> dict[str, object]:
+        figures = {"cer": self.score.cer, "wer": self.score.wer, "lines": self.score.lines}
+        counts = {"pages": self.score.pages} if self.score.pages else {}
+        facts = ("cer_interval", "wer_interval", "resampled", "data", "split", "decoder")
+        return {**figures, **counts, **self.score.layout} | {name: getattr(self, name) for name in facts}
+
+    def __str__(self) -> str:
+        cer, wer = (f"{low:.2f} to {high:.2f}" for low, high in (self.cer_interval, self.wer_interval))
+        summary = f"{self.score}: split {self.split} of {self.data}, {self.decoder} decoder."
+        if (self.score.pages or self.score.lines) == 1:
+            return summary
+        return f"{summary}\n95% intervals, resampling {self.resampled}: CER {cer}, WER {wer}."
+
+
+def evaluate(
+    model: str | Path,
+    real: Real,
+    *,
+    split: str | None = None,
+    decoder: str | None = None,
+    lm: str | Path | None = None,
+    device: str = "auto",
+) -> Evaluation:
+    """Score a model on a split: by default the validation lines, or all of a set that has no splits."""
+    recogniser = load(model, device, lm)
+    decoder = recogniser.choose_decoder(decoder)
+    data = open_real(real, recogniser.architecture.reads_pages)
+    split = split or data.default_split
+    source, unit = data.split(split), data.unit
+    if split == "all" and model != PRETRAINED:
+        log.info(
+            f"Scoring all {unit}. If the model was fine-tuned on this set, give --split val for those it has not seen."
+        )
+    judged = JUDGES[unit](recogniser, source, decoder)
+    bar = tqdm(judged, total=len(source), unit=f" {unit}", leave=False, disable=None)
+    score, pages, parts = Score(), defaultdict[str, Score](Score), defaultdict[int, Score](Score)
+    confusions, worst = Counter[tuple[str, str]](), list[tuple[int, int, Sample, str]]()
+    for number, (line, text, own) in enumerate(bar):
+        score += own
+        pages[line.page] += own
+        parts[number % MOST_PARTS] += own
+        edits = Levenshtein.editops(line.text, text)
+        confusions.update(
+            (
+                line.text[edit.src_pos] if edit.tag != "insert" else "",
+                text[edit.dest_pos] if edit.tag != "delete" else "",
+            )
+            for edit in edits
+        )
+        if edits:
+            keep = heapq.heappush if len(worst) < WORST_LINES else heapq.heappushpop
+            keep(worst, (len(edits), -number, line, text))
+    by_page = _FEWEST_PAGES <= len(pages) < len(source)
+    intervals = confidence_intervals(list(pages.values() if by_page else parts.values()))
+    lines_shown = [(line, text) for _, _, line, text in sorted(worst, reverse=True)]
+    resampled = "pages" if by_page else unit
+    return Evaluation(score, *intervals, resampled, data.description, split, decoder, confusions, lines_shown)

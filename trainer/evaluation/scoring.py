@@ -1,0 +1,34 @@
+"""Reading labelled lines or pages with a recogniser, and scoring each."""
+
+from collections.abc import Iterator
+
+from synthgen.documents import text_of
+from trainer.data.lines import LineSource, Sample, each_line, each_page
+from trainer.evaluation.metrics import Score
+from trainer.evaluation.page_metrics import score_page
+from trainer.inference.recogniser import Recogniser, chunks
+
+Judged = tuple[Sample, str, Score]
+"""A line or page, what was read in it, and its score."""
+
+
+def judge_lines(recogniser: Recogniser, source: LineSource, decoder: str | None = None) -> Iterator[Judged]:
+    for chunk in chunks(each_line(source)):
+        for line, text in zip(chunk, recogniser.read((line.grey() for line in chunk), decoder), strict=True):
+            (score := Score()).add(line.text, text)
+            yield line, text, score
+
+
+def judge_pages(recogniser: Recogniser, source: LineSource, decoder: str | None = None) -> Iterator[Judged]:
+    for page in each_page(source):
+        found = recogniser.read_page(page.grey(), decoder)
+        yield page, text_of(found.regions), score_page(page.regions, found.regions, found.confidences)
+
+
+JUDGES = {"lines": judge_lines, "pages": judge_pages}
+
+
+def score_on(recogniser: Recogniser, source: LineSource, decoder: str | None = None) -> Score:
+    """The total over a source of the unit that the recogniser learns from."""
+    judged = JUDGES[recogniser.architecture.unit](recogniser, source, decoder)
+    return sum((score for _, _, score in judged), Score())

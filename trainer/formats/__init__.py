@@ -1,1 +1,0 @@
-"""The formats in which labelled lines come. Each yields entries, or a ready set of lines."""

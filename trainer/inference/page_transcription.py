@@ -1,0 +1,75 @@
+"""Reading a picture of a page: with a page model, or with a line model and the lines that are found on it."""
+
+from collections.abc import Callable, Iterable
+
+import cv2
+import numpy as np
+
+from synthgen.documents import TOP, UNTYPED, PageLine, Points, Region, moved, outlined, without_empty
+from trainer.alphabet import Alphabet, Kind
+from trainer.core.cutting import Crop, Scan
+from trainer.core.page_measures import inverse
+from trainer.core.page_preprocessing import prepare
+from trainer.core.preprocessing import Pixels
+from trainer.core.transcript import PageTranscript, Transcript
+from trainer.decoding.alignment import transcript_of
+from trainer.inference.tags import Tag, regions_from
+from trainer.models.page_network import Trace
+from trainer.segmentation.line_finder import find_lines
+
+
+def read_by_lines(grey: Pixels, transcribe: Callable[[Iterable[Pixels]], list[Transcript]]) -> PageTranscript:
+    found, scan, regions, crops = find_lines(grey), Scan(grey), [], []
+    for column in found.columns:
+        cut, lines = [(line, crop) for line in column if (crop := scan.cut(line))], []
+        for (line, crop), transcript in zip(cut, transcribe(crop.pixels for _, crop in cut), strict=True):
+            if transcript.text:
+                lines.append(_within(crop.placed(transcript).onto(line), grey))
+                crops.append(crop.pixels)
+        regions.append(Region(UNTYPED, TOP, lines=lines))
+    return PageTranscript(without_empty(regions), small_print=found.small_print, crops=crops)
+
+
+def read_whole(
+    grey: Pixels, trace: Callable[[Pixels], list[Trace]], alphabet: Alphabet, height: int
+) -> PageTranscript:
+    parts: list[Tag | PageLine] = []
+    if prepared := prepare(grey, height):
+        to_page = inverse(prepared.from_page)
+        for each in trace(prepared.ink):
+            if (kind := alphabet.kinds[each.classes[0]]) != Kind.CHARACTER:
+                parts.append(
+                    Tag(alphabet.region_of(each.classes[0]), kind == Kind.OPENING, float(each.probs[0]))
+                )
+            elif alphabet.decode(each.classes):
+                parts.append(_within(_line(each, prepared.ink, to_page, alphabet, height), grey))
+    return PageTranscript(outlined(regions_from(parts, dict(alphabet.regions))), bool(alphabet.regions))
+
+
+def _line(trace: Trace, ink: Pixels, to_page: Points, alphabet: Alphabet, height: int) -> PageLine:
+    """Its outline is a band of the usual height along the characters."""
+    xs = np.maximum.accumulate(trace.places[:, 0].clip(0, ink.shape[1] - 1))
+    left, right = max(int(xs[0] - 0.3 * height), 0), min(int(xs[-1] + 0.4 * height), ink.shape[1])
+    columns = np.arange(left, right)
+    middle = cv2.blur(np.interp(columns, xs, trace.places[:, 1])[None], (4 * height + 1, 1))[0]
+    rows = (middle + np.arange(height // 2)[:, None] - height // 4).astype(int).clip(0, len(ink) - 1)
+    places = (xs - left).astype(int)
+    transcript = transcript_of(
+        trace.classes, trace.probs, places, ink[rows, columns], (height, right - left), alphabet
+    )
+    corners = np.linspace(0, len(columns) - 1, len(columns) // (2 * height) + 2).astype(int)
+    course = np.column_stack([columns, middle])[corners]
+    polygon = np.vstack([course - [0, height / 2], course[::-1] + np.array([0, height / 2])])
+    slope = (middle[-1] - middle[0]) / len(middle)
+    from_strip = np.array([[1, slope], [0, 1], [left, middle[0] - height / 2]]) @ to_page[:2]
+    from_strip[2] += to_page[2]
+    line = PageLine("", moved(polygon, to_page), moved(course + np.array([0, 0.15 * height]), to_page))
+    return Crop(ink, from_strip).placed(transcript).onto(line)
+
+
+def _within(line: PageLine, grey: Pixels) -> PageLine:
+    polygon, baseline = (
+        np.clip(shape, 0, np.array(grey.shape[::-1]) - 1).round().astype(int)
+        for shape in (line.polygon, line.baseline)
+    )
+    return line._replace(polygon=polygon, baseline=baseline)

@@ -1,0 +1,210 @@
+"""A network with its alphabet and preprocessing: all that it takes to turn pictures into text."""
+
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import torch
+
+from synthgen import UserError
+from trainer.alphabet import Alphabet
+from trainer.core.preprocessing import Pixels, Preprocessing, check_grey
+from trainer.core.transcript import PageTranscript, Transcript
+from trainer.data.batches import fill_by_pixels, stack_images
+from trainer.data.lines import Item
+from trainer.data.page_batches import stack_pages
+from trainer.decoding.ctc import best_paths
+from trainer.decoding.ngrams import Array, LanguageModel
+from trainer.models.network import Network, Trainable
+from trainer.models.page_network import PageNetwork, Trace
+from trainer.models.registry import Architecture
+
+_SORTED_TOGETHER = 256
+_BATCH_COLUMNS = 12_288
+_NO_REGIONS: Mapping[str, str] = MappingProxyType({})
+
+
+def chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
+    """As many lines at a time as batch well together, so that memory does not grow with their number."""
+    remaining = iter(items)
+    while chunk := list(itertools.islice(remaining, _SORTED_TOGETHER)):
+        yield chunk
+
+
+def _grown(
+    alphabet: Alphabet, architecture: Architecture, characters: str, regions: Mapping[str, str]
+) -> Alphabet:
+    alphabet = alphabet.grown(characters + " " * architecture.reads_pages)
+    return alphabet.with_tags(regions) if architecture.writes_tags else alphabet
+
+
+class _Decoded(NamedTuple):
+    classes: list[int]
+    log_probs: Array
+    ink: Pixels
+    size: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Recogniser(ABC):
+    """The interface of line and page recognisers, with what they share."""
+
+    architecture: Architecture
+    alphabet: Alphabet
+    preprocessing: Preprocessing
+    network: Trainable
+    languages: tuple[LanguageModel, ...] = ()
+    _tries: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @staticmethod
+    def of(
+        architecture: Architecture,
+        alphabet: Alphabet,
+        preprocessing: Preprocessing,
+        network: Trainable,
+        languages: tuple[LanguageModel, ...] = (),
+    ) -> "Recogniser":
+        """One of the kind that suits the architecture."""
+        kind = PageRecogniser if architecture.reads_pages else LineRecogniser
+        return kind(architecture, alphabet, preprocessing, network, languages)
+
+    @classmethod
+    def untrained(
+        cls, architecture: Architecture, characters: str, regions: Mapping[str, str] = _NO_REGIONS
+    ) -> "Recogniser":
+        """`regions` are the types that a page model is to write tags for, each with the type that it lies in."""
+        alphabet = _grown(Alphabet(), architecture, characters, regions)
+        network = architecture.build(alphabet.class_count)
+        return cls.of(architecture, alphabet, Preprocessing(architecture.height), network)
+
+    def grown(
+        self,
+        characters: str,
+        regions: Mapping[str, str] = _NO_REGIONS,
+        architecture: Architecture | None = None,
+    ) -> "Recogniser":
+        """A copy that can also write `characters` and `regions`, and has forgotten nothing.
+
+        Given another `architecture`, it keeps the layers that the two have in common.
+        """
+        architecture = architecture or self.architecture
+        alphabet = _grown(self.alphabet, architecture, characters, regions)
+        network = architecture.build(alphabet.class_count)
+        weights = network.state_dict()
+        for name, learned in self.network.state_dict().items():
+            if name in weights and learned.shape[1:] == weights[name].shape[1:]:
+                weights[name][tuple(map(slice, learned.shape))] = learned
+        languages = self.languages if "lm" in network.decoders else ()
+        return self.of(architecture, alphabet, self.preprocessing, network, languages)
+
+    def to(self, device: torch.device) -> "Recogniser":
+        self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return self
+
+    def knowing(self, language: LanguageModel) -> "Recogniser":
+        """A copy with one more language model. The first, from pretraining, and the latest two are kept."""
+        return replace(self, languages=(*self.languages[:1], *self.languages[1:][-1:], language))
+
+    @property
+    def decoders(self) -> list[str]:
+        """The default first."""
+        return [name for name in self.network.decoders if name != "lm" or self.languages]
+
+    def choose_decoder(self, name: str | None) -> str:
+        if name is not None and name not in self.decoders:
+            raise UserError(
+                f"This {self.architecture.name} has no decoder {name!r}. Use {' or '.join(self.decoders)}."
+            )
+        return name or self.decoders[0]
+
+    @abstractmethod
+    def read(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[str]:
+        """The text of grey pictures of single lines; for a page model, of pages, with a line break after each line."""
+
+    @abstractmethod
+    def transcribe(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[Transcript]:
+        """As `read`, with confidences and the places of the words. Only a line model can."""
+
+    @abstractmethod
+    def read_page(self, picture: Pixels, decoder: str | None = None) -> PageTranscript:
+        """The regions and lines of a grey picture of a page. A line model finds the lines of a single column."""
+
+    def _search(self, scores: Iterable[Array], decoder: str) -> list[list[int]]:
+        from trainer.decoding.beam import Languages, beam_search  # numba is slow to import
+
+        if decoder not in self._tries:
+            self._tries[decoder] = Languages.of(self.languages if decoder == "lm" else (), self.alphabet)
+        return [beam_search(line, self._tries[decoder]) for line in scores]
+
+
+class LineRecogniser(Recogniser):
+    def read(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[str]:
+        return [self.alphabet.decode(line.classes) for line in self._decode(pictures, decoder)]
+
+    def transcribe(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[Transcript]:
+        from trainer.decoding.alignment import describe  # numba is slow to import
+
+        return [describe(*line, self.alphabet) for line in self._decode(pictures, decoder)]
+
+    def read_page(self, picture: Pixels, decoder: str | None = None) -> PageTranscript:
+        from trainer.inference.page_transcription import read_by_lines  # numba is slow to import
+
+        check_grey(picture)
+        return read_by_lines(picture, partial(self.transcribe, decoder=decoder))
+
+    @torch.inference_mode()
+    def _decode(self, pictures: Iterable[Pixels], decoder: str | None) -> Iterator[_Decoded]:
+        """This runs in full precision, where the company a line has in its batch does not change its text."""
+        decoder, device = self.choose_decoder(decoder), self.network.head.weight.device
+        assert isinstance(self.network, Network)
+        self.network.eval()
+        for chunk in chunks((self.preprocessing(picture), picture.shape) for picture in pictures):
+            decoded = {}
+            for members in fill_by_pixels([ink.shape[1] for ink, _ in chunk], _BATCH_COLUMNS):
+                images, widths = stack_images([chunk[index][0] for index in members])
+                frames, log_probs, inside = self.network(images.to(device), widths.to(device))
+                scores = [
+                    line[:count]
+                    for line, count in zip(log_probs.cpu().numpy(), inside.sum(1).tolist(), strict=True)
+                ]
+                if decoder in ("lm", "beam"):
+                    written = self._search(scores, decoder)
+                elif decoder == "greedy":
+                    written = best_paths(log_probs, inside)
+                else:
+                    written = self.network.spell(frames, log_probs, inside)
+                for index, classes, line in zip(members, written, scores, strict=True):
+                    ink, size = chunk[index]
+                    decoded[index] = _Decoded(classes if ink.any() else [], line, ink, size)
+            yield from (decoded[index] for index in range(len(chunk)))
+
+
+class PageRecogniser(Recogniser):
+    def read(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[str]:
+        return ["\n".join(line.text for line in self.read_page(each, decoder).lines) for each in pictures]
+
+    def transcribe(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[Transcript]:
+        raise UserError(f"{self.architecture.name} reads whole pages. Call `read_page`.")
+
+    def read_page(self, picture: Pixels, decoder: str | None = None) -> PageTranscript:
+        from trainer.inference.page_transcription import read_whole  # numba is slow to import
+
+        check_grey(picture)
+        trace = partial(self._trace, decoder=self.choose_decoder(decoder))
+        return read_whole(picture, trace, self.alphabet, self.preprocessing.height)
+
+    @torch.inference_mode()
+    def _trace(self, ink: Pixels, decoder: str) -> list[Trace]:
+        assert isinstance(self.network, PageNetwork)
+
+        def spell(log_probs: torch.Tensor) -> list[int]:
+            if decoder == "greedy":
+                return best_paths(log_probs[None], torch.ones(1, len(log_probs), dtype=torch.bool))[0]
+            return self._search([log_probs.numpy()], decoder)[0]
+
+        image = stack_pages([ink])[0].to(self.network.head.weight.device)
+        return self.network.eval().read(image, self.alphabet.kinds, spell)

@@ -1,1 +1,0 @@
-"""Whole pages: measuring them, finding their lines, and feeding, running and scoring the models that read them."""
