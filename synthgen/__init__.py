@@ -39,10 +39,10 @@ if TYPE_CHECKING:
     from synthgen.jobs.repair import repair
     from synthgen.jobs.verify import verify
     from synthgen.lines.inputs import read_corpus
+    from synthgen.lines.one_text import render_text
     from synthgen.shards.export import export
     from synthgen.shards.inspection import inspect
-    from synthgen.shards.on_demand import Line, SyntheticLines, render_text
-    from synthgen.shards.on_demand_pages import SyntheticPages
+    from synthgen.shards.on_demand import Line, SyntheticLines, SyntheticPages
     from synthgen.shards.reader import PageRow, Row, Shards
     from synthgen.text.wikipedia import fetch_wikipedia
     from synthgen.text.wikipedia_api import fetch_articles
@@ -58,7 +58,7 @@ _HOMES = {
     "Row": "shards.reader",
     "Shards": "shards.reader",
     "SyntheticLines": "shards.on_demand",
-    "SyntheticPages": "shards.on_demand_pages",
+    "SyntheticPages": "shards.on_demand",
     "TOP": "documents.regions",
     "XML_FORMATS": "documents.xml",
     "check_fonts": "fonts.report",
@@ -75,7 +75,7 @@ _HOMES = {
     "page_sheet": "documents.contact_sheets",
     "read_corpus": "lines.inputs",
     "render": "jobs.render",
-    "render_text": "shards.on_demand",
+    "render_text": "lines.one_text",
     "repair": "jobs.repair",
     "save_picture": "core.pictures",
     "tagged_text": "documents.regions",

@@ -122,7 +122,7 @@ def _measure_recipe(recipe: Recipe, inputs: Inputs) -> Table:
     """Always the same writers and words, so that only the settings move the result."""
     trial = recipe.updated({"text": {"alphabet": "", "locale": "", "patterns": 0}})
     sampler = LineSampler(DatasetConfig(trial, inputs, seed=0))
-    pictures = (Image.open(io.BytesIO(sampler.sample(index).written.jpeg)) for index in range(TRIAL_LINES))
+    pictures = (Image.open(io.BytesIO(sampler.sample(index).image)) for index in range(TRIAL_LINES))
     return np.array([found for picture in pictures if (found := measure(np.asarray(picture.convert("L"))))])
 
 

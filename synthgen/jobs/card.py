@@ -7,8 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from synthgen.jobs.shard_renderer import ShardRenderer
-from synthgen.pages.preview import draw_samples
-from synthgen.pages.samples import PageSampler
 from synthgen.shards.manifest import Manifest
 from synthgen.shards.store import Store
 from synthgen.text.corpus import Corpus
@@ -52,40 +50,37 @@ _MASK_COLUMN = "| `mask` | A PNG that is white on the ink |\n"
 
 
 def write_unfinished_card(store: Store, manifest: Manifest) -> None:
-    store.write(CARD, _UNFINISHED.format(command=manifest.command).encode())
+    store.write(CARD, _UNFINISHED.format(command=manifest.kind.command).encode())
 
 
 def describe_text(renderer: ShardRenderer) -> Iterator[str]:
     """Which fonts and text each split uses, how often the text repeats, and what had to be left out."""
     for split, lines in renderer.manifest.lines.items():
         sampler, prefix = renderer.sampler(split), f"{split}: " if len(renderer.manifest.lines) > 1 else ""
-        if isinstance(sampler, PageSampler):
-            lines = sampler.lines_drawn(lines)
-            sampler = sampler.line_sampler
-        pen = renderer.config.recipe.writer.pen_alphabet * sampler.scribe.uses_pen
+        pen = sampler.hands.pen_share
         also = (
             f"; up to {pen:.0%} of {renderer.manifest.unit}s use the built-in pen alphabet (writer.pen_alphabet)"
             if pen
             else ""
         )
-        yield f"{prefix}Fonts: {len(sampler.fonts):,}{also}."
-        for spans, passes in sampler.supply.passes(lines):
+        yield f"{prefix}Fonts: {len(sampler.hands.fonts):,}{also}."
+        for index, passes in sampler.texts.passes(sampler.lines_drawn(lines)):
             use = (
                 f"it repeats {passes:,.1f} times"
                 if passes > 1
                 else f"{passes:.1%} of it is used, with no repeats"
             )
-            yield f"{prefix}Text: {spans.corpus.name}, enough for {spans.count:,} lines; {use}."
-            if spans.dropped_words:
-                lacking = f" (lacking {' '.join(spans.missing[:12])})" if spans.missing else ""
-                yield f"{prefix}Left out {spans.dropped_words:,} words that cannot be drawn{lacking}."
+            yield f"{prefix}Text: {index.corpus.name}, enough for {index.count:,} lines; {use}."
+            if index.dropped_words:
+                lacking = f" (lacking {' '.join(index.missing[:12])})" if index.missing else ""
+                yield f"{prefix}Left out {index.dropped_words:,} words that cannot be drawn{lacking}."
 
 
 def write_card(renderer: ShardRenderer, manifest: Manifest) -> None:
     recipe, picture = renderer.config.recipe, io.BytesIO()
     pages, unit = manifest.holds_pages, manifest.unit
-    shown = min(3 if pages else 8, manifest.lines["train"])
-    draw_samples(renderer.sampler("train"), shown).save(picture, "PNG", compress_level=1)
+    shown = min(manifest.kind.on_card, manifest.lines["train"])
+    renderer.sampler("train").preview(shown).save(picture, "PNG", compress_level=1)
     rows = "pages" if pages else f"lines, {recipe.height} px high"
     columns = _PAGE_COLUMNS if pages else _COLUMNS + _BOX_COLUMNS * recipe.labels.boxes
     renderer.store.write(SAMPLES, picture.getvalue())
@@ -171,7 +166,7 @@ def _command(renderer: ShardRenderer, manifest: Manifest) -> str:
     inputs = renderer.config.inputs
     words = [
         "synthgen",
-        manifest.command,
+        manifest.kind.command,
         "--recipe",
         RECIPE,
         "--seed",

@@ -18,12 +18,11 @@ from synthgen.jobs.shard_renderer import ShardRenderer, versions
 from synthgen.jobs.workers import run_locally
 from synthgen.lines.inputs import InputOptions, Locations, resolve, resolve_again
 from synthgen.shards.locks import PREFIX, lock_shards
-from synthgen.shards.manifest import LINES_FORMAT, MANIFEST, PAGES_FORMAT, Manifest, Shard, json_form
+from synthgen.shards.manifest import LINES, MANIFEST, PAGES, Manifest, Shard, json_form
 from synthgen.shards.store import Store
 from synthgen.shards.writer import RECORDS, CompletionRecord
 
-SHARD_LINES, MOST_SHARD_LINES, MOST_SHARDS = 1000, 20_000, 1_000_000
-SHARD_PAGES, MOST_SHARD_PAGES = 50, 1000
+MOST_SHARDS = 1_000_000
 LOG_FILE_SECONDS = 10
 log = logging.getLogger(__name__)
 
@@ -69,12 +68,8 @@ def render(
     started = time.monotonic()
     if (lines is None) == (pages is None):
         raise UserError("Give either `lines` or `pages`.")
-    unit, usual, most = (
-        ("lines", SHARD_LINES, MOST_SHARD_LINES)
-        if pages is None
-        else ("pages", SHARD_PAGES, MOST_SHARD_PAGES)
-    )
-    lines = lines or pages or 0
+    kind, lines = LINES if pages is None else PAGES, lines or pages or 0
+    unit, most = f"{kind.unit}s", kind.most_per_shard
     if lines < 1 or validation < 0 or test < 0:
         raise UserError(f"--{unit} must be 1 or more, and --validation and --test cannot be negative.")
     if not 0 <= rank < world_size:
@@ -83,15 +78,15 @@ def render(
     options, store = InputOptions(fonts, corpus, exclude, paper, lang, offline), Store(out)
     recipe = Recipe.of(recipe)
     started_set = _started_set(store)
-    if started_set and started_set.holds_pages != bool(pages):
+    if started_set and started_set.kind != kind:
         raise UserError(f"{store} is a set of {started_set.unit}s. Choose another --out for {unit}.")
-    shard_lines = shard_lines or (started_set.shard_lines if started_set else usual)
+    shard_lines = shard_lines or (started_set.shard_lines if started_set else kind.per_shard)
     if not (1 <= shard_lines <= most and sum(counts.values()) <= shard_lines * MOST_SHARDS):
         raise UserError(f"--shard-{unit} must be from 1 to {most}, and give at most {MOST_SHARDS} shards.")
     inputs = resolve_again(started_set.inputs, options) if started_set else resolve(options, world_size == 1)
-    settings, version = json_form(recipe.as_dict(bool(pages))), PAGES_FORMAT if pages else LINES_FORMAT
+    settings = json_form(recipe.as_dict(pages=kind == PAGES))
     manifest = Manifest(
-        seed, settings, inputs.describe(), versions(), shard_lines, counts, format_version=version
+        seed, settings, inputs.describe(), versions(), shard_lines, counts, format_version=kind.format_version
     )
     if started_set:
         check_same(store, started_set, manifest)

@@ -5,6 +5,7 @@ import platform
 import sys
 from dataclasses import dataclass
 from importlib.metadata import version
+from typing import Any
 
 import cv2
 
@@ -12,18 +13,21 @@ from synthgen.core.errors import UserError
 from synthgen.core.files import source_hash
 from synthgen.core.recipe import Recipe
 from synthgen.lines.inputs import Inputs
-from synthgen.lines.samples import DatasetConfig, LineSampler
+from synthgen.lines.samples import DatasetConfig, LineSampler, Sampler
 from synthgen.pages.samples import PageSampler
-from synthgen.shards.manifest import Manifest, Shard
+from synthgen.shards.columns import line_schema, page_schema
+from synthgen.shards.manifest import LINES, PAGES, Manifest, RowKind, Shard
 from synthgen.shards.store import Store
 from synthgen.shards.writer import CompletionRecord, render_shard, save_shard
 
+_SAMPLERS: dict[RowKind, type[Sampler[Any]]] = {LINES: LineSampler, PAGES: PageSampler}
+_SCHEMAS = {LINES: line_schema, PAGES: page_schema}
 _LIBRARIES = ("faker", "llvmlite", "numba", "numpy", "pillow", "pyarrow", "simplejpeg", "uharfbuzz")
 SHARD_CODE = (
     *(f"core/{name}.py" for name in ("bidi", "pictures", "randomness", "recipe", "style")),
     *(f"{folder}/*.py" for folder in ("fonts", "text", "writing", "paper", "lines", "pages")),
     "documents/regions.py",
-    "writing/*.txt",
+    "writing/alphabets/*.txt",
     "shards/columns.py",
     "shards/writer.py",
 )
@@ -50,7 +54,7 @@ class ShardRenderer:
     store: Store
 
     def __post_init__(self) -> None:
-        self._samplers: dict[str, LineSampler | PageSampler] = {}
+        self._samplers: dict[str, Sampler[Any]] = {}
         self._fingerprint = self.manifest.fingerprint
         self._promised = {record.name: record for record in self.manifest.shards}
 
@@ -63,14 +67,15 @@ class ShardRenderer:
         inputs = Inputs.from_cache(manifest.inputs)
         return DatasetConfig(Recipe().updated(manifest.recipe), inputs, manifest.seed, tuple(manifest.lines))
 
-    def sampler(self, split: str) -> LineSampler | PageSampler:
+    def sampler(self, split: str) -> Sampler[Any]:
         if split not in self._samplers:
-            lines = LineSampler(self.config, split)
-            self._samplers[split] = PageSampler(lines) if self.manifest.holds_pages else lines
+            self._samplers[split] = _SAMPLERS[self.manifest.kind](self.config, split)
         return self._samplers[split]
 
     def render(self, shard: Shard) -> tuple[memoryview, CompletionRecord]:
-        content, completion = render_shard(self.sampler(shard.split), shard, self.manifest, self._fingerprint)
+        kind, sampler = self.manifest.kind, self.sampler(shard.split)
+        schema = _SCHEMAS[kind](self.config.recipe.labels)
+        content, completion = render_shard(sampler, schema, shard, kind.per_group, self._fingerprint)
         if self._promised.get(shard.name, completion.record) != completion.record:
             changed = [
                 f"{name} {was}" for name, was in self.manifest.versions.items() if versions().get(name) != was

@@ -1,21 +1,28 @@
-"""A sample as a pure function of the plan and its index."""
+"""A sample as a pure function of a data set's configuration and its index."""
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, TypeVar
+
+from PIL import Image
 
 from synthgen.core.errors import UserError
 from synthgen.core.randomness import key_of, subkey
 from synthgen.core.recipe import Recipe
+from synthgen.documents.contact_sheets import Caption, can_caption, contact_sheet
+from synthgen.fonts.audit import draw_plainly
 from synthgen.fonts.choice import related_groups
 from synthgen.fonts.library import Font
 from synthgen.lines.inputs import Inputs
-from synthgen.lines.renderer import LineRenderer, Written, pen_joins
+from synthgen.lines.renderer import LineRenderer, LineSample, decode
 from synthgen.text.line_index import LineIndex
 from synthgen.text.sampler import TextSampler
+from synthgen.writing.hands import Hands, pens_allowed
 
 TEXT_TRIES = 20
+Sample = TypeVar("Sample")
 
 
 @dataclass(frozen=True)
@@ -26,54 +33,82 @@ class DatasetConfig:
     splits: tuple[str, ...] = ("train",)
 
 
-class Sample(NamedTuple):
-    text: str
-    source: str
-    writer: int
-    """The key from which the line's style was drawn."""
-    written: Written
+class Sampler(ABC, Generic[Sample]):
+    """The samples of one split, be they lines or pages."""
 
+    def __init__(self, config: DatasetConfig, split: str = "train") -> None:
+        recipe, inputs = config.recipe, config.inputs
+        self.config, self._key, self._lock = config, key_of(config.seed, split), threading.Lock()
+        # A pen alphabet is one more family, so it too may be in one split only.
+        pens = split == "train" and pens_allowed(inputs.fonts, recipe)
+        self.hands = Hands(_fonts_of(split, config), recipe, pens)
+        coverage = self.hands.coverage
+        corpora = [LineIndex(each, coverage, recipe.text, split, config.splits) for each in inputs.corpora]
+        self.texts = TextSampler(corpora, coverage, recipe.text, subkey(self._key, -1))
+        self.alphabet = self.texts.alphabet
+        """Every character that a picture can show."""
 
-class LineSampler:
-    def __init__(self, plan: DatasetConfig, split: str = "train") -> None:
-        recipe, inputs = plan.recipe, plan.inputs
-        self.plan, self.key, self._lock = plan, key_of(plan.seed, split), threading.Lock()
-        self.fonts = _fonts_of(split, plan)
-        # The pen alphabet is one more family, so it too may be in one split only.
-        use_pen = split == "train" and pen_joins(inputs.fonts, recipe)
-        self.scribe = LineRenderer(recipe, self.fonts, inputs.papers, use_pen)
-        coverage = self.scribe.coverage
-        spans = [LineIndex(corpus, coverage, recipe.text, split, plan.splits) for corpus in inputs.corpora]
-        self.supply = TextSampler(spans, coverage, recipe.text, subkey(self.key, -1))
+    @abstractmethod
+    def sample(self, index: int) -> Sample: ...
 
+    @abstractmethod
     def text(self, index: int) -> str:
-        with self._lock:
-            return self.supply.label(index, subkey(subkey(self.key, index), 0)).text
+        """A sample's words alone, on one line."""
 
-    def sample(self, index: int) -> Sample:
-        key = subkey(self.key, index)
+    @abstractmethod
+    def lines_drawn(self, count: int) -> int:
+        """How many of the corpora's lines the first `count` samples take."""
+
+    @abstractmethod
+    def preview(self, count: int) -> Image.Image:
+        """The first samples on a contact sheet."""
+
+
+class LineSampler(Sampler[LineSample]):
+    def __init__(self, config: DatasetConfig, split: str = "train") -> None:
+        super().__init__(config, split)
+        self._renderer = LineRenderer(config.recipe, self.hands, config.inputs.papers)
+
+    def sample(self, index: int) -> LineSample:
+        key = subkey(self._key, index)
         with self._lock:
             for _ in range(TEXT_TRIES):
-                text, source, fonts = self.supply.label(index, subkey(key, 0))
-                if written := self.scribe.write(text, fonts, key):
-                    return Sample(text, source, key, written)
+                text, source, fonts = self.texts.label(index, subkey(key, 0))
+                if line := self._renderer.render(text, source, fonts, key):
+                    return line
                 index = subkey(key, index) >> 16
         raise UserError(
             f"No font draws all of {text!r}. Run `synthgen fonts check` on the fonts, or add others."
         )
 
+    def text(self, index: int) -> str:
+        with self._lock:
+            return self.texts.label(index, subkey(subkey(self._key, index), 0)).text
 
-def _fonts_of(split: str, plan: DatasetConfig) -> Sequence[Font]:
-    held_out = sorted(name for name in plan.splits if name != "train")
+    def lines_drawn(self, count: int) -> int:
+        return count
+
+    def preview(self, count: int) -> Image.Image:
+        fonts, entries = {font.name: font for font in self.hands.fonts}, []
+        for line in map(self.sample, range(count)):
+            captions: list[Caption] = [f"{line.text}    [{line.font}]"]
+            if not can_caption(line.text) and (font := fonts.get(line.font)):
+                captions = [draw_plainly(font.open(), line.text, 2 * font.audit.unit), f"[{line.font}]"]
+            entries.append((decode(line.image), captions))
+        return contact_sheet(entries)
+
+
+def _fonts_of(split: str, config: DatasetConfig) -> Sequence[Font]:
+    held_out = sorted(name for name in config.splits if name != "train")
     if not held_out:
-        return plan.inputs.fonts
-    groups = related_groups(plan.inputs.fonts)
+        return config.inputs.fonts
+    groups = related_groups(config.inputs.fonts)
     if len(groups) <= len(held_out):
         raise UserError(
             f"Splits that share no font need {len(held_out) + 1} unrelated families, "
             f"but there are {len(groups)}. Add fonts, or leave out --validation and --test."
         )
-    count = max(round(plan.recipe.text.held_out * len(groups)), 1)
+    count = max(round(config.recipe.text.held_out * len(groups)), 1)
     count = min(count, (len(groups) - 1) // len(held_out))
     if split == "train":
         return [font for group in groups[count * len(held_out) :] for font in group]

@@ -1,4 +1,4 @@
-"""Writing a draft's lines onto one sheet, and outlining each."""
+"""Writing a draft's lines onto one page, and outlining each."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ from synthgen.core.recipe import Recipe
 from synthgen.core.style import Style
 from synthgen.documents.regions import PageLine
 from synthgen.fonts.outlines import NORMAL_X, NORMAL_Y, X, Y
-from synthgen.fonts.raster import draw_strokes, fill_outlines
 from synthgen.pages.layouts import TypedLine
 from synthgen.pages.text import length_of
 from synthgen.paper.scan import PaperGeometry
@@ -74,7 +73,7 @@ def render_ink(
         tilt = slope + (0 if ruled else math.radians(writer["slope"]))
         placing = left, squeeze, line.size, tilt, across, down, skew, scale
         x, y, width, height = _put(own.points, baseline, *placing, own.proportions.inked)
-        ink = (fill_outlines if own.filled else draw_strokes)(own.points, height, width)
+        ink = own.rasterise(height, width)
         patches.append(_Patch(ink, x, y, baseline))
     before, after = ([round(scale * random.uniform(*settings.margins)) for _ in range(2)] for _ in range(2))
     x0, y0 = min(each.left for each in patches) - before[0], min(each.top for each in patches) - before[1]

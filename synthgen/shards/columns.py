@@ -8,11 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from synthgen.core.recipe import Labels
-from synthgen.documents.regions import lines_of
-from synthgen.lines.samples import Sample
-from synthgen.pages.samples import PageSample
 
 _IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
+_SUFFIXES = {"image": ".jpg", "mask": ".mask.png"}
 _MATRIX = pa.list_(pa.list_(pa.int32()))
 _COMMON = {"image": _IMAGE, "text": pa.string(), "width": pa.int32()}
 _COMMON |= {"font": pa.string(), "writer": pa.int64(), "source": pa.string()}
@@ -53,48 +51,31 @@ def _feature(kind: pa.DataType) -> Any:
     return {"dtype": str(kind).replace("float", "float32"), "_type": "Value"}
 
 
-def line_table(samples: Sequence[Sample], names: Sequence[str], schema: pa.Schema) -> pa.Table:
-    written = [sample.written for sample in samples]
-    columns = {
-        "image": _images([line.jpeg for line in written], names, ".jpg"),
-        "text": _strings([sample.text.encode() for sample in samples]),
-        "width": _numbers(np.array([line.width for line in written], np.int32)),
-        "font": _strings([line.font.encode() for line in written]),
-        "writer": _numbers(np.array([sample.writer for sample in samples], np.int64)),
-        "source": _strings([sample.source.encode() for sample in samples]),
-    }
-    for name in {"character_boxes", "word_boxes", "baseline"} & set(schema.names):
-        columns[name] = _matrices([getattr(line, name) for line in written])
-    if "mask" in schema.names:
-        columns["mask"] = _images([line.mask or b"" for line in written], names, ".mask.png")
-    return pa.Table.from_arrays([columns[name] for name in schema.names], schema=schema)
-
-
-def page_table(pages: Sequence[PageSample], names: Sequence[str], schema: pa.Schema) -> pa.Table:
-    columns = {"image": _images([page.jpeg for page in pages], names, ".jpg")}
-    for name in ("text", "font", "source", "layout"):
-        columns[name] = _strings([getattr(page, name).encode() for page in pages])
-    for name, kind in {"width": np.int32, "height": np.int32, "writer": np.int64}.items():
-        columns[name] = _numbers(np.array([getattr(page, name) for page in pages], kind))
-    if "mask" in schema.names:
-        columns["mask"] = _images([page.mask or b"" for page in pages], names, ".mask.png")
-    regions = [region for page in pages for region in page.regions]
-    lines = lines_of(regions)
-    region_type = schema.field("regions").type.value_type
-    line_type = region_type.field("lines").type.value_type
-    line_parts = [_strings([line.text.encode() for line in lines])]
-    line_parts += [_matrices([line[field] for line in lines]) for field in range(1, line_type.num_fields)]
-    region_parts = [
-        _strings([region.type.encode() for region in regions]),
-        _numbers(np.array([region.parent for region in regions], np.int32)),
-        _matrices([region.polygon for region in regions]),
-        _records([region.lines for region in regions], line_parts, line_type),
+def to_table(samples: Sequence[Any], names: Sequence[str], schema: pa.Schema) -> pa.Table:
+    """Each column is taken from the samples' attribute of the same name."""
+    columns = [
+        _images([getattr(sample, field.name) for sample in samples], names, _SUFFIXES[field.name])
+        if field.type == _IMAGE
+        else _column(samples, field)
+        for field in schema
     ]
-    columns["regions"] = _records([page.regions for page in pages], region_parts, region_type)
-    return pa.Table.from_arrays([columns[name] for name in schema.names], schema=schema)
+    return pa.Table.from_arrays(columns, schema=schema)
 
 
 # Arrays are built from buffers because `pa.array` imports pandas, which costs as much as 1,000 lines.
+
+
+def _column(records: Sequence[Any], field: pa.Field) -> pa.Array:
+    values, kind = [getattr(record, field.name) for record in records], field.type
+    if kind == pa.string():
+        return _strings([value.encode() for value in values])
+    if pa.types.is_integer(kind):
+        return _numbers(np.array(values, str(kind)))
+    if not pa.types.is_struct(kind.value_type):
+        return _matrices(values)
+    members, fields = [member for value in values for member in value], list(kind.value_type)
+    parts = pa.StructArray.from_arrays([_column(members, each) for each in fields], fields=fields)
+    return pa.ListArray.from_arrays(_numbers(_offsets(values)), parts)
 
 
 def _numbers(values: np.ndarray) -> pa.Array:
@@ -113,12 +94,6 @@ def _strings(values: Sequence[bytes], kind: pa.DataType | None = None) -> pa.Arr
 def _images(files: Sequence[bytes], names: Sequence[str], suffix: str) -> pa.Array:
     paths = _strings([(name + suffix).encode() for name in names])
     return pa.StructArray.from_arrays([_strings(files, pa.binary()), paths], fields=list(_IMAGE))
-
-
-def _records(lists: Sequence[Any], parts: Sequence[pa.Array], kind: pa.StructType) -> pa.Array:
-    return pa.ListArray.from_arrays(
-        _numbers(_offsets(lists)), pa.StructArray.from_arrays(parts, fields=list(kind))
-    )
 
 
 def _matrices(matrices: Sequence[Any]) -> pa.Array:

@@ -2,15 +2,30 @@
 
 import json
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from synthgen.core.errors import UserError
 from synthgen.core.files import fingerprint
 from synthgen.shards.store import Store
 
-LINES_FORMAT, PAGES_FORMAT = 1, 2
 MANIFEST = "manifest.json"
 SPLITS = ("train", "validation", "test")
+
+
+class RowKind(NamedTuple):
+    """How sets of lines and sets of pages differ. The numbers count rows."""
+
+    format_version: int
+    unit: str
+    command: str
+    per_group: int
+    per_shard: int
+    most_per_shard: int
+    on_card: int
+
+
+LINES = RowKind(1, "line", "render", per_group=100, per_shard=1000, most_per_shard=20_000, on_card=8)
+PAGES = RowKind(2, "page", "pages", per_group=10, per_shard=50, most_per_shard=1000, on_card=3)
 
 
 def json_form(value: Any) -> Any:
@@ -56,23 +71,19 @@ class Manifest:
     alphabet: str = ""
     characters: int = 0
     shards: list[ShardRecord] = field(default_factory=list)
-    format_version: int = LINES_FORMAT
+    format_version: int = LINES.format_version
 
     @property
     def holds_pages(self) -> bool:
-        return self.format_version == PAGES_FORMAT
+        return self.format_version == PAGES.format_version
+
+    @property
+    def kind(self) -> RowKind:
+        return PAGES if self.holds_pages else LINES
 
     @property
     def unit(self) -> str:
-        return "page" if self.holds_pages else "line"
-
-    @property
-    def command(self) -> str:
-        return "pages" if self.holds_pages else "render"
-
-    @property
-    def group_rows(self) -> int:
-        return 10 if self.holds_pages else 100
+        return self.kind.unit
 
     def identity(self) -> dict[str, Any]:
         """Everything that decides a shard's bytes. The number of lines does not."""
@@ -103,7 +114,7 @@ class Manifest:
     def read(cls, store: Store) -> "Manifest":
         try:
             fields = json.loads(store.read(MANIFEST))
-            if fields["format_version"] > PAGES_FORMAT:
+            if fields["format_version"] > PAGES.format_version:
                 raise UserError(f"{store} was written by a newer synthgen. Upgrade to read it.")
             return replace(cls(**fields), shards=[ShardRecord(**shard) for shard in fields["shards"]])
         except (FileNotFoundError, NotADirectoryError):
@@ -121,6 +132,6 @@ class Manifest:
         manifest = cls.read(store)
         if not manifest.complete:
             raise UserError(
-                f"{store} is unfinished. Run its `synthgen {manifest.command}` command again to finish it."
+                f"{store} is unfinished. Run its `synthgen {manifest.kind.command}` command again to finish it."
             )
         return manifest

@@ -1,28 +1,27 @@
-"""Lines without shards: one text as a picture, or an endless set."""
+"""The rows that `render` would write, made on demand and without shards."""
 
 import functools
 import operator
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict, cast
+from typing import Any, Generic, NotRequired, TypedDict, TypeVar, cast
 
-import cv2
 import numpy as np
 from PIL import Image
 
-from synthgen.core.errors import UserError
 from synthgen.core.files import fingerprint
-from synthgen.core.randomness import Floats, Ints, Pixels, key_of
+from synthgen.core.randomness import Floats, Ints, Pixels
 from synthgen.core.recipe import Recipe
-from synthgen.lines.inputs import InputOptions, Locations, resolve, resolve_fonts, resolve_papers
-from synthgen.lines.renderer import LineRenderer, pen_joins
-from synthgen.lines.samples import DatasetConfig, LineSampler
-from synthgen.pages.preview import draw_samples
-from synthgen.shards.reader import Row
-from synthgen.text.cleaning import normalise
+from synthgen.documents.regions import Region
+from synthgen.lines.inputs import InputOptions, Locations, resolve
+from synthgen.lines.renderer import LineSample, decode
+from synthgen.lines.samples import DatasetConfig, LineSampler, Sample, Sampler
+from synthgen.pages.samples import PageSample, PageSampler
+from synthgen.shards.reader import PageRow, Row
 
-LONGEST_TEXT = 1000
+Item = TypeVar("Item")
 
 
 class Line(TypedDict):
@@ -40,13 +39,17 @@ class Line(TypedDict):
     mask: NotRequired[Pixels]
 
 
-class SyntheticLines:
-    """The lines that `render` would write, made on demand. Endless unless given a `length`.
+class Page(TypedDict):
+    image: Pixels
+    text: str
+    """With layout tags."""
+    layout: str
+    regions: list[Region]
 
-    >>> lines = SyntheticLines(recipe="notebook")
-    >>> lines[7]["text"], lines[7]["image"].shape
-    >>> loader = torch.utils.data.DataLoader(lines, batch_size=32, num_workers=4)
-    """
+
+class _OnDemand(ABC, Generic[Sample, Item]):
+    _sampler_class: type[Sampler[Sample]]
+    _preview_count: int
 
     def __init__(
         self,
@@ -62,43 +65,63 @@ class SyntheticLines:
         offline: bool = False,
     ) -> None:
         self.recipe, self._length = Recipe.of(recipe), sys.maxsize if length is None else length
-        self._plan = DatasetConfig(
-            self.recipe, resolve(InputOptions(fonts, corpus, exclude, paper, lang, offline)), seed
-        )
-        self.alphabet = self.sampler.supply.alphabet
-        """Every character that a label can hold."""
-        self.words = sum(corpus.words for corpus in self._plan.inputs.corpora)
+        inputs = resolve(InputOptions(fonts, corpus, exclude, paper, lang, offline))
+        self._config = DatasetConfig(self.recipe, inputs, seed)
+        self.alphabet = self._sampler.alphabet
+        """Every character that a line can hold."""
+        self.words = sum(corpus.words for corpus in inputs.corpora)
         """The size of the text, which repeats once it is used up."""
-        self.fingerprint = fingerprint([self.recipe.to_toml(), self._plan.inputs.describe(), seed])
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint([self.recipe.to_toml(), self._config.inputs.describe(), self._config.seed])
 
     @functools.cached_property
-    def sampler(self) -> LineSampler:
-        return LineSampler(self._plan)
+    def _sampler(self) -> Sampler[Sample]:
+        return self._sampler_class(self._config)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "sampler"}
+        return {name: value for name, value in vars(self).items() if name != "_sampler"}
 
     def __len__(self) -> int:
         return self._length
 
-    def __iter__(self) -> Iterator[Line]:
+    def __iter__(self) -> Iterator[Item]:
         return map(self.__getitem__, range(self._length))
 
-    def __getitem__(self, index: int) -> Line:
-        text, source, writer, written = self.sampler.sample(range(self._length)[operator.index(index)])
-        line = Line(
-            image=_decode(written.jpeg),
-            text=text,
-            width=written.width,
-            font=written.font,
-            writer=writer,
-            source=source,
-        )
-        if written.character_boxes is not None and written.word_boxes is not None:
-            line["character_boxes"], line["word_boxes"] = written.character_boxes, written.word_boxes
-            line["baseline"] = written.baseline
-        if written.mask:
-            line["mask"] = _decode(written.mask)
+    def __getitem__(self, index: int) -> Item:
+        return self._decoded(self._sampler.sample(range(self._length)[operator.index(index)]))
+
+    @abstractmethod
+    def _decoded(self, sample: Sample) -> Item: ...
+
+    def text(self, index: int) -> str:
+        """The words alone, on one line, which is much quicker. They differ in the rare case that no font draws them."""
+        return self._sampler.text(index)
+
+    def preview(self, count: int | None = None) -> Image.Image:
+        """The first few on a contact sheet, with their labels."""
+        return self._sampler.preview(min(count or self._preview_count, self._length))
+
+
+class SyntheticLines(_OnDemand[LineSample, Line]):
+    """The lines that `render` would write, made on demand. Endless unless given a `length`.
+
+    >>> lines = SyntheticLines(recipe="notebook")
+    >>> lines[7]["text"], lines[7]["image"].shape
+    >>> loader = torch.utils.data.DataLoader(lines, batch_size=32, num_workers=4)
+    """
+
+    _sampler_class = LineSampler
+    _preview_count = 16
+
+    def _decoded(self, sample: LineSample) -> Line:
+        image, text, width, font, writer, source, baseline, characters, words, mask = sample
+        line = Line(image=decode(image), text=text, width=width, font=font, writer=writer, source=source)
+        if characters is not None and words is not None:
+            line["character_boxes"], line["word_boxes"], line["baseline"] = characters, words, baseline
+        if mask:
+            line["mask"] = decode(mask)
         return line
 
     def __getitems__(self, indices: Sequence[int]) -> list[Line]:
@@ -114,51 +137,30 @@ class SyntheticLines:
 
     def row(self, index: int) -> Row:
         """A line as `Shards` gives it, still encoded."""
-        sample = self.sampler.sample(index)
-        return Row(sample.written.jpeg, sample.text, sample.written.width)
-
-    def text(self, index: int) -> str:
-        """A line's label alone, which is much quicker. It differs in the rare case that no font draws it."""
-        return self.sampler.text(index)
-
-    def preview(self, count: int = 16) -> Image.Image:
-        """The first lines on a labelled contact sheet."""
-        return draw_samples(self.sampler, min(count, self._length))
+        line = self._sampler.sample(index)
+        return Row(line.image, line.text, line.width)
 
 
-def render_text(
-    text: str,
-    *,
-    recipe: Recipe | str | Path | None = None,
-    seed: int = 0,
-    fonts: str | Path | None = None,
-    paper: str | Path | None = None,
-) -> Image.Image:
-    """One line of text in one writer's hand. Each seed is another writer. It never downloads.
+class SyntheticPages(_OnDemand[PageSample, Page]):
+    """The pages that `render` would write, made on demand. It takes the arguments of `SyntheticLines`.
 
-    >>> render_text("Dear Ms Okafor,", seed=3).save("line.png")
+    >>> page = SyntheticPages(recipe="notebook")[7]
+    >>> page["image"].shape, page["regions"][0].lines[0].polygon
     """
-    text = normalise(text)
-    if not 0 < len(text) <= LONGEST_TEXT:
-        raise UserError(f"The text must have from 1 to {LONGEST_TEXT} characters.")
-    scribe = _scribe(recipe, fonts, paper)
-    written = scribe.write(text, scribe.coverage.of(text), key_of(seed))
-    if not written:
-        lacking = " ".join(sorted(c for c in set(text) if not scribe.coverage.of(c)))
-        raise UserError(
-            f"No one font draws all of the text{f': they lack {lacking}' if lacking else ''}. Add fonts."
+
+    _sampler_class = PageSampler
+    _preview_count = 6
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint([super().fingerprint, self.recipe.to_toml(pages=True)])
+
+    def _decoded(self, sample: PageSample) -> Page:
+        return Page(
+            image=decode(sample.image), text=sample.text, layout=sample.layout, regions=list(sample.regions)
         )
-    return Image.fromarray(_decode(written.jpeg))
 
-
-@functools.lru_cache(4)
-def _scribe(
-    recipe: Recipe | str | Path | None, fonts: str | Path | None, paper: str | Path | None
-) -> LineRenderer:
-    recipe, found = Recipe.of(recipe), resolve_fonts(fonts, fetch=False)
-    return LineRenderer(recipe, found, resolve_papers(paper), pen_joins(found, recipe))
-
-
-def _decode(file: bytes) -> Pixels:
-    pixels = np.asarray(cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_UNCHANGED), np.uint8)
-    return pixels if pixels.ndim == 2 else np.ascontiguousarray(pixels[:, :, ::-1])
+    def row(self, index: int) -> PageRow:
+        """A page as `Shards` gives it, still encoded."""
+        page = self._sampler.sample(index)
+        return PageRow(page.image, page.width, page.height, page.regions)

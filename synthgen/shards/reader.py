@@ -50,7 +50,7 @@ class Shards:
         self.alphabet = self.manifest.alphabet
         self.height: int = self.manifest.recipe["height"]
         self.fingerprint = fingerprint([record.sha256 for record in self.records])
-        groups = (-(-record.rows // self.manifest.group_rows) for record in self.records)
+        groups = (-(-record.rows // self.manifest.kind.per_group) for record in self.records)
         self._first_groups = list(itertools.accumulate(groups, initial=0))
         self.group_count = self._first_groups[-1]
         sizes = self._store.sizes()

@@ -3,15 +3,14 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from synthgen.documents.regions import lines_of
-from synthgen.lines.samples import LineSampler
-from synthgen.pages.samples import PageSampler
-from synthgen.shards.columns import line_schema, line_table, page_schema, page_table
-from synthgen.shards.manifest import Manifest, Shard, ShardRecord
+from synthgen.lines.samples import Sampler
+from synthgen.shards.columns import to_table
+from synthgen.shards.manifest import Shard, ShardRecord
 from synthgen.shards.store import Store
 
 RECORDS = "_records"
@@ -46,23 +45,17 @@ def save_shard(store: Store, content: bytes | memoryview, completion: Completion
 
 
 def render_shard(
-    sampler: LineSampler | PageSampler, shard: Shard, manifest: Manifest, fingerprint: str
+    sampler: Sampler[Any], schema: pa.Schema, shard: Shard, group_rows: int, fingerprint: str
 ) -> tuple[memoryview, CompletionRecord]:
-    schema = (page_schema if manifest.holds_pages else line_schema)(sampler.plan.recipe.labels)
     sink, alphabet, characters, stop = pa.BufferOutputStream(), set[str](), 0, shard.first + shard.rows
     options = {"compression": "none", "use_dictionary": False, "write_statistics": ["width"]}
     with pq.ParquetWriter(sink, schema, write_page_checksum=True, **options) as writer:
-        for first in range(shard.first, stop, manifest.group_rows):
-            indices = range(first, min(first + manifest.group_rows, stop))
+        for first in range(shard.first, stop, group_rows):
+            indices = range(first, min(first + group_rows, stop))
             names = [f"{shard.split}-{index:09d}" for index in indices]
-            if isinstance(sampler, PageSampler):
-                pages = list(map(sampler.sample, indices))
-                writer.write_table(page_table(pages, names, schema))
-                text = "".join(line.text for page in pages for line in lines_of(page.regions))
-            else:
-                lines = list(map(sampler.sample, indices))
-                writer.write_table(line_table(lines, names, schema))
-                text = "".join(line.text for line in lines)
+            samples = list(map(sampler.sample, indices))
+            writer.write_table(to_table(samples, names, schema))
+            text = "".join(sample.written for sample in samples)
             alphabet.update(text)
             characters += len(text)
     content = memoryview(sink.getvalue())

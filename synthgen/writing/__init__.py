@@ -1,1 +1,1 @@
-"""From glyphs to ink: a writer's geometry, then one rasterisation."""
+"""From text to ink: the hands, a writer's geometry, then one rasterisation."""

@@ -22,33 +22,38 @@ _JOINING = re.compile(
 _NO_X_HEIGHT = re.compile("[\u0590-\u1cff\u2e80-\ud7ff\uf900-\ufefc\U00020000-\U0003ffff]")
 
 
-class Typesetter:
+class FontHand:
+    """A `Hand` that fills the outlines of a font."""
+
+    def __init__(self, font: Font, faces: "FaceCache") -> None:
+        self.name, self.characters, self._font, self._faces = font.name, font.audit.characters, font, faces
+
+    def write(self, text: str, style: Style, habits: int, key: int) -> VectorLine | None:
+        face, audit = self._faces.open(self._font), self._font.audit
+        glyphs, shaped = shape(face.font, text)
+        table, proportions = face.table, face.proportions
+        if not table.known.issuperset(glyphs):
+            size = len(table.points)
+            table.load(glyphs)
+            if len(table.points) > size:
+                self._faces.trim()
+        if not text.isascii() and _NO_X_HEIGHT.search(text):
+            proportions = proportions._replace(latin_like=False, joining=bool(_JOINING.search(text)))
+        # Letters that must touch are moved only by the bending of the whole line, which cannot part them.
+        freedom = 0.0 if proportions.joining else 0.5 if audit.joined else 1.0
+        points, owners = _set(
+            table.points, table.spans, shaped, code_points(text), audit.unit, freedom, style, habits, key
+        )
+        return VectorLine(points, owners, proportions, filled=True) if len(points) else None
+
+
+class FaceCache:
     """Keeps the outlines of recently used fonts, within a fixed memory."""
 
     def __init__(self) -> None:
         self._faces: OrderedDict[tuple[str, int], _Face] = OrderedDict()
 
-    def set(self, text: str, font: Font, style: Style, hand: int, key: int) -> VectorLine | None:
-        """None if shaping shows that the font leaves part of this text undrawn after all."""
-        face = self._face(font)
-        glyphs, shaped = shape(face.font, text)
-        if not face.table.known.issuperset(glyphs):
-            size = len(face.table.points)
-            face.table.load(glyphs)
-            if len(face.table.points) > size:
-                self._forget_old_fonts()
-        build = face.build
-        if not text.isascii() and _NO_X_HEIGHT.search(text):
-            build = build._replace(latin_like=False, joining=bool(_JOINING.search(text)))
-        # Letters that must touch are moved only by the bending of the whole line, which cannot part them.
-        freedom = 0.0 if build.joining else 0.5 if font.audit.joined else 1.0
-        table = face.table
-        points, owners = _set(
-            table.points, table.spans, shaped, code_points(text), font.audit.unit, freedom, style, hand, key
-        )
-        return VectorLine(points, owners, build, True) if len(points) else None
-
-    def _face(self, font: Font) -> "_Face":
+    def open(self, font: Font) -> "_Face":
         name = font.sha256, font.index
         if name not in self._faces:
             self._faces[name] = _Face(font)
@@ -57,7 +62,7 @@ class Typesetter:
         self._faces.move_to_end(name)
         return self._faces[name]
 
-    def _forget_old_fonts(self) -> None:
+    def trim(self) -> None:
         total = sum(len(face.table.points) for face in self._faces.values())
         while total > MOST_POINTS:
             total -= len(self._faces.popitem(last=False)[1].table.points)
@@ -68,7 +73,7 @@ class _Face:
         audit = font.audit
         self.font = font.open()
         self.table = GlyphTable(self.font, audit.unit)
-        self.build = Proportions(
+        self.proportions = Proportions(
             audit.pitch, audit.ascender, audit.descender, audit.slant, audit.radius, True
         )
 
@@ -82,7 +87,7 @@ def _set(
     unit: float,
     freedom: float,
     style: Style,
-    hand: int,
+    habits: int,
     key: int,
 ) -> tuple[Floats, Ints]:
     count = shaped.shape[1]
@@ -112,8 +117,8 @@ def _set(
             offset += shaped[ADVANCE, i] / unit
         own_key = subkey(key, first)
         if used > start:
-            habit_key = subkey(hand, -1 - shaped[GLYPH, first])
-            pen += stop_gap(codes, cluster, style, hand) * freedom
+            habit_key = subkey(habits, -1 - shaped[GLYPH, first])
+            pen += stop_gap(codes, cluster, style, habits) * freedom
             advance = vary_letter(points[start:used], advance, pen, freedom, style, habit_key, own_key)
             pen += advance + letter_gap(style, own_key) * freedom**2
         elif codes[cluster] == 32:

@@ -42,10 +42,10 @@ def letter_gap(style: Style, key: int) -> float:
 
 
 @compiled
-def stop_gap(codes: Codes, index: int, style: Style, hand: int) -> float:
+def stop_gap(codes: Codes, index: int, style: Style, habits: int) -> float:
     """Many writers leave a little room before a comma, a full stop and their kin."""
     is_stop = codes[index] in (33, 44, 46, 58, 59, 63) and (index + 1 == len(codes) or codes[index + 1] == 32)
-    return float(is_stop * 0.35 * style[0].word_spacing * uniform(hand, -5000) ** 2)
+    return float(is_stop * 0.35 * style[0].word_spacing * uniform(habits, -5000) ** 2)
 
 
 @compiled

@@ -1,6 +1,6 @@
-"""The forms in pen_alphabet.txt, as arrays for compiled code."""
+"""Reading a pen alphabet's file into arrays for compiled code. alphabets/latin.txt explains the format."""
 
-import functools
+import re
 import unicodedata
 from collections import defaultdict
 from pathlib import Path
@@ -9,37 +9,45 @@ from typing import NamedTuple
 import numpy as np
 
 from synthgen.core.randomness import Floats, Ints
+from synthgen.writing.vector_line import Proportions
 
 FLAGS = 2
 """A knot is (x, y, flags)."""
 CORNER, LIFT, LEAD_IN, LEAD_OUT, LATE = 1, 2, 4, 8, 16
 START, STOP, JOINS_BEFORE, JOINS_AFTER, PRINTED, CURSIVE, WIDTH, TOP = range(8)
 """The columns of a form. PRINTED and CURSIVE are its weights for each kind of writer."""
-FIRST_FORM, LAST_FORM, ACCENT = range(3)
-"""The columns of a letter."""
-CODE_POINTS = 0x2300
+FIRST_FORM, LAST_FORM, ACCENT, SMALL, DOTLESS, BELOW = range(6)
+"""The columns of a letter. ACCENT is a code point, and BELOW says that this accent hangs from the foot."""
+_SETTINGS = {
+    "small": "",
+    "accented": "",
+    "dotted": "",
+    "pitch": "0.92",
+    "ascender": "0.9",
+    "descender": "0.8",
+}
+_FORM = re.compile(r"(\S+) ([pcb][\d.]+) (<|>|<>|-) (.+)")
+_BELOW_CLASSES = (202, 220)  # Unicode's combining classes
 
 
 class PenAlphabet(NamedTuple):
     knots: Floats
     forms: Floats
     letters: Ints
+    """A row for each code point, up to the highest in the file."""
     characters: frozenset[str]
+    proportions: Proportions
 
 
-@functools.cache
-def pen_alphabet() -> PenAlphabet:
-    rows = defaultdict(list)
-    for line in Path(__file__).with_suffix(".txt").read_text(encoding="utf-8").splitlines():
-        if line and not line.startswith("#"):
-            names, *row = line.split(" ", 3)
-            for character in chr(int(names[2:], 16)) if names.startswith("U+") else names:
-                rows[character].append(row)
+def read_pen_alphabet(path: Path) -> PenAlphabet:
+    settings, rows = _parse(path)
+    characters = {" ", *settings["accented"], *(c for c in rows if not unicodedata.combining(c))}
     knots: list[list[float]] = []
     forms: list[list[float]] = []
-    letters = np.zeros((CODE_POINTS, 3), np.int32)
+    letters = np.zeros((ord(max(characters | rows.keys())) + 1, BELOW + 1), np.int32)
     for character, variants in rows.items():
-        letters[ord(character)] = len(forms), len(forms) + len(variants), 0
+        letters[ord(character), :ACCENT] = len(forms), len(forms) + len(variants)
+        letters[ord(character), BELOW] = unicodedata.combining(character) in _BELOW_CLASSES
         for kind, joins, strokes in variants:
             own = _knots(strokes)
             width, top = (0.0, 0.0) if unicodedata.combining(character) else _align(own, character.islower())
@@ -48,15 +56,41 @@ def pen_alphabet() -> PenAlphabet:
                 [len(knots), len(knots) + len(own), "<" in joins, ">" in joins, *weights, width, top]
             )
             knots += own
-    characters = {character for character in rows if not unicodedata.combining(character)}
-    for code in range(0xC0, 0x180):
-        base, *accents = list(unicodedata.normalize("NFD", chr(code)))
-        if len(accents) == 1 and base in rows and accents[0] in rows and chr(code) not in "ďťľĽģ":
-            letters[code] = *letters[ord(base), :2], ord(accents[0])
-            characters.add(chr(code))
+    for character in settings["accented"]:
+        parts = unicodedata.normalize("NFD", character)
+        if len(parts) != 2 or not rows.keys() >= set(parts):
+            raise ValueError(
+                f"{path.name} cannot make {character} from one of its forms and one of its accents."
+            )
+        letters[ord(character), :SMALL] = *letters[ord(parts[0]), :ACCENT], ord(parts[1])
+        letters[ord(character), DOTLESS] = parts[0] in settings["dotted"]
+    for character in characters:
+        letters[ord(character), SMALL] = (
+            character in settings["small"] if settings["small"] else character.islower()
+        )
+    pitch, ascender, descender = (float(settings[name]) for name in ("pitch", "ascender", "descender"))
+    proportions = Proportions(pitch, ascender, descender, slant=0.0, radius=0.01, latin_like=True)
     return PenAlphabet(
-        np.array(knots, np.float32), np.array(forms, np.float32), letters, frozenset(characters | {" "})
+        np.array(knots, np.float32), np.array(forms, np.float32), letters, frozenset(characters), proportions
     )
+
+
+def _parse(path: Path) -> tuple[dict[str, str], dict[str, list[list[str]]]]:
+    """The settings, and for each character the kind, joins and strokes of its forms."""
+    settings, rows = dict(_SETTINGS), defaultdict(list)
+    for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
+        if not line or line.startswith("#"):
+            continue
+        name, _, value = line.partition(" = ")
+        if name in settings:
+            settings[name] = value
+        elif form := _FORM.fullmatch(line):
+            names, *row = form.groups()
+            for character in chr(int(names[2:], 16)) if names.startswith("U+") else names:
+                rows[character].append(row)
+        else:
+            raise ValueError(f"Line {number} of {path.name} is neither a form nor a setting.")
+    return settings, dict(rows)
 
 
 def _knots(strokes: str) -> list[list[float]]:

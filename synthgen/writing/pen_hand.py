@@ -1,4 +1,6 @@
-"""Writing a line with the pen alphabet: each writer picks forms, reshapes them, and joins some of them."""
+"""Writing a line with a pen alphabet: each writer picks forms, reshapes them, and joins some of them."""
+
+from pathlib import Path
 
 import numpy as np
 
@@ -8,61 +10,75 @@ from synthgen.fonts.outlines import COLUMNS, LAST, RADIUS, X, Y
 from synthgen.text.cutting import Codes, code_points
 from synthgen.writing import pen_alphabet as table
 from synthgen.writing.letters import letter_gap, stop_gap, vary_letter, word_gap
-from synthgen.writing.pen_alphabet import CORNER, FLAGS, LATE, LEAD_IN, LEAD_OUT, LIFT, pen_alphabet
-from synthgen.writing.vector_line import Proportions, VectorLine
+from synthgen.writing.pen_alphabet import CORNER, FLAGS, LATE, LEAD_IN, LEAD_OUT, LIFT, read_pen_alphabet
+from synthgen.writing.vector_line import VectorLine
 
 F = np.float32
-BUILD = Proportions(pitch=0.92, ascender=0.9, descender=0.8, slant=0.0, radius=0.01, latin_like=True)
 OWNER = 3
-MOST_KNOTS, MOST_STEPS = 32, 6  # for one letter, and between two knots
-CEDILLA = 0x327
+MOST_STEPS = 6  # between two knots
 
 
-def write_with_pen(text: str, style: Style, hand: int, key: int) -> VectorLine | None:
-    """`hand` keys the writer's habits and `key` the chances of this line. None if a character is lacking."""
-    alphabet = pen_alphabet()
-    if not alphabet.characters.issuperset(text):
-        return None
-    tables = alphabet.knots, alphabet.forms, alphabet.letters
-    return VectorLine(*_write(*tables, code_points(text), style, hand, key), BUILD, False)
+class PenHand:
+    """A `Hand` that follows the strokes of a pen alphabet."""
+
+    def __init__(self, name: str, path: Path) -> None:
+        self.name, self._alphabet = name, read_pen_alphabet(path)
+        self.characters = self._alphabet.characters
+        sizes = self._alphabet.forms[:, table.STOP] - self._alphabet.forms[:, table.START]
+        self._most_knots = 2 * int(sizes.max()) + 1  # a form, an accent and a lead-in stroke
+
+    def write(self, text: str, style: Style, habits: int, key: int) -> VectorLine | None:
+        if not self.characters.issuperset(text):
+            return None
+        knots, forms, letters, _, proportions = self._alphabet
+        points, owners = _write(
+            knots, forms, letters, self._most_knots, code_points(text), style, habits, key
+        )
+        return VectorLine(points, owners, proportions, filled=False)
 
 
 @compiled
 def _write(
-    knots: Floats, forms: Floats, letters: Ints, codes: Codes, style: Style, hand: int, key: int
+    knots: Floats,
+    forms: Floats,
+    letters: Ints,
+    most_knots: int,
+    codes: Codes,
+    style: Style,
+    habits: int,
+    key: int,
 ) -> tuple[Floats, Ints]:
     writer, count = style[0], len(codes)
-    chosen = _choose_forms(forms, letters, codes, writer.joins, hand, key)
+    chosen = _choose_forms(forms, letters, codes, writer.joins, habits, key)
     # Dots and bars are kept apart from the path, so that they do not interrupt a join.
-    path, late = np.empty((2, count * MOST_KNOTS, 4), np.float32)
-    letter = np.empty((MOST_KNOTS, 4), np.float32)
+    path, late = np.empty((2, count * most_knots, 4), np.float32)
+    letter = np.empty((most_knots, 4), np.float32)
     on_path, on_late, pen, joined, in_word = 0, 0, 0.0, False, 0
-    lead_ins = writer.joins * (2 * uniform(hand, -1001) - 1.2)
+    lead_ins = writer.joins * (2 * uniform(habits, -1001) - 1.2)
     for i in range(count):
         own_key = subkey(key, i)
         if codes[i] == 32:
             pen, in_word = pen + word_gap(style, own_key), 0
             continue
-        form, habit_key = forms[chosen[i]], subkey(hand, -1 - chosen[i])
+        form, habit_key = forms[chosen[i]], subkey(habits, -1 - chosen[i])
         joins = (
             i + 1 < count
             and codes[i + 1] != 32
-            and _joins(forms, chosen[i], chosen[i + 1], style, hand, own_key)
+            and _joins(forms, chosen[i], chosen[i + 1], style, habits, own_key)
         )
         accent = letters[codes[i], table.ACCENT]
-        dotless = accent > 0 and letters[codes[i], table.FIRST_FORM] in (letters[105, 0], letters[106, 0])
+        dotless = letters[codes[i], table.DOTLESS] > 0
         size = _copy_form(knots, form, joined, joins, dotless, letter)
         if accent:
-            size = _add_accent(
-                knots, forms[letters[accent, table.FIRST_FORM]], form, accent == CEDILLA, letter, size
-            )
-        small = 97 <= codes[i] <= 122
+            below = letters[accent, table.BELOW] > 0
+            size = _add_accent(knots, forms[letters[accent, table.FIRST_FORM]], form, below, letter, size)
+        small = letters[codes[i], table.SMALL] > 0
         _reshape(letter[:size], style, in_word if small else 0, habit_key, own_key)
         vary_letter(letter[:size], form[table.WIDTH], 0.0, 1.0, style, habit_key, own_key)
         if small and not in_word and form[table.JOINS_BEFORE] and uniform(habit_key, 25) < lead_ins:
             path[on_path, X], path[on_path, Y], path[on_path, FLAGS], path[on_path, OWNER] = pen, 0.05, 0, i
             on_path, pen = on_path + 1, pen + 0.3
-        pen = _move_to(letter[:size], pen + stop_gap(codes, i, style, hand), small)
+        pen = _move_to(letter[:size], pen + stop_gap(codes, i, style, habits), small)
         pen += max(letter_gap(style, own_key) + 0.04 + 0.8 * writer.stroke_width, 0.06)
         for j in range(size):
             if int(letter[j, FLAGS]) & LATE:
@@ -74,9 +90,9 @@ def _write(
         path[on_path - 1, FLAGS] = int(path[on_path - 1, FLAGS]) & ~LIFT | (0 if joins else LIFT)
         joined, in_word = joins, in_word + 1
     points, owners = _trace(
-        np.concatenate((path[:on_path], late[:on_late])), 0.85 + 0.35 * uniform(hand, -1000)
+        np.concatenate((path[:on_path], late[:on_late])), 0.85 + 0.35 * uniform(habits, -1000)
     )
-    _swing(points, style, subkey(hand, -1002), subkey(key, -1002))
+    _swing(points, style, subkey(habits, -1002), subkey(key, -1002))
     return points, owners
 
 
@@ -97,10 +113,10 @@ def _move_to(letter: Floats, pen: float, small: bool) -> float:
 
 
 @compiled
-def _swing(points: Floats, style: Style, hand: int, key: int) -> None:
+def _swing(points: Floats, style: Style, habits: int, key: int) -> None:
     """A moving hand rounds corners, and goes up beside its way down: sharp turns open, or become loops."""
     writer = style[0]
-    rounding = F(min(0.25 * writer.haste * uniform(hand, 0), 0.4))
+    rounding = F(min(0.25 * writer.haste * uniform(habits, 0), 0.4))
     habit, curl = writer.curl, F(0)
     before_x = before_y = F(0)
     for i in range(len(points)):
@@ -116,13 +132,13 @@ def _swing(points: Floats, style: Style, hand: int, key: int) -> None:
 
 
 @compiled
-def _choose_forms(forms: Floats, letters: Ints, codes: Codes, joins: float, hand: int, key: int) -> Ints:
+def _choose_forms(forms: Floats, letters: Ints, codes: Codes, joins: float, habits: int, key: int) -> Ints:
     """A writer has one usual form of each letter, and now and then uses a second."""
     chosen, cursive = np.zeros(len(codes), np.int32), min(max(joins, 0.0), 1.0)
     for i, code in enumerate(codes):
         first, last = letters[code, table.FIRST_FORM], letters[code, table.LAST_FORM]
         total = 0.0
-        draw = subkey(subkey(hand, -2000), 2 * first + (uniform(subkey(key, i), 20) < 0.15))
+        draw = subkey(subkey(habits, -2000), 2 * first + (uniform(subkey(key, i), 20) < 0.15))
         for form in range(first, last):
             weight = forms[form, table.PRINTED] * (1 - cursive) + forms[form, table.CURSIVE] * cursive
             total += weight
@@ -132,10 +148,10 @@ def _choose_forms(forms: Floats, letters: Ints, codes: Codes, joins: float, hand
 
 
 @compiled
-def _joins(forms: Floats, form: int, following: int, style: Style, hand: int, own_key: int) -> bool:
+def _joins(forms: Floats, form: int, following: int, style: Style, habits: int, own_key: int) -> bool:
     if not (forms[form, table.JOINS_AFTER] and forms[following, table.JOINS_BEFORE]):
         return False
-    habit = uniform(subkey(hand, -3000), form) + uniform(subkey(hand, -4000), following)
+    habit = uniform(subkey(habits, -3000), form) + uniform(subkey(habits, -4000), following)
     return bool(0.3 * habit + 0.4 * uniform(own_key, 21) < style[0].joins)
 
 

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from synthgen.core.randomness import Floats, Ints
+from synthgen.fonts.raster import fill_outlines
+from synthgen.writing.strokes import draw_strokes
 
 
 class Proportions(NamedTuple):
@@ -33,3 +35,7 @@ class VectorLine(NamedTuple):
     proportions: Proportions
     filled: bool
     """Whether the points are outlines to fill, or the path of a pen."""
+
+    def rasterise(self, height: int, width: int) -> Floats:
+        """The ink, once the points have been moved to pixels."""
+        return (fill_outlines if self.filled else draw_strokes)(self.points, height, width)

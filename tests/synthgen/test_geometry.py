@@ -16,11 +16,12 @@ from synthgen.core.randomness import permute
 from synthgen.core.style import StyleSampler
 from synthgen.fonts.audit import draw_plainly
 from synthgen.fonts.outlines import COLUMNS, LAST, RADIUS
-from synthgen.fonts.raster import draw_strokes, fill_outlines
-from synthgen.writing.font_hand import Typesetter
+from synthgen.fonts.raster import fill_outlines
+from synthgen.writing.font_hand import FaceCache, FontHand
 from synthgen.writing.geometry import place
-from synthgen.writing.pen_alphabet import pen_alphabet
-from synthgen.writing.pen_hand import write_with_pen
+from synthgen.writing.hands import ALPHABETS
+from synthgen.writing.pen_hand import PenHand
+from synthgen.writing.strokes import draw_strokes
 
 EXTREME = {
     "writer": {
@@ -73,16 +74,12 @@ def test_outlines_match_freetype():
 @pytest.mark.parametrize("height", [24, 64, 200])
 def test_nothing_is_clipped_whatever_the_writer(height):
     fonts, styles = synthgen.check_fonts(bundled_folder("fonts")), StyleSampler(Recipe().updated(EXTREME))
-    typesetter = Typesetter()
+    faces, pen = FaceCache(), PenHand("Latin", ALPHABETS / "latin.txt")
     for key in range(300):
         text, style = random.Random(key).choice(["Égypt (fj), Q", ".", "ace", "_"]), styles.draw(key)
-        marks = (
-            write_with_pen(text, style, key, key)
-            if key % 2
-            else typesetter.set(text, fonts[key % 8], style, key, key)
-        )
-        frame = place(marks, style, height, key)
-        middles, reach = marks.points[:, :2], marks.points[:, RADIUS, None]
+        line = (pen if key % 2 else FontHand(fonts[key // 2 % 8], faces)).write(text, style, key, key)
+        frame = place(line, style, height, key)
+        middles, reach = line.points[:, :2], line.points[:, RADIUS, None]
         assert (middles - reach).min() >= -1e-3 and (
             (middles + reach).max(0) <= (frame.width + 1e-3, height + 1e-3)
         ).all()
@@ -112,14 +109,6 @@ def test_boxes_mask_and_baseline_agree_with_the_picture(bare, pen):
         sitting = line["character_boxes"][[character in "aceo" for character in line["text"]]]
         level = np.interp(sitting[:, [0, 2]].mean(1), *line["baseline"].T)
         assert len(sitting) < 5 or abs(np.median(sitting[:, 3] - level)) < 7
-
-
-def test_every_character_of_the_pen_alphabet_leaves_ink(bare):
-    styles = StyleSampler(bare)
-    for character in sorted(pen_alphabet().characters - {" "}):
-        for key in range(8):
-            marks = write_with_pen(f"a{character}a", styles.draw(key), key, key)
-            assert (marks.owners == 1).any() and np.isfinite(marks.points).all()
 
 
 @pytest.mark.parametrize("pen", [0, 1])

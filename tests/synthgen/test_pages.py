@@ -14,9 +14,7 @@ from lxml import etree
 import synthgen
 from synthgen import TOP, PageLine, Recipe, Region, SyntheticPages, UserError
 from synthgen.core.recipe import LAYOUT_NAMES
-from synthgen.core.style import StyleSampler
 from synthgen.documents.regions import untagged
-from synthgen.writing.pen_hand import write_with_pen
 
 SMALL = {"lines": [3, 9], "line_length": [15, 35]}
 
@@ -105,18 +103,6 @@ def test_text_runs_on_from_line_to_line_and_no_page_repeats_another(bare, number
     assert len(set(words)) == len(words)
     assert np.mean([(a, w + 1) == after for (a, w), after in itertools.pairwise(numbers)]) > 0.85
     assert pages.text(5) == untagged(pages[5]["text"])
-
-
-def test_one_hand_keeps_its_letter_forms_from_line_to_line():
-    style = StyleSampler(Recipe().updated({"writer": {"glyph_variation": 0, "haste": 0, "joins": -1}})).draw(
-        1
-    )
-
-    def shape(hand, line):
-        return write_with_pen("g", style, hand, line).points[:, :2].round(2).tobytes()
-
-    assert len({shape(7, line) for line in range(20)}) <= 2  # the usual form, and now and then a second
-    assert len({shape(hand, 7) for hand in range(20)}) == 20
 
 
 def test_writing_follows_the_ruling(bare):

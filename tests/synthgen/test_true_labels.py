@@ -8,7 +8,7 @@ import synthgen
 from synthgen import SyntheticLines, UserError
 from synthgen.fonts.choice import related_groups
 from synthgen.fonts.shaping import shape
-from synthgen.writing.font_hand import Typesetter
+from synthgen.writing.font_hand import FontHand
 
 LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.,"
 BEH, ALEF, KA, SSA, VIRAMA = "\u0628", "\u0627", "\u0915", "\u0937", "\u094d"
@@ -192,7 +192,7 @@ def test_workers_do_not_repeat_each_other_and_repeats_are_reported(numbered_corp
 
 def test_text_that_never_draws_stops_with_the_cause(text_file, bare, monkeypatch):
     attempts = []
-    monkeypatch.setattr(Typesetter, "set", lambda *arguments: attempts.append(arguments))
+    monkeypatch.setattr(FontHand, "write", lambda *arguments: attempts.append(arguments))
     with pytest.raises(UserError, match="No font draws all of 'hopeless'"):
         SyntheticLines(corpus=text_file("hopeless"), recipe=bare)[0]
     assert len(attempts) < 1000

@@ -1,0 +1,49 @@
+"""A text that the caller gives, as one picture."""
+
+import functools
+from pathlib import Path
+
+from PIL import Image
+
+from synthgen.core.errors import UserError
+from synthgen.core.randomness import key_of
+from synthgen.core.recipe import Recipe
+from synthgen.lines.inputs import resolve_fonts, resolve_papers
+from synthgen.lines.renderer import LineRenderer, decode
+from synthgen.text.cleaning import normalise
+from synthgen.writing.hands import Hands, pens_allowed
+
+LONGEST_TEXT = 1000
+
+
+def render_text(
+    text: str,
+    *,
+    recipe: Recipe | str | Path | None = None,
+    seed: int = 0,
+    fonts: str | Path | None = None,
+    paper: str | Path | None = None,
+) -> Image.Image:
+    """One line of text in one writer's hand. Each seed is another writer. It never downloads.
+
+    >>> render_text("Dear Ms Okafor,", seed=3).save("line.png")
+    """
+    text = normalise(text)
+    if not 0 < len(text) <= LONGEST_TEXT:
+        raise UserError(f"The text must have from 1 to {LONGEST_TEXT} characters.")
+    renderer = _renderer(recipe, fonts, paper)
+    coverage = renderer.hands.coverage
+    if not (line := renderer.render(text, "", coverage.of(text), key_of(seed))):
+        lacking = " ".join(sorted(c for c in set(text) if not coverage.of(c)))
+        raise UserError(
+            f"No one font draws all of the text{f': they lack {lacking}' if lacking else ''}. Add fonts."
+        )
+    return Image.fromarray(decode(line.image))
+
+
+@functools.lru_cache(4)
+def _renderer(
+    recipe: Recipe | str | Path | None, fonts: str | Path | None, paper: str | Path | None
+) -> LineRenderer:
+    recipe, found = Recipe.of(recipe), resolve_fonts(fonts, fetch=False)
+    return LineRenderer(recipe, Hands(found, recipe, pens_allowed(found, recipe)), resolve_papers(paper))

@@ -1,0 +1,125 @@
+"""Fonts and pen alphabets behind one interface."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import synthgen
+from synthgen import Recipe, SyntheticLines, SyntheticPages
+from synthgen.core.files import bundled_folder
+from synthgen.core.style import StyleSampler
+from synthgen.fonts.outlines import LAST, Y
+from synthgen.writing.font_hand import FaceCache, FontHand
+from synthgen.writing.hands import PEN_ALPHABETS
+from synthgen.writing.pen_hand import PenHand
+
+CYRILLIC = """\
+accented = ё
+г b1 <> 0,0 0,10! 6,10
+е b1 <> 0,5 6,6 3,10 0,5 3,0 7,1
+о b1 <> 3,10 0,5 3,0 6,5 3,10
+т b1 <> 3,0 3,10; + 0,10 6,10
+U+0308 b1 - + -2,4.6 -1.8,3.8; + 2,4.6 2.2,3.8
+"""
+DIGITS = "0 b1 - 4,18 0,9 4,0 8,9 4,18\n1 b1 - 0,14 3,18! 3,0\n"
+STEADY = {"writer": {"glyph_variation": 0, "letter_forms": 0, "haste": 0, "joins": -1}}
+
+
+def style_of(changes, key=1):
+    return StyleSampler(Recipe().updated(changes)).draw(key)
+
+
+@pytest.fixture(params=["font", *PEN_ALPHABETS])
+def hand(request):
+    if request.param == "font":
+        return FontHand(synthgen.check_fonts(bundled_folder("fonts"))[0], FaceCache())
+    return PenHand(request.param, PEN_ALPHABETS[request.param])
+
+
+@pytest.fixture
+def latin():
+    return PenHand("Latin", PEN_ALPHABETS["pen alphabet"])
+
+
+def test_a_hand_writes_what_it_says_it_can_and_nothing_else(hand):
+    for character in (each for each in hand.characters if each.isprintable() and each != " "):
+        for key in range(8):
+            line = hand.write(f"{character} {character}", style_of({}, key), key, key)
+            assert set(line.owners) == {0, 2} and np.isfinite(line.points).all(), character
+    assert " " in hand.characters and "☃" not in hand.characters
+    assert hand.write("☃", style_of({}), 0, 0) is None
+
+
+def test_a_writer_keeps_the_forms_of_letters_from_line_to_line(hand):
+    style = style_of({"writer": STEADY["writer"] | {"letter_forms": 1}})
+    letter = min(filter(str.isalnum, hand.characters))
+
+    def shape(habits, key):
+        return hand.write(letter, style, habits, key).points[:, :2].round(2).tobytes()
+
+    assert len({shape(7, key) for key in range(20)}) <= 2  # the usual form, and now and then a second
+    assert len({shape(habits, 7) for habits in range(20)}) == 20
+
+
+def test_accents_go_above_or_below_and_replace_a_dot(latin):
+    def points(text):
+        return latin.write(text, style_of(STEADY), 3, 3).points
+
+    assert points("é")[:, Y].max() > points("e")[:, Y].max() + 0.4
+    assert points("ç")[:, Y].min() < -0.4 and points("ç")[:, Y].max() < 1.2
+    assert points("í")[:, LAST].sum() == points("i")[:, LAST].sum() == 2
+
+
+def test_another_alphabet_needs_only_a_file_and_a_name(bare, text_file, monkeypatch):
+    monkeypatch.setitem(PEN_ALPHABETS, "Cyrillic pen", text_file(CYRILLIC, "cyrillic.txt"))
+    recipe = bare.updated({"writer": {"pen_alphabet": 1}, "page": {"lines": 3, "line_length": 15}})
+    corpus = text_file("того гёте\n\nplain words\n\nжук")
+    hands = {line["text"]: line["font"] for line in SyntheticLines(recipe=recipe, corpus=corpus, length=9)}
+    assert hands.pop("жук").endswith(".ttf")
+    assert hands == {"того гёте": "Cyrillic pen", "plain words": "pen alphabet"}
+    corpus = text_file("того гёте " * 50, "pages.txt")
+    for page in SyntheticPages(recipe=recipe.updated({"page": {"manuscript": 0}}), corpus=corpus, length=3):
+        assert "гёте" in page["text"] and (page["image"] < 110).any()
+    synthgen.render(out := corpus.with_name("set"), pages=3, recipe=recipe, corpus=corpus, workers=1)
+    assert synthgen.inspect(out).fonts == {"Cyrillic pen": 3}
+
+
+def test_alphabets_that_can_write_a_line_share_it_evenly(bare, text_file, monkeypatch):
+    monkeypatch.setitem(PEN_ALPHABETS, "digits", text_file(DIGITS, "digits.txt"))
+    recipe = bare.updated({"writer": {"pen_alphabet": 0.5}})
+    hands = Counter(
+        line["font"] for line in SyntheticLines(recipe=recipe, corpus=text_file("10 01"), length=400)
+    )
+    assert 70 < hands["digits"] < 130 and 70 < hands["pen alphabet"] < 130
+
+
+def test_small_letters_of_any_script_flatten_with_haste(text_file):
+    def height(alphabet):
+        hand, style = PenHand("", text_file(alphabet)), style_of({"writer": STEADY["writer"] | {"haste": 2}})
+        line = hand.write("о" * 9, style, 1, 1)
+        return np.ptp(line.points[line.owners == 8, Y])
+
+    assert height(CYRILLIC) < 0.8 * height(CYRILLIC + "small = г")
+
+
+def test_a_form_may_have_any_number_of_knots(text_file):
+    zigzag = " ".join(f"{x / 10},{x % 2 * 10}!" for x in range(200))
+    line = PenHand("", text_file(f"m b1 - {zigzag}")).write("mmm", style_of(STEADY), 1, 1)
+    assert np.bincount(line.owners).min() >= 200
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("smal = a", "Line 3 of"), ("a 0,0 1,1", "Line 3 of"), ("accented = é", "cannot make é")],
+)
+def test_a_mistake_in_an_alphabet_is_named(text_file, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        PenHand("", text_file(DIGITS + text))
+
+
+def test_held_out_splits_have_no_pen_alphabet(bare, numbered_corpus, tmp_path):
+    recipe = bare.updated({"writer": {"pen_alphabet": 1}})
+    synthgen.render(tmp_path, lines=5, validation=5, recipe=recipe, corpus=numbered_corpus, workers=1)
+    assert synthgen.inspect(tmp_path).fonts == {"pen alphabet": 5}
+    assert "pen alphabet" not in synthgen.inspect(tmp_path, "validation").fonts
