@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from synthgen.core.commands import CommandGroup, with_options
 from synthgen.core.errors import UserError
 from synthgen.core.files import (
+    atomic_folder,
     atomic_path,
     cache_folder,
     files_below,
@@ -97,6 +98,7 @@ __all__ = [
     "SyntheticLines",
     "SyntheticPages",
     "UserError",
+    "atomic_folder",
     "atomic_path",
     "cache_folder",
     "check_fonts",

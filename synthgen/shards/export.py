@@ -2,8 +2,6 @@
 
 import itertools
 import os
-import secrets
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -14,7 +12,7 @@ from typing import TypeVar
 from tqdm import tqdm
 
 from synthgen.core.errors import UserError
-from synthgen.core.files import PARTIAL_SUFFIX, refuse_occupied, usable_cores
+from synthgen.core.files import atomic_folder, refuse_occupied, usable_cores
 from synthgen.shards.manifest import Manifest, ShardRecord
 from synthgen.shards.reader import Shards
 from synthgen.shards.store import Store
@@ -30,24 +28,17 @@ def export(folder: str | Path, format: str, out: str | Path) -> int:
         raise UserError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
     if "://" in str(out):
         raise UserError("Exports are written to a local folder. Give --out a path, then upload it.")
-    store, target = Store(folder), Path(out).resolve()
+    store = Store(folder)
     manifest = Manifest.read_finished(store)
     if format in (unfit := _LINES_ONLY if manifest.holds_pages else _PAGES_ONLY):
         others = ", ".join(name for name in FORMATS if name not in unfit)
         raise UserError(f"{folder} holds {manifest.unit}s, which {format} cannot. Choose from {others}.")
     refuse_occupied(Path(out))
-    staging = target.with_name(f".{target.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
-    staging.mkdir(parents=True)
-    try:
+    with atomic_folder(Path(out).resolve()) as staging:
         for split in manifest.lines:
             FORMATS[format](Shards(folder, split), split, staging)
         if "README.md" in store.sizes():  # the licences go with the lines; the header is for Parquet only
             (staging / "SOURCE.md").write_bytes(store.read("README.md").split(b"---\n", 2)[-1])
-        if target.exists():
-            target.rmdir()
-        staging.rename(target)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
     return sum(manifest.lines.values())
 
 

@@ -1,11 +1,9 @@
 """Files made once from a user's files (cut lines, unpacked archives), kept in the cache."""
 
-import secrets
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from synthgen import cache_folder
+from synthgen import atomic_folder, cache_folder
 from trainer.data.lines import stable_hash
 
 
@@ -14,14 +12,10 @@ def derived_folder(source: Path, recipe: object, make: Callable[[Path], None]) -
     stamp = str(source.resolve()), source.stat().st_size, source.stat().st_mtime_ns
     folder = cache_folder("lines") / stable_hash(repr((stamp, recipe)))[:24]
     if not folder.exists():
-        staging = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}")
-        staging.mkdir()
         try:
-            make(staging)
-            staging.rename(folder)
+            with atomic_folder(folder) as staging:
+                make(staging)
         except OSError:
             if not folder.exists():  # unless another process has made it meanwhile
                 raise
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
     return folder
