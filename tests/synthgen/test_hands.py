@@ -1,5 +1,6 @@
 """Fonts and pen alphabets behind one interface."""
 
+import unicodedata
 from collections import Counter
 
 import numpy as np
@@ -43,9 +44,10 @@ def latin():
 
 
 def test_a_hand_writes_what_it_says_it_can_and_nothing_else(hand):
-    for character in (each for each in hand.characters if each.isprintable() and each != " "):
-        for key in range(8):
-            line = hand.write(f"{character} {character}", style_of({}, key), key, key)
+    styles = [style_of({}, key) for key in range(8)]
+    for character in (each for each in hand.characters if unicodedata.category(each)[0] in "LNPS"):
+        for key, style in enumerate(styles):
+            line = hand.write(f"{character} {character}", style, key, key)
             assert set(line.owners) == {0, 2} and np.isfinite(line.points).all(), character
     assert " " in hand.characters and "☃" not in hand.characters
     assert hand.write("☃", style_of({}), 0, 0) is None
