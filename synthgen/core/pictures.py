@@ -71,7 +71,10 @@ def read_grey(source: bytes | Path, name: str) -> NDArray[np.uint8]:
 
 def decode(file: bytes) -> NDArray[np.uint8]:
     """A picture that synthgen has encoded, in grey or RGB as it was drawn."""
-    return np.array(Image.open(io.BytesIO(file)))
+    import cv2  # reading shards does not have to wait for it
+
+    pixels = np.asarray(cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_UNCHANGED), np.uint8)
+    return pixels if pixels.ndim == 2 else np.ascontiguousarray(pixels[:, :, ::-1])
 
 
 def _has_second_page(tiff: Image.Image) -> bool:

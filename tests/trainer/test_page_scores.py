@@ -24,7 +24,8 @@ def parsed(text, parents=REGION_TYPES):
         Tag(name, not slash, 1.0) if name else PageLine(line, np.empty(0), np.empty(0))
         for slash, name, line in re.findall(r"<(/?)(\w+)>|([^<\n]+)", text)
     ]
-    return regions_from(parts, parents)
+    regions = regions_from(parts, parents)
+    return regions, [region.confidence for region in regions]
 
 
 @pytest.mark.parametrize(
