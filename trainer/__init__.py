@@ -8,8 +8,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from trainer.core.settings import RealData, Training
 from trainer.models.registry import ARCHITECTURES, Architecture
-from trainer.settings import RealData, Training
 
 if TYPE_CHECKING:
     from synthgen.documents import Word
@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from trainer.evaluation.check import Findings, check
     from trainer.evaluation.evaluate import Evaluation, evaluate
     from trainer.evaluation.report import write_report
-    from trainer.exporting import export, learn_language
+    from trainer.inference.export import export, learn_language
+    from trainer.inference.loading import load
     from trainer.inference.predict import predict
     from trainer.inference.predictions import Reading, draw_readings, fill_in
     from trainer.inference.recogniser import Recogniser
     from trainer.loop import Outcome
-    from trainer.run_folder import load
     from trainer.stages import finetune, pretrain
 
 # Loaded on first use, so that --help and a mistyped option do not wait for torch.
@@ -40,11 +40,11 @@ _HOMES = {
     "check": "evaluation.check",
     "draw_readings": "inference.predictions",
     "evaluate": "evaluation.evaluate",
-    "export": "exporting",
+    "export": "inference.export",
     "fill_in": "inference.predictions",
     "finetune": "stages",
-    "learn_language": "exporting",
-    "load": "run_folder",
+    "learn_language": "inference.export",
+    "load": "inference.loading",
     "predict": "inference.predict",
     "pretrain": "stages",
     "write_report": "evaluation.report",

@@ -12,9 +12,8 @@ import click
 import synthgen
 import trainer
 from synthgen import CommandGroup, UserError, with_options
-from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL
-from trainer.notices import leads
-from trainer.settings import (
+from trainer.core.notices import leads
+from trainer.core.settings import (
     AUGMENTATIONS,
     FINETUNE_RUN,
     PRECISIONS,
@@ -25,6 +24,7 @@ from trainer.settings import (
     RealData,
     Training,
 )
+from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL
 
 _SHEET_LINES = 24
 _XML_FORMATS = ("xml", "page", "alto")

@@ -5,21 +5,12 @@ from dataclasses import dataclass
 
 import torch
 
-from synthgen import UserError
+from trainer.core.devices import choose_device
+from trainer.core.settings import Training
 from trainer.ranks import Ranks
-from trainer.settings import Training
 
 _ACCELERATOR_BATCH_FACTOR = 4
 _MOST_WORKERS = 12
-
-
-def choose_device(name: str = "auto") -> torch.device:
-    """`auto` is CUDA, else Apple's MPS, else the CPU."""
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present = ["cuda"] * bool(gpus) + gpus + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
-    if name != "auto" and name not in present:
-        raise UserError(f"This machine has no device {name!r}. Choose from auto, {', '.join(present)}.")
-    return torch.device(present[0] if name == "auto" else name)
 
 
 def _bf16_is_fast(device: torch.device) -> bool:

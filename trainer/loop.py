@@ -17,20 +17,21 @@ import torch
 from tqdm import tqdm
 
 from synthgen import UserError
+from trainer.core.notices import log
+from trainer.core.settings import Training
 from trainer.data.batches import Batch, BatchMaker, Position, share_out, window_size
 from trainer.data.page_batches import PageBatchMaker
 from trainer.decoding.ngrams import LanguageModel
 from trainer.device import Hardware
 from trainer.evaluation.metrics import Score
 from trainer.evaluation.scoring import score_on
+from trainer.inference.loading import load
 from trainer.inference.recogniser import Recogniser
 from trainer.models.page_network import PageNetwork
-from trainer.notices import log
 from trainer.optimiser import Optimiser
 from trainer.regimen import Regimen, Stage
-from trainer.run_folder import Checkpoint, RunFolder, load
+from trainer.run_folder import Checkpoint, RunFolder
 from trainer.schedule import Progress, rate_factor
-from trainer.settings import Training
 
 _ORDINARY_ASPECT = 15
 _GROWTH_IN_A_RUN = 200  # lines, at the least

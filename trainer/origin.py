@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from synthgen import UserError
+from trainer.core.notices import log
+from trainer.inference.loading import PRETRAINED, find_model, load
 from trainer.inference.recogniser import Recogniser
 from trainer.models.registry import DEFAULT_MODEL, Architecture, find_architecture
-from trainer.notices import log
-from trainer.run_folder import PRETRAINED, find_model, is_unfinished, load
+from trainer.run_folder import is_unfinished
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from trainer.core.settings import Training
 from trainer.data.batches import Admixture
 from trainer.data.lines import LineSource
 from trainer.device import Hardware
 from trainer.models.registry import Architecture
 from trainer.schedule import Budget
-from trainer.settings import Training
 
 
 @dataclass(frozen=True)

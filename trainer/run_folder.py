@@ -13,42 +13,19 @@ from torch import Tensor
 
 from synthgen import UserError
 from trainer.curves import Board, draw_curves
-from trainer.device import choose_device
+from trainer.inference.loading import BEST, LAST
+from trainer.inference.model_file import ModelFile
 from trainer.inference.recogniser import Recogniser
-from trainer.model_file import ModelFile, read_language
 from trainer.schedule import Progress
 
-PRETRAINED = "pretrained"
-_BEST, _LAST, _METRICS = "best.safetensors", "last.safetensors", "metrics.jsonl"
+_METRICS = "metrics.jsonl"
 _CURVES, _BOARD = "curves.png", "tensorboard"
-_RUN_FILES = _BEST, _LAST, _METRICS, _CURVES, _BOARD
+_RUN_FILES = BEST, LAST, _METRICS, _CURVES, _BOARD
 _LOCK_WAIT_SECONDS = 10  # the workers of a killed run hold its lock for up to five seconds
 
 
-def find_model(model: str | Path) -> Path:
-    """The model file that a run folder, or a file's own path, stands for."""
-    if model == PRETRAINED and not Path(model).exists():
-        return Path(__file__).with_name("weights") / "pretrained.safetensors"
-    if Path(model).suffix.lower() == ".onnx":
-        raise UserError(f"{model} is for other runtimes. Name the run folder that it was exported from.")
-    for path in (Path(model), Path(model, _BEST), Path(model, _LAST)):
-        if path.is_file():
-            return path
-    raise UserError(f"There is no model at {model}. Name a run folder or a .safetensors file from one.")
-
-
 def is_unfinished(folder: Path) -> bool:
-    return (folder / _LAST).is_file() and bool(ModelFile.read(folder / _LAST).optimiser)
-
-
-def load(model: str | Path, device: str = "auto", lm: str | Path | None = None) -> Recogniser:
-    """Load a model file, the best model of a run folder, or "pretrained". `lm` adds a language model."""
-    recogniser = ModelFile.read(find_model(model)).recogniser.to(choose_device(device))
-    if lm and recogniser.architecture.writes_tags:
-        raise UserError(
-            f"{recogniser.architecture.name} does not decode with a language model. Leave out --lm."
-        )
-    return recogniser.knowing(read_language(Path(lm))) if lm else recogniser
+    return (folder / LAST).is_file() and bool(ModelFile.read(folder / LAST).optimiser)
 
 
 @dataclass(frozen=True)
@@ -61,8 +38,8 @@ class Checkpoint:
 class RunFolder:
     def __init__(self, path: Path, identity: Mapping[str, Any]) -> None:
         """`identity` is what must be unchanged for a run to continue, under names fit for a message."""
-        self.path, self.best = path, path / _BEST
-        self._last, self._metrics = path / _LAST, path / _METRICS
+        self.path, self.best = path, path / BEST
+        self._last, self._metrics = path / LAST, path / _METRICS
         self._identity = json.loads(json.dumps(identity))
 
     @contextmanager

@@ -8,17 +8,17 @@ import torch
 
 import synthgen
 from synthgen import UserError
+from trainer.core.notices import log
+from trainer.core.settings import FINETUNE_RUN, PRETRAIN_RUN, SHARDS, SYNTHETIC_SHARE, Real, Training
 from trainer.data.batches import Admixture
 from trainer.data.lines import JoinedLines, LineSet, LineSource, ListedLines
 from trainer.data.sources.real import open_real
 from trainer.data.sources.synthetic import Synthetic, holds_pages, open_synthetic
+from trainer.inference.loading import PRETRAINED
 from trainer.loop import Outcome, train
 from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL, Architecture, find_architecture
-from trainer.notices import log
 from trainer.origin import Origin
 from trainer.regimen import Stage
-from trainer.run_folder import PRETRAINED
-from trainer.settings import FINETUNE_RUN, PRETRAIN_RUN, SHARDS, SYNTHETIC_SHARE, Real, Training
 
 _DEFAULTS = Training()
 _MOST_PASSES = 100

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from trainer.alphabet import Alphabet
+from trainer.core.alphabet import Alphabet
 from trainer.core.preprocessing import Preprocessing
 from trainer.data.batches import START, Admixture, BatchMaker, fill_by_pixels, share_out
 from trainer.data.lines import Line, ListedLines

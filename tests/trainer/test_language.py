@@ -10,11 +10,11 @@ from torch.nn import functional
 
 import trainer
 from synthgen import UserError
-from trainer.alphabet import Alphabet
+from trainer.core.alphabet import Alphabet
 from trainer.decoding.alignment import align, describe
 from trainer.decoding.beam import Languages, advance, beam_search
 from trainer.decoding.ngrams import LanguageModel
-from trainer.model_file import read_language, write_language
+from trainer.inference.model_file import read_language, write_language
 
 ALPHABET = Alphabet("ab ")
 

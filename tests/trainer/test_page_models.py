@@ -11,7 +11,7 @@ import torch
 from synthgen import TOP, PageLine, Region
 from synthgen.documents import moved, rectangle
 from trainer import ARCHITECTURES, Preprocessing, Recogniser, load
-from trainer.alphabet import Kind
+from trainer.core.alphabet import Kind
 from trainer.core.page_preprocessing import prepare
 from trainer.data.batches import stack_images
 from trainer.data.page_batches import collate_pages

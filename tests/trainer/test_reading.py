@@ -15,8 +15,8 @@ import trainer
 from synthgen.documents import read_grey
 from trainer.data.batches import stack_images
 from trainer.evaluation.metrics import Score, confidence_intervals
-from trainer.model_file import ModelFile
-from trainer.run_folder import find_model
+from trainer.inference.loading import find_model
+from trainer.inference.model_file import ModelFile
 from trainer.segmentation.page_or_line import is_page
 
 

@@ -6,7 +6,7 @@ import unicodedata
 import jiwer
 import pytest
 
-from trainer.alphabet import Alphabet, clean_text, swap_order
+from trainer.core.alphabet import Alphabet, clean_text, swap_order
 from trainer.evaluation.metrics import Score
 
 

@@ -22,7 +22,7 @@ import trainer
 from synthgen import UserError
 from trainer import Training
 from trainer.data.sources.real import open_real
-from trainer.model_file import ModelFile
+from trainer.inference.model_file import ModelFile
 from trainer.optimiser import Optimiser
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -1,1 +1,1 @@
-"""What every part of the trainer shares."""
+"""What every other part builds on: the alphabet, settings, preprocessing and devices."""

@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from synthgen import UserError
-from trainer.alphabet import BLANK, Alphabet, swap_order
+from trainer.core.alphabet import BLANK, Alphabet, swap_order
 from trainer.core.preprocessing import Pixels, Preprocessing
 from trainer.data.augment import augment, draw_stretches
 from trainer.data.lines import LineSource, Sample

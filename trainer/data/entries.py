@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from synthgen import UserError
 from synthgen.documents import read_grey
-from trainer.alphabet import clean_text
+from trainer.core.alphabet import clean_text
 from trainer.data.lines import Line, LineSet, ListedLines, Problem, Spot, hold_out
 
 LONGEST_LABEL = 1000

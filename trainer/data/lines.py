@@ -13,9 +13,9 @@ import numpy as np
 
 from synthgen import UserError, cache_folder
 from synthgen.documents import Points, Region, Size, lines_of, read_grey, text_of
+from trainer.core.notices import log
 from trainer.core.preprocessing import Pixels
 from trainer.data.augment import add_ruling
-from trainer.notices import log
 
 _GROUP_LINES = 100
 _HELD_OUT = 0.1

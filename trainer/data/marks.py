@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from synthgen import UserError, read_text
-from trainer.alphabet import clean_text
+from trainer.core.alphabet import clean_text
 
 
 @dataclass(frozen=True)

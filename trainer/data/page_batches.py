@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from synthgen.documents import Points, Region, lines_of, moved, walk, without_empty
-from trainer.alphabet import Alphabet, Kind
+from trainer.core.alphabet import Alphabet, Kind
 from trainer.core.page_preprocessing import guide_of, prepare
 from trainer.core.preprocessing import Pixels
 from trainer.data.augment import augment_page, vary_page

@@ -7,8 +7,8 @@ from functools import partial
 
 from synthgen import UserError
 from synthgen.documents import TOP, Region, without_empty
+from trainer.core.notices import log
 from trainer.data.lines import LabelledPage, LineSet, ListedLines, Sheet, each_line
-from trainer.notices import log
 
 
 def as_pages(data: LineSet) -> LineSet:

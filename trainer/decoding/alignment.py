@@ -8,7 +8,7 @@ import numpy as np
 
 from synthgen import compiled
 from synthgen.documents import Word
-from trainer.alphabet import BLANK, Alphabet, clean_text, paper_order
+from trainer.core.alphabet import BLANK, Alphabet, clean_text, paper_order
 from trainer.core.preprocessing import Pixels
 from trainer.core.transcript import Transcript
 from trainer.decoding.ngrams import Array

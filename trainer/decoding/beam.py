@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synthgen import compiled
-from trainer.alphabet import BLANK, Alphabet
+from trainer.core.alphabet import BLANK, Alphabet
 from trainer.decoding.ngrams import Array, LanguageModel
 
 BEAMS, LANGUAGE_WEIGHT, CHARACTER_BONUS = 24, 0.65, 1.7

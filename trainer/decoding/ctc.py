@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from trainer.alphabet import BLANK
+from trainer.core.alphabet import BLANK
 
 IMPOSSIBLE = -1e6
 """Stands for log 0 where infinity would turn differences into NaN."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from trainer.alphabet import BLANK
+from trainer.core.alphabet import BLANK
 from trainer.decoding.ctc import PrefixScorer
 
 NextLogProbs = Callable[[Tensor, Tensor], Tensor]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trainer.alphabet import clean_text, swap_order
+from trainer.core.alphabet import clean_text, swap_order
 
 ORDER, MOST_NGRAMS, MOST_CHARACTERS = 8, 500_000, 5_000_000
 _DISCOUNTS = np.array([0, 0.8, 1.3, 1.7])  # by count: once, twice, more often

@@ -9,9 +9,9 @@ from PIL import Image
 
 import synthgen
 from trainer.core.preprocessing import Pixels
+from trainer.core.settings import Real
 from trainer.data.lines import LabelledPage, ListedLines, Problem, Sample, each_line, each_page
 from trainer.data.sources.real import open_real
-from trainer.settings import Real
 
 _SHEET_LINES, _SHEET_PAGES = 16, 6
 _LETTERS_PER_HEIGHT = 0.25, 15  # beyond these, a label can hardly belong to its picture

@@ -8,13 +8,13 @@ from pathlib import Path
 from rapidfuzz.distance import Levenshtein
 from tqdm import tqdm
 
+from trainer.core.notices import log
+from trainer.core.settings import Real
 from trainer.data.lines import Sample
 from trainer.data.sources.real import open_real
 from trainer.evaluation.metrics import MOST_PARTS, Interval, Score, confidence_intervals
 from trainer.evaluation.scoring import JUDGES
-from trainer.notices import log
-from trainer.run_folder import PRETRAINED, load
-from trainer.settings import Real
+from trainer.inference.loading import PRETRAINED, load
 
 WORST_LINES = 40
 _FEWEST_PAGES = 20

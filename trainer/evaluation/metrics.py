@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from trainer.alphabet import clean_text
+from trainer.core.alphabet import clean_text
 
 _RESAMPLES, MOST_PARTS = 2000, 2000
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from synthgen.documents import TOP, UNTYPED, PageLine, Points, Region, moved, outlined, without_empty
-from trainer.alphabet import Alphabet, Kind
+from trainer.core.alphabet import Alphabet, Kind
 from trainer.core.cutting import Crop, Scan
 from trainer.core.page_measures import inverse
 from trainer.core.page_preprocessing import prepare

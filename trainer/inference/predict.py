@@ -20,14 +20,14 @@ from synthgen.documents import (
     rectangle,
 )
 from trainer.core.cutting import Crop, Scan
+from trainer.core.notices import log
 from trainer.core.preprocessing import Pixels
 from trainer.core.transcript import Transcript
 from trainer.data.lines import each_line
 from trainer.data.sources.synthetic import ShardLines, holds_pages, holds_shards
+from trainer.inference.loading import load
 from trainer.inference.predictions import Reading, Source
 from trainer.inference.recogniser import Recogniser, chunks
-from trainer.notices import log
-from trainer.run_folder import load
 from trainer.segmentation.page_or_line import is_page
 
 _DOUBTFUL = 0.6

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import torch
 
 from synthgen import UserError
-from trainer.alphabet import Alphabet
+from trainer.core.alphabet import Alphabet
 from trainer.core.preprocessing import Pixels, Preprocessing, check_grey
 from trainer.core.transcript import PageTranscript, Transcript
 from trainer.data.batches import fill_by_pixels, stack_images

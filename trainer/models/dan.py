@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trainer.alphabet import BLANK, Kind
+from trainer.core.alphabet import BLANK, Kind
 from trainer.data.batches import Batch, round_up
 from trainer.data.page_batches import PageBatch
 from trainer.models.blocks import Layer, Stem

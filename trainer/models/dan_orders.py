@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from trainer.alphabet import BLANK
+from trainer.core.alphabet import BLANK
 from trainer.models.dan_decoder import SECOND_PASS
 
 Cell = tuple[int, int]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trainer.alphabet import BLANK
+from trainer.core.alphabet import BLANK
 from trainer.data.batches import Batch
 from trainer.decoding.joint import attention_search, joint_search
 from trainer.models.blocks import (

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from trainer.alphabet import BLANK
+from trainer.core.alphabet import BLANK
 from trainer.data.batches import Batch
 
 IGNORED = -100

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from trainer.alphabet import Kind
+from trainer.core.alphabet import Kind
 from trainer.decoding.ngrams import Array
 from trainer.models.network import Trainable
 

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from trainer.alphabet import Kind
+from trainer.core.alphabet import Kind
 from trainer.data.batches import Batch, pad_labels
 from trainer.data.page_batches import PageBatch
 from trainer.models.blocks import Layer, Recurrent, Stem, channels_first, channels_last

@@ -9,11 +9,11 @@ from typing import Any
 
 from synthgen import UserError, read_text
 from synthgen.documents import parse_xml
+from trainer.core.notices import log
 from trainer.data.entries import Entry, Relabel, usable_lines
 from trainer.data.lines import LineSet, ListedLines, Spot, hold_out
 from trainer.data.sources.iam_paragraphs import paragraph_spots
 from trainer.data.sources.iam_spacing import join_tokens
-from trainer.notices import log
 
 ON_THE_HUB = "hf:Teklia/IAM-line@fbdad97500ce54635c0d1ba306bf535cb40656cf"
 TERMS = (

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from synthgen import UserError, files_below
 from synthgen.documents import find_ground_truth, is_archive, unpacked
+from trainer.core.notices import log
+from trainer.core.settings import Real, RealData
 from trainer.data.entries import Entry, Relabel, assemble
 from trainer.data.lines import LineSet, LineSource, ListedLines
 from trainer.data.marks import Marks
@@ -16,8 +18,6 @@ from trainer.data.sources.documents import entries_of
 from trainer.data.sources.iam_spacing import join_tokens
 from trainer.data.sources.synthetic import holds_shards, open_shards
 from trainer.data.whole_pages import as_pages
-from trainer.notices import log
-from trainer.settings import Real, RealData
 
 
 def open_real(real: Real, pages: bool = False) -> LineSet:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import synthgen
 from synthgen import UserError
-from trainer.alphabet import clean_text
+from trainer.core.alphabet import clean_text
 from trainer.data.lines import (
     LabelledPage,
     Line,

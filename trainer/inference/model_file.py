@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from synthgen import UserError, atomic_path
-from trainer.alphabet import NORMAL_FORM, Alphabet
+from trainer.core.alphabet import NORMAL_FORM, Alphabet
 from trainer.core.preprocessing import Preprocessing
 from trainer.decoding.ngrams import LanguageModel
 from trainer.inference.recogniser import Recogniser

@@ -13,11 +13,11 @@ import synthgen
 from synthgen import UserError, atomic_path, refuse_existing
 from trainer.data.batches import WIDTH_STEP
 from trainer.decoding.ngrams import ORDER, LanguageModel
+from trainer.inference.loading import load
+from trainer.inference.model_file import ModelFile, write_language
 from trainer.inference.predict import Paths
 from trainer.inference.recogniser import Recogniser
-from trainer.model_file import ModelFile, write_language
 from trainer.models.network import Network
-from trainer.run_folder import load
 
 MOST_CHARACTERS, MOST_NGRAMS, HIGHEST_ORDER = 20_000_000, 3_000_000, 12
 
