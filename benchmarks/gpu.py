@@ -34,10 +34,10 @@ from pages import decode
 
 import synthgen
 import trainer
+from trainer.core.devices import choose_device
 from trainer.data.batches import collate
 from trainer.data.lines import each_line
 from trainer.data.sources.synthetic import ShardLines
-from trainer.device import choose_device
 
 PAGE_MODELS = ("dan", "faster-dan", "weighted-collapse-mdlstm")
 STEPS = (

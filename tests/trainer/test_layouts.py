@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 import pytest
 from lxml import etree
-from trainer.layout.files import read_document
 
-import trainer
+import synthgen.cli
+import trainer.cli
 from synthgen import UserError
-from synthgen.documents import TextLine, points, rectangle
+from synthgen.documents import OUTPUT_FORMATS, PageLine, read_xml, rectangle
+from synthgen.documents.xml import points
 from trainer.core.cutting import Scan
 from trainer.data.lines import each_line
 from trainer.data.sources.real import open_real
@@ -93,7 +94,7 @@ def test_a_turned_line_is_cut_level_and_maps_back_to_the_page(degrees, draw, tmp
     page = cv2.warpAffine(picture, turn, (400, 400), borderMode=cv2.BORDER_REPLICATE)
     cv2.imwrite(str(tmp_path / "page.png"), page)
     corners = cv2.transform(rectangle(0, 0, width, height)[None], turn)[0]
-    crop = Scan(tmp_path / "page.png", None).cut(TextLine("", "", corners, corners[[3, 2]], None))
+    crop = Scan(tmp_path / "page.png", None).cut(PageLine("", corners, corners[[3, 2]]))
     assert cv2.matchTemplate(crop.pixels, picture[2:-2, 2:-2], cv2.TM_CCOEFF_NORMED).max() > 0.9
     whole = crop.on_page((0, 0, *crop.pixels.shape[::-1]))
     assert whole == pytest.approx([*corners.min(0), *corners.max(0)], abs=2)
@@ -104,7 +105,7 @@ def test_ink_outside_the_polygon_is_left_out(tmp_path):
     page[:10, 150:] = 0
     cv2.imwrite(str(tmp_path / "page.png"), page)
     notched = points("-9,-9 140,0 140,20 900,20 200,60 0,60")
-    crop = Scan(tmp_path / "page.png", None).cut(TextLine("", "", notched, points(None), None))
+    crop = Scan(tmp_path / "page.png", None).cut(PageLine("", notched))
     assert crop.pixels.shape == (60, 200) and crop.pixels.min() == 220
 
 
@@ -153,7 +154,7 @@ def test_predict_fills_in_a_copy_of_the_xml(kind, make_xml, run, tmp_path):
     source = make_xml(kind, tmp_path / "in/box/page.xml", scale=1 if kind == "rimes" else 2)
     source.write_text(before := source.read_text().replace("first line", "to be replaced"))
     assert run("predict", "pretrained", "in", "--format", "xml", "--out", "out").exit_code == 0
-    filled = read_document(tmp_path / "out/box/page.xml", "")
+    filled = read_xml(tmp_path / "out/box/page.xml", "")
     readings = list(trainer.predict("pretrained", source))
     assert [line.text for line in filled.pages[0].lines] == [reading.text for reading in readings]
     assert readings[0].text == "first line" and source.read_text() == before
@@ -161,7 +162,7 @@ def test_predict_fills_in_a_copy_of_the_xml(kind, make_xml, run, tmp_path):
         boxes = np.array([word.box for word in reading.words]).reshape(-1, 2)
         assert (boxes >= line.polygon.min(0)).all() and (boxes <= line.polygon.max(0)).all()
     if kind == "page":
-        line = filled.pages[0].lines[0].element
+        line = etree.fromstring(filled.original).find(".//{*}TextLine")
         assert [etree.QName(child).localname for child in line] == [
             "Coords",
             "Baseline",
@@ -174,6 +175,13 @@ def test_predict_fills_in_a_copy_of_the_xml(kind, make_xml, run, tmp_path):
         "holds something already"
         in run("predict", "pretrained", "in", "--format", "xml", "--out", "in").stderr
     )
+
+
+def test_both_commands_offer_every_format_that_can_be_written():
+    """They list the names themselves, so that --help does not wait for the formats to load."""
+    for command in (trainer.cli.predict, synthgen.cli.main.commands["export"]):
+        (option,) = (each for each in command.params if each.name == "format")
+        assert set(option.type.choices) >= set(OUTPUT_FORMATS)
 
 
 @pytest.mark.parametrize(

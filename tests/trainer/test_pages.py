@@ -10,12 +10,12 @@ import jiwer
 import numpy as np
 import pytest
 from lxml import etree
-from trainer.layout.files import read_document
 
 import synthgen
 import trainer
+from synthgen.documents import lines_of, read_xml, text_of
 from trainer.data.batches import START
-from trainer.data.lines import each_line, text_of
+from trainer.data.lines import each_line
 from trainer.data.page_batches import PageBatchMaker
 from trainer.data.sources.real import open_real
 from trainer.data.sources.synthetic import ShardLines
@@ -44,35 +44,33 @@ def paragraphs(count, recipe="default", **page):
     return list(synthgen.SyntheticPages(recipe=changed, length=count, seed=5))
 
 
-def lines_of(regions):
-    return [line for region in regions for line in region.lines]
-
-
 def pages_of(real, split="all"):
     return sorted(each_line(open_real(real, pages=True).split(split)), key=lambda page: page.name)
 
 
 @pytest.mark.parametrize(
-    ("recipe", "page"),
+    ("recipe", "page", "most_false"),
     [
-        ("default", {}),
-        ("default", {"skew": [-15, 15]}),
-        ("notebook", {}),
-        ("historical", {}),
-        ("phone-photo", {"margins": 20}),
+        ("default", {}, 0),
+        ("default", {"skew": [-15, 15]}, 0),
+        ("notebook", {}, 1),
+        ("historical", {}, 1),
+        ("phone-photo", {"margins": 20}, 2),
     ],
 )
-def test_every_line_of_a_plain_page_is_found_once_and_in_order(recipe, page):
-    pages, right = paragraphs(10, recipe, **page), 0
-    for each in pages:
-        found = [
-            line.polygon.astype(np.float32) for column in find_lines(each["image"]).columns for line in column
-        ]
+def test_every_line_of_a_plain_page_is_found_once_and_in_order(recipe, page, most_false):
+    """`most_false` is for all ten pages together, and counts outlines that hold no line."""
+    false = 0
+    for each in paragraphs(10, recipe, **page):
         middles = [(line.baseline.mean(0) - [0, 6]).tolist() for line in lines_of(each["regions"])]
-        right += len(found) == len(middles) and all(
-            cv2.pointPolygonTest(*pair, False) >= 0 for pair in zip(found, middles, strict=True)
-        )
-    assert right >= 8
+        held = [
+            [n for n, middle in enumerate(middles) if cv2.pointPolygonTest(outline, middle, False) >= 0]
+            for column in find_lines(each["image"]).columns
+            for outline in (line.polygon.astype(np.float32) for line in column)
+        ]
+        assert list(filter(None, held)) == [[number] for number in range(len(middles))]
+        false += held.count([])
+    assert false <= most_false
 
 
 @pytest.mark.parametrize("scale", [0.6, 4])
@@ -84,7 +82,7 @@ def test_a_scan_reads_alike_at_any_resolution(scale, model):
     ]
     assert (
         jiwer.cer([text_of(page["regions"]) for page in pages], [text_of(each.regions) for each in read])
-        < 0.08
+        < 0.025
     )
 
 
@@ -93,7 +91,7 @@ def test_a_dark_table_around_the_sheet_is_no_writing(model):
     grain = np.random.default_rng(0).integers(40, 130, (12, 400)).astype(np.uint8)
     table = cv2.resize(grain, (page["image"].shape[1] + 500, len(page["image"]) + 400))
     table[200:-200, 250:-250] = page["image"]
-    assert jiwer.cer(text_of(page["regions"]), text_of(model.read_page(table).regions)) < 0.08
+    assert jiwer.cer(text_of(page["regions"]), text_of(model.read_page(table).regions)) < 0.025
 
 
 def test_a_blank_ruled_sheet_has_no_lines():
@@ -106,7 +104,7 @@ def test_a_blank_ruled_sheet_has_no_lines():
 
 def test_short_lines_between_long_ones_are_found(shared):
     for name in ("imp_wikitexte_0022", "imp_wikitexte_0099", "wikitexte_0015"):
-        (page,) = read_document(shared / f"data/copiste/{name}.xml", name).pages
+        (page,) = read_xml(shared / f"data/copiste/{name}.xml", name).pages
         grey = cv2.imread(str(shared / f"data/copiste/{name}.jpg"), cv2.IMREAD_GRAYSCALE)
         assert sum(map(len, find_lines(grey).columns)) == len(page.lines)
 
@@ -115,7 +113,7 @@ def test_an_open_book_is_read_page_by_page(model):
     page = paragraphs(1, lines=12, margins=4)[0]
     found = model.read_page(np.hstack([page["image"]] * 2))
     assert len(found.regions) == 2
-    assert jiwer.cer(" ".join([text_of(page["regions"])] * 2), text_of(found.regions)) < 0.08
+    assert jiwer.cer(" ".join([text_of(page["regions"])] * 2), text_of(found.regions)) < 0.025
 
 
 def test_the_cheapest_path_is_the_cheapest():
@@ -152,7 +150,7 @@ def test_scans_lines_and_blank_sheets_become_valid_xml(format, run, validate, dr
     }.items():
         cv2.imwrite(f"in/{name}.png", picture)
     assert run("predict", "pretrained", "in", "--format", format, "--out", "out").exit_code == 0
-    documents = {file.stem: read_document(file, "") for file in Path("out").iterdir()}
+    documents = {file.stem: read_xml(file, "") for file in Path("out").iterdir()}
     assert {name: len(each.pages[0].lines) for name, each in documents.items()} == {
         "a & b": len(lines_of(page["regions"])),
         "line": 1,
@@ -163,7 +161,7 @@ def test_scans_lines_and_blank_sheets_become_valid_xml(format, run, validate, dr
         assert document.format == (format if format != "xml" else "alto" if name == "marked" else "page")
         if (format, name) != ("xml", "marked"):
             validate(etree.parse(f"out/{name}.xml").getroot())
-    assert jiwer.cer(text_of(page["regions"]), text_of(documents["a & b"].pages[0].regions())) < 0.08
+    assert jiwer.cer(text_of(page["regions"]), text_of(documents["a & b"].pages[0].regions)) < 0.025
 
 
 def test_the_words_of_a_skewed_scan_are_where_they_were_written(model):

@@ -1,6 +1,8 @@
 """Reading, scoring and exporting, with the weights that come with the package."""
 
 import json
+import subprocess
+import sys
 from html.parser import HTMLParser
 
 import cv2
@@ -39,14 +41,14 @@ def test_the_shipped_weights_read_at_once(run):
     for seed in range(5):
         synthgen.render_text(text, seed=seed).save(f"{seed}.png")
     read = [row.split("\t")[1] for row in run("predict", "pretrained", ".").stdout.splitlines()]
-    assert jiwer.cer([text] * 5, read) < 0.08
+    assert jiwer.cer([text] * 5, read) < 0.045
     assert find_model("pretrained").stat().st_size < 15e6
 
 
 def test_the_shipped_weights_read_real_handwriting_and_the_language_model_helps(shared):
     iam = trainer.RealData("iam", shared / "data/iam")
     greedy, default = (trainer.evaluate("pretrained", iam, decoder=name).score for name in ("greedy", None))
-    assert default.cer < 15 and default.wer < 0.85 * greedy.wer
+    assert default.lines == 976 and default.cer < 6.3 and greedy.cer < 10 and default.wer < 0.7 * greedy.wer
 
 
 def test_finetuning_starts_from_the_shipped_weights_and_says_so(run, pairs):
@@ -141,6 +143,12 @@ def test_the_report_is_one_file_in_which_labels_stay_text(run, pairs):
     assert "mark" in report.tags and not {"script", "video"} & report.tags
     assert report.links and all(link.startswith("data:image/") for link in report.links)
     assert figures["cer_interval"][0] <= figures["cer"] <= figures["cer_interval"][1]
+
+
+def test_preprocessing_for_other_runtimes_needs_no_torch():
+    call = "trainer.Preprocessing(32)(numpy.zeros((9, 90), 'uint8'))"
+    script = f"import sys, numpy, trainer; {call}; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_onnxruntime_gives_the_same_text_for_any_width_and_batch(run, model, lines):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from synthgen.documents import PageLine, Region, Word, lines_of
-from trainer.core.preprocessing import Pixels
 
 
 class Transcript(NamedTuple):
@@ -31,8 +30,6 @@ class PageTranscript(NamedTuple):
     """Whether the model wrote the regions as layout tags."""
     small_print: int = 0
     """Lines that were found and passed over."""
-    crops: Sequence[Pixels] = ()
-    """The picture of each line, if lines were cut out to be read."""
 
     @property
     def lines(self) -> list[Transcript]:

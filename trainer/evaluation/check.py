@@ -54,12 +54,8 @@ class Findings:
 
 def check(real: Real) -> Findings:
     data = open_real(real)
-    names = (
-        ["all"]
-        if data.unit == "pages" and data.split_by_line
-        else [name for name in data.splits if name != "all"]
-    )
-    splits = {name: data.splits[name]() for name in names}
+    undivided = data.unit == "pages" and data.split_by_line
+    splits = {name: read() for name, read in data.splits.items() if (name == "all") == undivided}
     listed = (source for source in splits.values() if isinstance(source, ListedLines))
     problems = [problem for source in listed for problem in source.problems]
     characters = {name: Counter[str]() for name in splits}

@@ -19,15 +19,14 @@ from trainer.segmentation.line_finder import find_lines
 
 
 def read_by_lines(grey: Pixels, transcribe: Callable[[Iterable[Pixels]], list[Transcript]]) -> PageTranscript:
-    found, scan, regions, crops = find_lines(grey), Scan(grey), [], []
+    found, scan, regions = find_lines(grey), Scan(grey), []
     for column in found.columns:
         cut, lines = [(line, crop) for line in column if (crop := scan.cut(line))], []
         for (line, crop), transcript in zip(cut, transcribe(crop.pixels for _, crop in cut), strict=True):
             if transcript.text:
                 lines.append(_within(crop.placed(transcript).onto(line), grey))
-                crops.append(crop.pixels)
         regions.append(Region(UNTYPED, TOP, lines=lines))
-    return PageTranscript(without_empty(regions), small_print=found.small_print, crops=crops)
+    return PageTranscript(without_empty(regions), small_print=found.small_print)
 
 
 def read_whole(

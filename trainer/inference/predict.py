@@ -154,8 +154,7 @@ class _Inputs(NamedTuple):
             log.warning(
                 f"{name} reads poorly. Check that it shows upright writing, dark on light, that suits the model."
             )
-        cut = (crop.pixels if crop else None for crop in map(Scan(grey).cut, document.pages[0].lines))
-        crops = found.crops or list(cut)  # a page model has cut none
+        crops = [crop.pixels if crop else None for crop in map(Scan(grey).cut, document.pages[0].lines)]
         places = [(owner, row) for owner, region in enumerate(regions) for row in range(len(region.lines))]
         for number, (owner, row) in enumerate(places):
             around, source = _around(regions, owner) if found.tagged else [], Source(document, (0, number))
