@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import tarfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -47,22 +48,16 @@ def _webdataset(shards: Shards, _split: str, out: Path) -> None:
         with (out / record.name).with_suffix(".tar").open("wb", buffering=1 << 20) as tar:
             for name, image, text in _entries(shards, record):
                 tar.writelines(_tar_member(f"{name}.jpg", image) + _tar_member(f"{name}.txt", text.encode()))
-            tar.write(bytes(1024))
+            tar.write(bytes(2 * tarfile.BLOCKSIZE))
 
     list(_each_shard(shards, write))
 
 
 def _tar_member(name: str, content: bytes) -> tuple[bytes, ...]:
-    """A POSIX ustar entry. `tarfile` takes longer over a header than everything else in an export."""
-    path, size = name.encode(), b"%011o\0" % len(content)
-    checksum = b"%06o\0 " % (_FIXED_SUM + sum(path) + sum(size))
-    header = path.ljust(100, b"\0") + _OWNER + size + _TIME + checksum + _KIND
-    return header, content, bytes(-len(content) % 512)
-
-
-_OWNER, _TIME = b"0000644\0" + 2 * b"0000000\0", b"00000000000\0"
-_KIND = (b"0" + bytes(100) + b"ustar\x0000").ljust(356, b"\0")
-_FIXED_SUM = sum(_OWNER + _TIME + 8 * b" " + _KIND)
+    """`TarFile.addfile` would also copy each header and keep it in memory."""
+    header = tarfile.TarInfo(name)
+    header.size = len(content)
+    return header.tobuf(tarfile.USTAR_FORMAT), content, bytes(-len(content) % tarfile.BLOCKSIZE)
 
 
 def _pairs(shards: Shards, split: str, out: Path) -> None:
