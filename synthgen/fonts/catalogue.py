@@ -64,7 +64,7 @@ class Catalogue:
         return installed + [file for file in self.fetched if file.name not in names]
 
     def fetch(self, scripts: Sequence[str] = ()) -> list[Path]:
-        from synthgen.core.downloads import NotFound, connect, download  # httpx is slow to import
+        from synthgen.core.downloads import NotFound, download  # huggingface_hub is slow to import
 
         known = sorted({script for entry in self.downloads for script in entry.scripts})
         if unknown := set(scripts) - {"latin", *known}:
@@ -76,23 +76,22 @@ class Catalogue:
             entry for entry in self.downloads if (pen and entry.pen) or set(scripts) & set(entry.scripts)
         ]
         missing = [entry for entry in wanted if not entry.file.exists()]
-        with connect() as client:
-            for entry in tqdm(missing, "Fetching fonts", unit=" fonts", leave=False, disable=None):
-                url = f"{self.source}/{quote(entry.path)}"
-                content = download(client, url)
-                if hashlib.sha256(content).hexdigest() != entry.sha256:
-                    raise UserError(
-                        f"{url} does not have the catalogue's hash, so it was not kept. Try again later."
-                    )
-                licence = "OFL.txt" if entry.licence.startswith("OFL") else "LICENSE.txt"
-                try:
-                    terms = download(client, f"{url.rpartition('/')[0]}/{licence}")
-                except NotFound:
-                    log.warning("Leaving out %s: there is no %s beside it.", entry.family, licence)
-                    continue
-                entry.file.parent.mkdir(exist_ok=True)
-                write_atomically(entry.file.with_name(licence), terms)
-                write_atomically(entry.file, content)
+        for entry in tqdm(missing, "Fetching fonts", unit=" fonts", leave=False, disable=None):
+            url = f"{self.source}/{quote(entry.path)}"
+            content = download(url)
+            if hashlib.sha256(content).hexdigest() != entry.sha256:
+                raise UserError(
+                    f"{url} does not have the catalogue's hash, so it was not kept. Try again later."
+                )
+            licence = "OFL.txt" if entry.licence.startswith("OFL") else "LICENSE.txt"
+            try:
+                terms = download(f"{url.rpartition('/')[0]}/{licence}")
+            except NotFound:
+                log.warning("Leaving out %s: there is no %s beside it.", entry.family, licence)
+                continue
+            entry.file.parent.mkdir(exist_ok=True)
+            write_atomically(entry.file.with_name(licence), terms)
+            write_atomically(entry.file, content)
         self.fetched = [entry.file for entry in self.downloads if entry.file.exists()]
         return [entry.file for entry in wanted if entry.file.exists()]
 

@@ -1,14 +1,12 @@
 """Fetched Wikipedia text: where it is kept, and bulk fetching from the pinned Parquet files."""
 
-import io
-import itertools
 import json
 import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,9 +18,6 @@ from synthgen.core.offline import require_network
 from synthgen.core.randomness import key_of
 from synthgen.text.cleaning import count_words
 from synthgen.text.wikitext import prose
-
-if TYPE_CHECKING:
-    import httpx
 
 
 def catalogue() -> dict[str, Any]:
@@ -52,7 +47,7 @@ def fetch_wikipedia(lang: str = "en", words: int | None = None, offline: bool = 
 
     Only the row groups needed are downloaded, and each is kept as it arrives.
     """
-    from synthgen.core.downloads import DownloadError, connect  # httpx is slow to import
+    from synthgen.core.downloads import DownloadError, fetching  # huggingface_hub is slow to import
 
     folder = wikipedia_folder(lang)
     words = words or catalogue()["wikipedia"]["default_words"]
@@ -64,9 +59,9 @@ def fetch_wikipedia(lang: str = "en", words: int | None = None, offline: bool = 
     progress = tqdm(
         None, "Fetching Wikipedia", words, initial=total, unit=" words", unit_scale=True, disable=None
     )
-    with connect() as client, progress:
-        try:
-            for name, file, group in _row_groups(client, lang):
+    try:
+        with fetching(f"Wikipedia in {lang}"), progress:
+            for name, file, group in _row_groups(lang):
                 if name not in kept:
                     rows = file.read_row_group(group, ["url", "title", "text"], use_threads=False).to_pylist()
                     articles = [row | {"text": "\n".join(prose(row["text"].splitlines()))} for row in rows]
@@ -75,60 +70,40 @@ def fetch_wikipedia(lang: str = "en", words: int | None = None, offline: bool = 
                     progress.update(min(count, words - total))
                     if (total := total + count) >= words:
                         break
-        except (ValueError, KeyError, TypeError, pa.ArrowException) as error:
-            raise DownloadError(f"Wikipedia in {lang}", f"the reply was not as expected ({error})") from None
+    except (ValueError, KeyError, TypeError, OSError, pa.ArrowException) as error:
+        if getattr(error, "errno", None):  # from the disk, such as a full one
+            raise
+        raise DownloadError(f"Wikipedia in {lang}", f"the reply was not as expected ({error})") from None
     return total
 
 
-def _row_groups(client: "httpx.Client", lang: str) -> Iterator[tuple[str, pq.ParquetFile, int]]:
+def _row_groups(lang: str) -> Iterator[tuple[str, pq.ParquetFile, int]]:
     """Every row group, in a fixed order that ranges over all files: neighbours are often on one subject."""
+    from huggingface_hub import HfFileSystem
+
     from synthgen.core.downloads import NotFound, download
 
     pins = catalogue()["wikipedia"]
     hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
     dataset, revision = f"datasets/{pins['dataset']}", pins["revision"]
-    try:
-        listing = json.loads(
-            download(client, f"{hub}/api/{dataset}/tree/{revision}/{pins['snapshot']}.{lang}")
-        )
+    try:  # HfFileSystem could list them too, but gives up if its first request meets a busy server
+        listing = json.loads(download(f"{hub}/api/{dataset}/tree/{revision}/{pins['snapshot']}.{lang}"))
     except NotFound:
         raise UserError(f"{pins['dataset']} has no Wikipedia in {lang!r}. Check --lang.") from None
     entries = sorted(
         (entry["path"], entry["size"]) for entry in listing if entry["path"].endswith(".parquet")
     )
+    remote = HfFileSystem(endpoint=hub, token=False, skip_instance_cache=True)
 
     def groups_of(number: int, path: str, size: int) -> Iterator[tuple[str, pq.ParquetFile, int]]:
-        file = pq.ParquetFile(
-            _RemoteFile(client, f"{hub}/{dataset}/resolve/{revision}/{path}", size), pre_buffer=False
-        )
+        # Without a cache, nothing is read ahead of what Parquet asks for.
+        source = remote.open(f"{dataset}@{revision}/{path}", size=size, cache_type="none")
+        file = pq.ParquetFile(source, pre_buffer=False)
         for group in sorted(range(file.num_row_groups), key=lambda group: key_of(number, group)):
             yield f"bulk-{number:03d}-{group:04d}", file, group
 
     files = [groups_of(number, *entry) for number, entry in enumerate(entries)]
     while files:
-        for file in list(files):
-            group = list(itertools.islice(file, 1))
-            yield from group
-            if not group:
-                files.remove(file)
-
-
-class _RemoteFile(io.RawIOBase):
-    """A file on a web server, read with range requests."""
-
-    def __init__(self, client: "httpx.Client", url: str, size: int) -> None:
-        self._client, self._url, self._size, self._position = client, url, size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-    def read(self, size: int = -1) -> bytes:
-        from synthgen.core.downloads import download
-
-        span = range(self._position, self._size if size < 0 else min(self._position + size, self._size))
-        self._position = span.stop
-        return download(self._client, self._url, span) if span else b""
+        if group := next(file := files.pop(0), None):
+            yield group
+            files.append(file)

@@ -12,7 +12,7 @@ import httpx
 import wikipediaapi
 from tqdm import tqdm
 
-from synthgen.core.downloads import ATTEMPTS, DownloadError, connect, user_agent
+from synthgen.core.downloads import ATTEMPTS, CONNECT_SECONDS, READ_SECONDS, DownloadError, user_agent
 from synthgen.core.errors import UserError
 from synthgen.core.files import fingerprint, write_atomically
 from synthgen.core.offline import require_network
@@ -50,7 +50,9 @@ def fetch_articles(
             "Without --contact, Wikimedia allows only %d requests a minute.", ANONYMOUS_REQUESTS_A_MINUTE
         )
     folder.mkdir(parents=True, exist_ok=True)
-    with connect() as client:
+    with httpx.Client(
+        follow_redirects=True, timeout=httpx.Timeout(READ_SECONDS, connect=CONNECT_SECONDS)
+    ) as client:
         wiki = wikipediaapi.Wikipedia(
             f"{user_agent()} ({contact})" if contact else user_agent(),
             lang,

@@ -7,6 +7,7 @@ import re
 import time
 from urllib.parse import parse_qsl, urlsplit
 
+import huggingface_hub
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -21,6 +22,12 @@ from synthgen.text.wikipedia import wikipedia_folder
 PARAGRAPH = "Article number {} tells of rivers, mills and the people who lived beside them for many years."
 
 
+@pytest.fixture(autouse=True)
+def new_session():
+    """huggingface_hub keeps one client, with the proxy settings of the moment when it was made."""
+    huggingface_hub.close_session()
+
+
 def ranged(request, content):
     if span := re.fullmatch(r"bytes=(\d+)-(\d*)", request.headers.get("Range", "")):
         return 206, content[int(span[1]) : int(span[2] or len(content)) + 1]
@@ -31,7 +38,8 @@ class Hub:
     """Two Parquet files of ten row groups, each of 100 articles of 170 words."""
 
     def __init__(self):
-        self.files, self.sent, self.faults = {}, 0, []
+        self.files, self.sent, self.faults, self.listing_faults = {}, 0, [], []
+        self.headers = []
         for number in range(2):
             rows = [
                 {"id": str(i), "url": f"https://en.wikipedia.org/wiki/A{i}", "title": f"A{i}"}
@@ -49,7 +57,12 @@ class Hub:
 
     def __call__(self, request):
         revision = "b04c8d1ceb2f5cd4588862100d08de323dccfbaa"
+        self.headers.append(str(request.headers))
+        if request.path == f"/api/datasets/wikimedia/wikipedia/revision/{revision}":
+            return 200, json.dumps({"id": "wikimedia/wikipedia", "sha": revision}).encode()
         if request.path == f"/api/datasets/wikimedia/wikipedia/tree/{revision}/20231101.en":
+            if self.listing_faults:
+                return self.listing_faults.pop(0), b""
             return 200, json.dumps(
                 [{"path": path, "size": len(file)} for path, file in self.files.items()]
             ).encode()
@@ -61,6 +74,8 @@ class Hub:
             return 404, b""
         status, body = ranged(request, file)
         fault = self.faults.pop(0) if self.faults else None
+        if fault == "whole":
+            return 200, file
         if fault == "drop":
             return status, body[: len(body) // 2], {"Content-Length": len(body)}
         self.sent += 0 if fault else len(body)
@@ -89,7 +104,7 @@ def test_bulk_fetch_downloads_no_more_than_it_needs_and_only_once(hub, cli):
 
 
 def test_bulk_fetch_outlasts_429_and_dropped_connections(hub):
-    hub.faults = [429, "drop", None, "drop", 503]
+    hub.faults, hub.listing_faults = [429, "drop", None, "drop", 503], [429]
     assert synthgen.fetch_wikipedia("en", 17_000) == 17_000 and not hub.faults
 
 
@@ -100,6 +115,26 @@ def test_bulk_fetch_resumes_after_a_failure(hub):
     assert len(fetched_titles()) == 100
     synthgen.fetch_wikipedia("en", 50_000)
     assert len(set(fetched_titles())) == len(fetched_titles()) == 300
+
+
+@pytest.mark.parametrize("request_number", range(3))
+def test_a_mirror_that_ignores_ranges_leaves_no_wrong_text(hub, refused, request_number):
+    hub.faults = [None] * request_number + ["whole"]
+    assert "Could not fetch" in refused("corpus", "fetch", "--words", 1000)
+    assert not fetched_titles()
+
+
+def test_a_mirror_learns_nothing_about_the_user(hub, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "hf_made_up")
+    assert synthgen.fetch_wikipedia("en", 1000) == 17_000
+    assert hub.headers and not re.search("hf_made_up|torch/|agent/", "".join(hub.headers))
+
+
+def test_bulk_fetch_takes_from_each_file_in_turn(hub):
+    synthgen.fetch_wikipedia("en", 4 * 17_000)
+    assert sorted(file.name[:8] for file in wikipedia_folder("en").iterdir()) == 2 * ["bulk-000"] + 2 * [
+        "bulk-001"
+    ]
 
 
 def test_an_unknown_language_is_named(hub, refused):
@@ -124,6 +159,10 @@ def test_render_fetches_wikipedia_once_and_credits_it(hub, cli, tmp_path):
 def test_render_falls_back_when_nothing_answers_and_a_started_set_keeps_its_text(hub, serve, cli):
     hub.server.shutdown()
     hub.server.server_close()
+    started = time.monotonic()
+    with pytest.raises(UserError, match="Could not fetch"):
+        synthgen.fetch_wikipedia("en", 1000)
+    assert time.monotonic() - started < 3  # an absent server is not asked again
     assert "Using the small English starter text. Could not fetch" in cli("render", "--lines", 20).stderr
     serve(hub)
     synthgen.fetch_wikipedia("en", 1000)
