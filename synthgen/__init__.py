@@ -3,80 +3,75 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from synthgen.commands import CommandGroup, with_options
-from synthgen.errors import UserError
-from synthgen.files import atomic_path, cache_folder, files_below, read_text, refuse_existing, refuse_occupied
-from synthgen.offline import is_offline
+from synthgen.core.commands import CommandGroup, with_options
+from synthgen.core.errors import UserError
+from synthgen.core.files import (
+    atomic_path,
+    cache_folder,
+    files_below,
+    read_text,
+    refuse_existing,
+    refuse_occupied,
+    usable_cores,
+)
+from synthgen.core.offline import is_offline
 
 if TYPE_CHECKING:
+    from synthgen.core.pictures import save_picture
+    from synthgen.core.randomness import compiled
+    from synthgen.core.recipe import Recipe
+    from synthgen.documents.contact_sheets import contact_sheet, page_sheet
+    from synthgen.documents.record import TOP, PageLine, Region
+    from synthgen.documents.regions import REGION_TYPES, tagged_text
     from synthgen.fitting.search import fit
     from synthgen.fonts.catalogue import fetch_fonts
     from synthgen.fonts.report import check_fonts
-    from synthgen.inputs import read_corpus
     from synthgen.jobs.render import render
-    from synthgen.jobs.verify import repair, verify
-    from synthgen.lines import Line, SyntheticLines, render_text
-    from synthgen.pages.endless import SyntheticPages
-    from synthgen.pages.regions import (
-        REGION_TYPES,
-        TOP,
-        PageLine,
-        Region,
-        lines_of,
-        outlined,
-        tagged_text,
-        walk,
-    )
-    from synthgen.pages.xml import XML_FORMATS
-    from synthgen.pictures import save_picture
-    from synthgen.randomness import compiled
-    from synthgen.recipe import Recipe
+    from synthgen.jobs.repair import repair
+    from synthgen.jobs.verify import verify
+    from synthgen.lines.inputs import read_corpus
+    from synthgen.lines.one_text import render_text
     from synthgen.shards.export import export
     from synthgen.shards.inspection import inspect
+    from synthgen.shards.on_demand import Line, SyntheticLines, SyntheticPages
     from synthgen.shards.reader import PageRow, Row, Shards
-    from synthgen.sheet import contact_sheet, page_sheet
     from synthgen.text.wikipedia import fetch_wikipedia
     from synthgen.text.wikipedia_api import fetch_articles
 
 # Loaded on first use, so that reading shards or asking for --help does not wait for numba.
 _HOMES = {
-    "Line": "lines",
-    "PageLine": "pages.regions",
+    "Line": "shards.on_demand",
+    "PageLine": "documents.record",
     "PageRow": "shards.reader",
-    "REGION_TYPES": "pages.regions",
-    "Recipe": "recipe",
-    "Region": "pages.regions",
+    "REGION_TYPES": "documents.regions",
+    "Recipe": "core.recipe",
+    "Region": "documents.record",
     "Row": "shards.reader",
     "Shards": "shards.reader",
-    "SyntheticLines": "lines",
-    "SyntheticPages": "pages.endless",
-    "TOP": "pages.regions",
-    "XML_FORMATS": "pages.xml",
+    "SyntheticLines": "shards.on_demand",
+    "SyntheticPages": "shards.on_demand",
+    "TOP": "documents.record",
     "check_fonts": "fonts.report",
-    "compiled": "randomness",
-    "contact_sheet": "sheet",
+    "compiled": "core.randomness",
+    "contact_sheet": "documents.contact_sheets",
     "export": "shards.export",
     "fetch_articles": "text.wikipedia_api",
     "fetch_fonts": "fonts.catalogue",
     "fetch_wikipedia": "text.wikipedia",
     "fit": "fitting.search",
     "inspect": "shards.inspection",
-    "lines_of": "pages.regions",
-    "outlined": "pages.regions",
-    "page_sheet": "sheet",
-    "read_corpus": "inputs",
+    "page_sheet": "documents.contact_sheets",
+    "read_corpus": "lines.inputs",
     "render": "jobs.render",
-    "render_text": "lines",
-    "repair": "jobs.verify",
-    "save_picture": "pictures",
-    "tagged_text": "pages.regions",
+    "render_text": "lines.one_text",
+    "repair": "jobs.repair",
+    "save_picture": "core.pictures",
+    "tagged_text": "documents.regions",
     "verify": "jobs.verify",
-    "walk": "pages.regions",
 }
 __all__ = [
     "REGION_TYPES",
     "TOP",
-    "XML_FORMATS",
     "CommandGroup",
     "Line",
     "PageLine",
@@ -101,8 +96,6 @@ __all__ = [
     "fit",
     "inspect",
     "is_offline",
-    "lines_of",
-    "outlined",
     "page_sheet",
     "read_corpus",
     "read_text",
@@ -113,8 +106,8 @@ __all__ = [
     "repair",
     "save_picture",
     "tagged_text",
+    "usable_cores",
     "verify",
-    "walk",
     "with_options",
 ]
 

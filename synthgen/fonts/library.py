@@ -12,8 +12,15 @@ from pathlib import Path
 import uharfbuzz as hb
 from tqdm import tqdm
 
-from synthgen.errors import UserError
-from synthgen.files import cache_folder, files_below, source_hash, store_input, stored_input, write_atomically
+from synthgen.core.errors import UserError
+from synthgen.core.files import (
+    cache_folder,
+    files_below,
+    source_hash,
+    store_input,
+    stored_input,
+    write_atomically,
+)
 from synthgen.fonts.audit import Audit, audit
 
 FONT_SUFFIXES = {".ttf", ".otf", ".ttc", ".otc", ".woff", ".woff2"}
@@ -87,7 +94,8 @@ def stored_fonts(sha256: str) -> list[Font]:
 
 
 def _derived(sha256: str, suffix: str) -> Path:
-    return cache_folder(f"fonts-{source_hash('fonts/audit.py', 'fonts/outlines.py')}") / (sha256 + suffix)
+    code = source_hash("fonts/audit.py", "fonts/outlines.py", "fonts/raster.py", "fonts/shaping.py")
+    return cache_folder(f"fonts-{code}") / (sha256 + suffix)
 
 
 def _read_file(path: Path) -> list[Font]:

@@ -5,9 +5,9 @@ import functools
 import cv2
 import numpy as np
 
-from synthgen.files import stored_input
-from synthgen.pictures import open_picture
-from synthgen.randomness import Floats, Pixels, compiled, normal, subkey
+from synthgen.core.files import stored_input
+from synthgen.core.pictures import open_picture
+from synthgen.core.randomness import Floats, Pixels, compiled, normal, subkey
 
 TILE_WIDTH, LINE_TILE_HEIGHT, PAGE_TILE_HEIGHT = 1024, 128, 1024
 FIBRES, CLOUDS, GRAIN = range(3)
@@ -51,6 +51,6 @@ def cut_paper(sha256: str, line_height: int, height: int, width: int, colour: bo
 
 @functools.lru_cache(16)
 def _page(sha256: str, height: int, colour: bool) -> Pixels:
-    page = open_picture(stored_input(sha256), "A paper picture").convert("RGB" if colour else "L")
+    page = open_picture(stored_input(sha256), "A paper picture", "RGB" if colour else "L")
     page.thumbnail((PAGE_WIDTH * height, 2 * PAGE_WIDTH * height))
     return np.asarray(page)

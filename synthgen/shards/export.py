@@ -2,8 +2,7 @@
 
 import itertools
 import os
-import secrets
-import shutil
+import tarfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -13,8 +12,9 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from synthgen.errors import UserError
-from synthgen.files import PARTIAL_SUFFIX, refuse_occupied, usable_cores
+from synthgen.core.errors import UserError
+from synthgen.core.files import atomic_folder, refuse_occupied, usable_cores
+from synthgen.documents import OUTPUT_FORMATS, Document, Page, encode
 from synthgen.shards.manifest import Manifest, ShardRecord
 from synthgen.shards.reader import Shards
 from synthgen.shards.store import Store
@@ -30,24 +30,17 @@ def export(folder: str | Path, format: str, out: str | Path) -> int:
         raise UserError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
     if "://" in str(out):
         raise UserError("Exports are written to a local folder. Give --out a path, then upload it.")
-    store, target = Store(folder), Path(out).resolve()
+    store = Store(folder)
     manifest = Manifest.read_finished(store)
     if format in (unfit := _LINES_ONLY if manifest.holds_pages else _PAGES_ONLY):
         others = ", ".join(name for name in FORMATS if name not in unfit)
         raise UserError(f"{folder} holds {manifest.unit}s, which {format} cannot. Choose from {others}.")
     refuse_occupied(Path(out))
-    staging = target.with_name(f".{target.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
-    staging.mkdir(parents=True)
-    try:
+    with atomic_folder(Path(out).resolve()) as staging:
         for split in manifest.lines:
             FORMATS[format](Shards(folder, split), split, staging)
         if "README.md" in store.sizes():  # the licences go with the lines; the header is for Parquet only
             (staging / "SOURCE.md").write_bytes(store.read("README.md").split(b"---\n", 2)[-1])
-        if target.exists():
-            target.rmdir()
-        staging.rename(target)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
     return sum(manifest.lines.values())
 
 
@@ -56,22 +49,16 @@ def _webdataset(shards: Shards, _split: str, out: Path) -> None:
         with (out / record.name).with_suffix(".tar").open("wb", buffering=1 << 20) as tar:
             for name, image, text in _entries(shards, record):
                 tar.writelines(_tar_member(f"{name}.jpg", image) + _tar_member(f"{name}.txt", text.encode()))
-            tar.write(bytes(1024))
+            tar.write(bytes(2 * tarfile.BLOCKSIZE))
 
     list(_each_shard(shards, write))
 
 
 def _tar_member(name: str, content: bytes) -> tuple[bytes, ...]:
-    """A POSIX ustar entry. `tarfile` takes longer over a header than everything else in an export."""
-    path, size = name.encode(), b"%011o\0" % len(content)
-    checksum = b"%06o\0 " % (_FIXED_SUM + sum(path) + sum(size))
-    header = path.ljust(100, b"\0") + _OWNER + size + _TIME + checksum + _KIND
-    return header, content, bytes(-len(content) % 512)
-
-
-_OWNER, _TIME = b"0000644\0" + 2 * b"0000000\0", b"00000000000\0"
-_KIND = (b"0" + bytes(100) + b"ustar\x0000").ljust(356, b"\0")
-_FIXED_SUM = sum(_OWNER + _TIME + 8 * b" " + _KIND)
+    """`TarFile.addfile` would also copy each header and keep it in memory."""
+    header = tarfile.TarInfo(name)
+    header.size = len(content)
+    return header.tobuf(tarfile.USTAR_FORMAT), content, bytes(-len(content) % tarfile.BLOCKSIZE)
 
 
 def _pairs(shards: Shards, split: str, out: Path) -> None:
@@ -120,17 +107,14 @@ def _create(path: str, content: bytes) -> None:
         os.close(file)
 
 
-def _xml(format: str, shards: Shards, _split: str, out: Path) -> None:
-    from lxml import etree
-
-    from synthgen.pages.xml import XML_FORMATS
-
+def _documents(format: str, shards: Shards, _split: str, out: Path) -> None:
     def write(record: ShardRecord) -> None:
         (folder := out / record.name.removesuffix(".parquet")).mkdir()
         for name, page in zip(_names(shards, record), shards.pages(record), strict=True):
-            root = XML_FORMATS[format](page.regions, f"{name}.jpg", page.width, page.height)
+            pages = [Page(f"{name}.jpg", (page.width, page.height), page.regions)]
             _create(f"{folder}/{name}.jpg", page.image)
-            _create(f"{folder}/{name}.xml", etree.tostring(root, encoding="UTF-8", xml_declaration=True))
+            for path, content in encode(Document(name, pages, format)):
+                _create(f"{folder}/{path}", content)
 
     list(_each_shard(shards, write))
 
@@ -189,7 +173,7 @@ def _each_shard(shards: Shards, work: Callable[[ShardRecord], Result]) -> Iterat
             bar.update(sum(record.rows for record in records))
 
 
-_LINES_ONLY, _PAGES_ONLY = ("pairs", "pylaia"), ("page", "alto")
+_LINES_ONLY, _PAGES_ONLY = ("pairs", "pylaia"), OUTPUT_FORMATS
 FORMATS: dict[str, Callable[[Shards, str, Path], None]]
 FORMATS = {"webdataset": _webdataset, "pairs": _pairs, "pylaia": _pylaia, "lmdb": _lmdb}
-FORMATS |= {name: partial(_xml, name) for name in _PAGES_ONLY}
+FORMATS |= {name: partial(_documents, name) for name in _PAGES_ONLY}

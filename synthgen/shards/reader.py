@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from synthgen.errors import UserError
-from synthgen.files import fingerprint
-from synthgen.pages.regions import PageLine, Region, untagged
+from synthgen.core.errors import UserError
+from synthgen.core.files import fingerprint
+from synthgen.documents.record import PageLine, Region
+from synthgen.documents.regions import untagged
 from synthgen.shards.manifest import Manifest, ShardRecord
 from synthgen.shards.store import Store
 
@@ -50,7 +51,7 @@ class Shards:
         self.alphabet = self.manifest.alphabet
         self.height: int = self.manifest.recipe["height"]
         self.fingerprint = fingerprint([record.sha256 for record in self.records])
-        groups = (-(-record.rows // self.manifest.group_rows) for record in self.records)
+        groups = (-(-record.rows // self.manifest.kind.per_group) for record in self.records)
         self._first_groups = list(itertools.accumulate(groups, initial=0))
         self.group_count = self._first_groups[-1]
         sizes = self._store.sizes()

@@ -12,10 +12,10 @@ import httpx
 import wikipediaapi
 from tqdm import tqdm
 
-from synthgen.errors import UserError
-from synthgen.files import fingerprint, write_atomically
-from synthgen.network import ATTEMPTS, DownloadError, connect, user_agent
-from synthgen.offline import require_network
+from synthgen.core.downloads import ATTEMPTS, CONNECT_SECONDS, READ_SECONDS, DownloadError, user_agent
+from synthgen.core.errors import UserError
+from synthgen.core.files import fingerprint, write_atomically
+from synthgen.core.offline import require_network
 from synthgen.text.wikipedia import save_articles, wikipedia_folder
 from synthgen.text.wikitext import prose
 
@@ -50,13 +50,17 @@ def fetch_articles(
             "Without --contact, Wikimedia allows only %d requests a minute.", ANONYMOUS_REQUESTS_A_MINUTE
         )
     folder.mkdir(parents=True, exist_ok=True)
-    with connect() as client:
+    with httpx.Client(
+        follow_redirects=True, timeout=httpx.Timeout(READ_SECONDS, connect=CONNECT_SECONDS)
+    ) as client:
         wiki = wikipediaapi.Wikipedia(
             f"{user_agent()} ({contact})" if contact else user_agent(),
             lang,
             extra_api_params={"maxlag": 5},
             max_retries=ATTEMPTS,
-            transport=_Courteous(client, REQUESTS_A_MINUTE if contact else ANONYMOUS_REQUESTS_A_MINUTE),
+            transport=_RateLimitedTransport(
+                client, REQUESTS_A_MINUTE if contact else ANONYMOUS_REQUESTS_A_MINUTE
+            ),
         )
         try:
             chosen = [title.replace("_", " ") for title in titles]
@@ -71,7 +75,7 @@ def fetch_articles(
     return found
 
 
-class _Courteous(httpx.BaseTransport):
+class _RateLimitedTransport(httpx.BaseTransport):
     """Spaces requests, and turns `maxlag` or a dropped connection into a 503, which wikipedia-api retries."""
 
     def __init__(self, client: httpx.Client, requests_a_minute: int) -> None:

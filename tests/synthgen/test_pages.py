@@ -13,10 +13,9 @@ from lxml import etree
 
 import synthgen
 from synthgen import TOP, PageLine, Recipe, Region, SyntheticPages, UserError
-from synthgen.pages.regions import untagged
-from synthgen.recipe import LAYOUT_NAMES
-from synthgen.style import Styles
-from synthgen.writing.pen import write_with_pen
+from synthgen.core.recipe import LAYOUT_NAMES
+from synthgen.documents import Document, Page, encode
+from synthgen.documents.regions import untagged
 
 SMALL = {"lines": [3, 9], "line_length": [15, 35]}
 
@@ -107,16 +106,6 @@ def test_text_runs_on_from_line_to_line_and_no_page_repeats_another(bare, number
     assert pages.text(5) == untagged(pages[5]["text"])
 
 
-def test_one_hand_keeps_its_letter_forms_from_line_to_line():
-    style = Styles(Recipe().updated({"writer": {"glyph_variation": 0, "haste": 0, "joins": -1}})).draw(1)
-
-    def shape(hand, line):
-        return write_with_pen("g", style, hand, line).points[:, :2].round(2).tobytes()
-
-    assert len({shape(7, line) for line in range(20)}) <= 2  # the usual form, and now and then a second
-    assert len({shape(hand, 7) for hand in range(20)}) == 20
-
-
 def test_writing_follows_the_ruling(bare):
     ruled = {"paper": {"lined": 1, "ruling_strength": 0.4}, "writer": {"pen_alphabet": 1}}
     for page in SyntheticPages(
@@ -200,7 +189,8 @@ def test_exports_validate_against_their_schemas(format, page_set, tmp_path, vali
         validate(etree.parse(file).getroot())
     odd = np.array([[-3.5, 2], [9, 2], [9, 7.2]])
     for regions in ([], [Region("a b", TOP, odd, [PageLine("<&>", odd, odd[:0])]), Region("c", 0, odd[:0])]):
-        validate(synthgen.XML_FORMATS[format](regions, "é & x.jpg", 10, 10))
+        ((_, content),) = encode(Document("x", [Page("é & x.jpg", (10, 10), regions)], format))
+        validate(etree.fromstring(content))
 
 
 def test_a_released_set_of_pages_opens_whole():

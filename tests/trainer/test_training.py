@@ -21,8 +21,8 @@ import synthgen
 import trainer
 from synthgen import UserError
 from trainer import Training
-from trainer.formats.real import open_real
-from trainer.model_file import ModelFile
+from trainer.data.sources.real import open_real
+from trainer.inference.model_file import ModelFile
 from trainer.optimiser import Optimiser
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from synthgen import UserError
-from trainer.notices import log
+from trainer.core.notices import log
 
 
 def choose_device(name: str = "auto") -> torch.device:

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainer.alphabet import BLANK, swap_order
-from trainer.data.images import Pixels
+from trainer.core.alphabet import BLANK, swap_order
+from trainer.core.preprocessing import Pixels
 
 # Kernels are compiled and tuned for each shape, so shapes are rounded up to keep them few.
 WIDTH_STEP = 32

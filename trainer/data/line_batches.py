@@ -15,12 +15,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainer.alphabet import Alphabet
+from trainer.core.alphabet import Alphabet
 from trainer.core.devices import memory_of, upload
 from trainer.data.augment import Integers, Widths, augment_lines, draw_stretches
 from trainer.data.batch_shapes import BatchPlan, fixed_batches, tight_batches
 from trainer.data.batches import Batch, frames_needed
-from trainer.data.images import Pixels, Preprocessing
+from trainer.core.preprocessing import Pixels, Preprocessing
 from trainer.data.windows import Group, Piece, Position, Step, Windows, in_workers
 
 _KEPT_SHARE = 0.4  # of an accelerator's memory

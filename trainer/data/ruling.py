@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trainer.data.images import Pixels
+from trainer.core.preprocessing import Pixels
 
 
 def add_ruling(grey: Pixels, random: np.random.Generator) -> Pixels:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from synthgen import compiled
-from trainer.alphabet import BLANK
+from trainer.core.alphabet import BLANK
 from trainer.decoding.ngrams import Array
 
 _NEVER = -1e30  # compiled code assumes that there is no infinity

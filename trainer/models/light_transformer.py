@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trainer.alphabet import BLANK
+from trainer.core.alphabet import BLANK
 from trainer.data.batches import Batch
 from trainer.decoding.joint import attention_search, joint_search
 from trainer.models.blocks import (
+    GENERATOR,
     ChannelDropout,
     KeysValues,
     Layer,
@@ -166,7 +167,7 @@ class LightTransformer(Encoder):
     ) -> None:
         """With a `ctc_weight` of 0, the loss is cross-entropy alone."""
         super().__init__(classes, height, **sizes)
-        self.ctc_weight = ctc_weight
+        self.ctc_weight, self._error_rate = ctc_weight, 0.0
         self.decoders = ("lm", "joint", "greedy", "beam") if ctc_weight else ("attention",)
         self.decoder = Decoder(
             classes, sizes["size"], sizes["heads"], sizes["hidden"], decoder_layers, ctc_weight > 0
@@ -174,13 +175,25 @@ class LightTransformer(Encoder):
 
     def loss(self, batch: Batch) -> Tensor:
         frames, log_probs, inside = self(batch.images, batch.widths)
-        scores = self.decoder(previous_classes(batch), self.decoder.start(frames, log_probs, inside))
+        scores = self.decoder(self._with_errors(previous_classes(batch)), self.decoder.start(frames, log_probs, inside))
         if self.ctc_weight:
             ctc = ctc_loss(log_probs, self.frame_counts(batch), batch)
             return torch.lerp(next_class_loss(scores, batch), ctc, self.ctc_weight)
         # The CTC head still learns to place words in the picture, but nothing else learns from it.
         probe = ctc_loss(self.head(frames.detach()).float().log_softmax(-1), self.frame_counts(batch), batch)
         return next_class_loss(scores, batch) + (probe - probe.detach())
+
+    def set_dropout(self, rate: float) -> None:
+        super().set_dropout(rate)
+        self._error_rate = rate
+
+    def _with_errors(self, previous: Tensor) -> Tensor:
+        """A decoder that can trust its input learns a small set's sentences by heart, and stops looking."""
+        if not (self.training and self._error_rate):
+            return previous
+        wrong = torch.rand(previous.shape, generator=GENERATOR.get(), device=previous.device) < self._error_rate
+        others = previous.roll((1, 7), (0, 1))  # characters from elsewhere, as common as they are in the text
+        return torch.where(wrong & (previous != BLANK) & (others != BLANK), others, previous)
 
     def spell(self, frames: Tensor, log_probs: Tensor, inside: Tensor) -> list[list[int]]:
         memory = self.decoder.start(frames, log_probs, inside)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from trainer.settings import Training
+from trainer.core.settings import Training
 from trainer.training.schedule import Budget
 
 # Their defaults depend on the machine, and may change between releases.

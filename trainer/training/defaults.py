@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from trainer.data.lines import LineSource
 from trainer.data.windows import SyntheticMix
 from trainer.models.registry import Architecture
-from trainer.settings import Training
+from trainer.core.settings import Training
 from trainer.training.config import RunConfig
 from trainer.training.hardware import LINES_A_PIECE, Hardware
 from trainer.training.schedule import Budget

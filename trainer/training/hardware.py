@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import torch
 
-from synthgen.files import usable_cores
+from synthgen import usable_cores
 from trainer.core.cores import core_count
 from trainer.core.devices import choose_device, memory_of
-from trainer.settings import Training
+from trainer.core.settings import Training
 from trainer.training.ranks import Ranks
 
 LINES_A_PIECE = 8  # fewer make batch norm noisy, and matrix products slow

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from synthgen import UserError
 from trainer.models.registry import DEFAULT_MODEL, Architecture, find_architecture
-from trainer.notices import log
-from trainer.recogniser import Recogniser
-from trainer.run_folder import PRETRAINED, find_model, load
+from trainer.core.notices import log
+from trainer.inference.recogniser import Recogniser
+from trainer.inference.loading import PRETRAINED, find_model, load
 from trainer.training.run_folder import is_unfinished
 
 

@@ -21,8 +21,8 @@ from synthgen import UserError
 from trainer.core.cores import keep_freed_memory
 from trainer.core.devices import place
 from trainer.data.windows import Position, Step
-from trainer.notices import log
-from trainer.settings import Training
+from trainer.core.notices import log
+from trainer.core.settings import Training
 from trainer.training.config import RunConfig
 from trainer.training.hardware import Hardware
 from trainer.training.run_folder import RunFolder

@@ -9,16 +9,16 @@ from torch import Tensor
 
 from trainer.data.batches import Batch
 from trainer.data.line_batches import LineBatches
-from trainer.data.lines import each_line
+from trainer.evaluation.scoring import score_on
 from trainer.data.windows import WINDOW_GROUPS, Position, Step, Windows
 from trainer.decoding.ngrams import LanguageModel
-from trainer.metrics import Score
-from trainer.model_file import ModelFile
+from trainer.evaluation.metrics import Score
+from trainer.inference.model_file import ModelFile
 from trainer.models.network import Trainable
 from trainer.models.page_network import PageNetwork
-from trainer.pages.batches import PageBatches
-from trainer.recogniser import Recogniser
-from trainer.settings import Training
+from trainer.data.page_batches import PageBatches
+from trainer.inference.recogniser import Recogniser
+from trainer.core.settings import Training
 from trainer.training.config import RunConfig
 from trainer.training.defaults import Stage, configure
 from trainer.training.hardware import Hardware
@@ -92,7 +92,7 @@ class Recognition:
     def validate(self) -> Validation:
         decoders = self._recogniser.decoders
         decoder = "greedy" if "greedy" in decoders else decoders[0]  # the quickest
-        score = self._recogniser.score(each_line(self._stage.val), decoder)
+        score = score_on(self._recogniser, self._stage.val, decoder)
         metrics = {"cer": score.cer, "wer": score.wer, "decoder": decoder, **score.layout}
         return Validation(score.cer, metrics, f"{score} ({decoder} decoder)")
 
@@ -100,4 +100,4 @@ class Recognition:
         ModelFile(self._recogniser, run, optimiser).write(path)
 
     def score(self, model: Path, device: torch.device) -> Score:
-        return ModelFile.read(model).recogniser.to(device).score(each_line(self._stage.val))
+        return score_on(ModelFile.read(model).recogniser.to(device), self._stage.val)

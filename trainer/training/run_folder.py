@@ -12,20 +12,20 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from synthgen import UserError
-from trainer.model_file import read_run
+from trainer.inference.loading import BEST, LAST
+from trainer.inference.model_file import read_run
 from trainer.training.curves import Board, draw_curves
 from trainer.training.schedule import Progress
 
 IdentityBeside = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 """Given a stored run's identity, that of the run which the user asks for."""
-_BEST, _LAST, _METRICS = "best.safetensors", "last.safetensors", "metrics.jsonl"
-_CURVES, _BOARD = "curves.png", "tensorboard"
-_RUN_FILES = _BEST, _LAST, _METRICS, _CURVES, _BOARD
+_METRICS, _CURVES, _BOARD = "metrics.jsonl", "curves.png", "tensorboard"
+_RUN_FILES = BEST, LAST, _METRICS, _CURVES, _BOARD
 _LOCK_WAIT_SECONDS = 10  # the workers of a killed run hold its lock for up to five seconds
 
 
 def is_unfinished(folder: Path) -> bool:
-    return (folder / _LAST).is_file() and bool(read_run(folder / _LAST)[1])
+    return (folder / LAST).is_file() and bool(read_run(folder / LAST)[1])
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Checkpoint:
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
-        self.path, self.best, self.last = path, path / _BEST, path / _LAST
+        self.path, self.best, self.last = path, path / BEST, path / LAST
         self._metrics = path / _METRICS
 
     @contextmanager

@@ -10,17 +10,17 @@ import synthgen
 from synthgen import UserError
 from trainer.data.windows import SyntheticMix
 from trainer.data.lines import JoinedLines, LineSet, LineSource, ListedLines
-from trainer.formats.real import open_real
-from trainer.formats.synthetic import Synthetic, holds_pages, open_synthetic
+from trainer.data.sources.real import open_real
+from trainer.data.sources.synthetic import Synthetic, holds_pages, open_synthetic
 from trainer.training.loop import Outcome, train
 from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL, Architecture, find_architecture
-from trainer.notices import log
+from trainer.core.notices import log
 from trainer.training.initial_weights import InitialWeights
-from trainer.metrics import Score
+from trainer.evaluation.metrics import Score
 from trainer.training.defaults import Stage
 from trainer.training.recognition import Recognition
-from trainer.run_folder import PRETRAINED
-from trainer.settings import FINETUNE_RUN, PRETRAIN_RUN, SHARDS, SYNTHETIC_SHARE, Real, Training
+from trainer.inference.loading import PRETRAINED
+from trainer.core.settings import FINETUNE_RUN, PRETRAIN_RUN, SHARDS, SYNTHETIC_SHARE, Real, Training
 
 _DEFAULTS = Training()
 _MOST_PASSES = 100

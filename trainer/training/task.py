@@ -9,7 +9,7 @@ from torch import Tensor
 
 from trainer.data.windows import Position, Step
 from trainer.models.network import Trainable
-from trainer.settings import Training
+from trainer.core.settings import Training
 from trainer.training.config import RunConfig
 from trainer.training.hardware import Hardware
 

@@ -1,0 +1,232 @@
+"""Recipes: every setting that shapes a line, with its default and its limits. docs/effects.md explains them.
+
+A range is drawn from uniformly, once per line. A share is the fraction of lines that get the effect.
+Lengths are in x-heights, except where a name or comment says otherwise.
+"""
+
+import difflib
+import json
+import tomllib
+from dataclasses import Field, asdict, dataclass, field, fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from synthgen.core.errors import UserError
+from synthgen.core.files import PACKAGE, read_text
+
+Range = tuple[float, float]
+NAMED_RECIPES = PACKAGE / "recipes"
+
+
+def between(low: float, high: float, limits: Range) -> Any:
+    return field(default=(low, high), metadata={"limits": limits, "kind": "range"})
+
+
+def often_none(low: float, high: float, most: float) -> Any:
+    """A range whose negative part counts as zero, so that some lines go without the effect."""
+    return field(default=(low, high), metadata={"limits": (-4 * most, most), "kind": "range", "floor": 0.0})
+
+
+def share(default: float) -> Any:
+    return field(default=default, metadata={"limits": (0, 1), "kind": "share"})
+
+
+def number(default: float, limits: Range) -> Any:
+    return field(default=default, metadata={"limits": limits, "kind": "number"})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checks and normalises its fields, whether they come from TOML, a manifest or Python."""
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
+
+    def updated(self, changes: dict[str, Any]) -> Self:
+        """A copy with `changes` applied; a section is changed by a nested dictionary."""
+        names = [setting.name for setting in fields(self)]
+        values = {}
+        for name, value in changes.items():
+            if name not in names:
+                close = difflib.get_close_matches(name, names, 1)
+                hint = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(names)}."
+                raise UserError(f"The recipe has an unknown key {name!r}. {hint}")
+            current = getattr(self, name)
+            nested = isinstance(current, Settings) and isinstance(value, dict)
+            values[name] = current.updated(value) if nested else value
+        return replace(self, **values)
+
+
+def _checked(setting: Field[Any], value: Any) -> Any:
+    name, default = setting.name, setting.default
+    if "limits" not in setting.metadata:
+        if not isinstance(value, type(default)):
+            expected = "a section" if is_dataclass(default) else f"like {json.dumps(default)}"
+            raise UserError(f"Recipe setting {name} is {value!r}, but must be {expected}.")
+        return value
+    least, most = setting.metadata["limits"]
+    is_range = setting.metadata["kind"] == "range"
+    ends = list(value) if is_range and isinstance(value, list | tuple) else [value, value]
+    whole = isinstance(default, int)
+    numeric = all(
+        isinstance(end, int if whole else int | float) and not isinstance(end, bool) for end in ends
+    )
+    if not (numeric and len(ends) == 2 and least <= ends[0] <= ends[1] <= most):
+        expected = "a number or [low, high]" if is_range else "a whole number" if whole else "a number"
+        raise UserError(f"Recipe setting {name} is {value!r}, but must be {expected} from {least} to {most}.")
+    return (float(ends[0]), float(ends[1])) if is_range else value if whole else float(value)
+
+
+@dataclass(frozen=True)
+class Text(Settings):
+    mean_length: int = number(50, (3, 120))
+    short_lines: float = share(0.08)
+    alphabet: str = ""
+    upper_case: float = share(0.01)
+    title_case: float = share(0.0)
+    hyphens: float = share(0.03)
+    rare_characters: float = share(0.0)
+    patterns: float = share(0.02)
+    locale: str = ""
+    held_out: float = number(0.05, (0.001, 0.4))
+
+
+@dataclass(frozen=True)
+class Writer(Settings):
+    pen_alphabet: float = share(0.6)
+    joins: Range = between(0.0, 1.0, (-1, 2))
+    haste: Range = between(0.2, 1.6, (0, 2))
+    curl: Range = between(-0.06, 0.04, (-0.2, 0.2))
+    slant: Range = between(-18, 34, (-45, 55))  # degrees
+    slant_variation: Range = between(2, 9, (0, 15))
+    width: Range = between(0.7, 1.55, (0.4, 3))
+    ascenders: Range = between(0.45, 1.5, (0.2, 3))
+    descenders: Range = between(0.6, 1.7, (0.2, 3))
+    letter_spacing: Range = between(0.0, 0.3, (-0.2, 1.5))
+    word_spacing: Range = between(0.6, 1.9, (0.3, 6))
+    letter_forms: Range = between(0.6, 1.8, (0, 3))
+    glyph_variation: Range = between(0.6, 1.5, (0, 3))
+    size_drift: Range = between(0.05, 0.16, (0, 0.25))
+    baseline_drift: Range = between(0.04, 0.24, (0, 0.6))
+    slope: Range = between(-0.5, 0.5, (-5, 5))  # degrees
+    elastic: Range = between(0.03, 0.09, (0, 0.2))
+
+
+@dataclass(frozen=True)
+class Ink(Settings):
+    stroke_width: Range = between(0.07, 0.21, (0.02, 0.5))
+    pressure: Range = between(0.0, 0.2, (0, 0.3))
+    unevenness: Range = between(0.0, 0.3, (0, 0.6))
+    contrast: Range = between(0.55, 1.0, (0.3, 1))
+    blue: float = share(0.5)
+
+
+@dataclass(frozen=True)
+class Paper(Settings):
+    brightness: Range = between(205, 255, (120, 255))
+    yellowing: Range = between(0.0, 0.2, (0, 1))
+    texture: Range = often_none(-0.025, 0.02, 0.15)
+    lined: float = share(0.2)
+    squared: float = share(0.03)
+    ruling_strength: Range = between(0.1, 0.5, (0, 0.9))
+    stains: Range = often_none(0.0, 0.0, 0.45)
+    bleed_through: Range = often_none(0.0, 0.0, 0.35)
+    own_pictures: float = share(1.0)
+
+
+@dataclass(frozen=True)
+class Scan(Settings):
+    margin_above: Range = often_none(-0.22, 0.15, 1.5)  # of the writing's height
+    margin_below: Range = often_none(-0.22, 0.15, 1.5)
+    margin_sides: Range = often_none(-0.8, 0.8, 10)
+    neighbours: float = share(0.05)
+    shadow: Range = often_none(-0.06, 0.06, 0.5)
+    blur: Range = between(0.0, 0.8, (0, 2))  # pixels at a height of 64
+    noise: Range = often_none(-6.0, 4.0, 20)  # grey levels
+    jpeg_quality: Range = between(60, 85, (20, 100))
+
+
+@dataclass(frozen=True)
+class Page(Settings):
+    """For `synthgen pages`, where every range of the recipe is drawn once per page."""
+
+    paragraph: float = share(1.0)
+    letter: float = share(1.0)
+    manuscript: float = share(1.0)
+    double: float = share(0.3)
+    lines: Range = between(4, 24, (1, 60))
+    line_length: Range = between(30, 64, (10, 120))  # characters
+    size: Range = between(0.65, 0.9, (0.3, 1.5))  # of `height`
+    line_spacing: Range = between(0.75, 1.35, (0.6, 3))  # of the writing's height
+    waywardness: Range = between(0.2, 1.5, (0, 2))
+    skew: Range = between(-1.2, 1.2, (-15, 15))  # degrees
+    margins: Range = between(0.5, 4, (0, 30))
+
+
+LAYOUT_NAMES = ("paragraph", "letter", "manuscript", "double")
+
+
+@dataclass(frozen=True)
+class Labels(Settings):
+    boxes: bool = False
+    mask: bool = False
+
+
+@dataclass(frozen=True)
+class Recipe(Settings):
+    """>>> Recipe.load("notebook").updated({"height": 96, "writer": {"slant": [0, 20]}})"""
+
+    height: int = number(64, (24, 512))
+    colour: bool = False
+    pen_from_families: int = number(8, (1, 100_000))
+    text: Text = Text()
+    writer: Writer = Writer()
+    ink: Ink = Ink()
+    paper: Paper = Paper()
+    scan: Scan = Scan()
+    labels: Labels = Labels()
+    page: Page = Page()
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return sorted(path.stem for path in NAMED_RECIPES.glob("*.toml"))
+
+    @classmethod
+    def of(cls, recipe: "Recipe | str | Path | None") -> "Recipe":
+        return recipe if isinstance(recipe, Recipe) else cls.load(recipe) if recipe else cls()
+
+    @classmethod
+    def load(cls, source: str | Path) -> "Recipe":
+        """A named recipe or a TOML file. Whatever it leaves out keeps its default."""
+        path = NAMED_RECIPES / f"{source}.toml" if source in cls.names() else Path(source)
+        if not path.is_file():
+            raise UserError(
+                f"There is no recipe {source}. Give a TOML file or one of {', '.join(cls.names())}."
+            )
+        try:
+            changes = tomllib.loads(read_text(path))
+        except ValueError as error:
+            raise UserError(f"{source} is not a TOML file: {error}.") from None
+        base = changes.pop("base", "default")
+        if base != "default" and base not in cls.names():
+            raise UserError(f"The recipe's base is {base!r}. Choose from {', '.join(cls.names())}.")
+        return (cls() if base == "default" else cls.load(base)).updated(changes)
+
+    def as_dict(self, pages: bool) -> dict[str, Any]:
+        """The settings that shape pages, or those that shape lines."""
+        return {name: value for name, value in asdict(self).items() if pages or name != "page"}
+
+    def to_toml(self, pages: bool = False) -> str:
+        """The `page` section is there if asked for, or changed."""
+        top, sections = [], []
+        for name, value in self.as_dict(pages or self.page != Page()).items():
+            if isinstance(value, dict):
+                sections += ["", f"[{name}]", *(_toml_line(*setting) for setting in value.items())]
+            else:
+                top.append(_toml_line(name, value))
+        return "\n".join(top + sections) + "\n"
+
+
+def _toml_line(name: str, value: object) -> str:
+    return f"{name} = {json.dumps(value, ensure_ascii=False)}"

@@ -1,0 +1,68 @@
+"""One text to one picture: a hand, a writer's geometry, ink, paper, JPEG."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from synthgen.core.randomness import Floats, Ints, subkey
+from synthgen.core.recipe import Recipe
+from synthgen.core.style import StyleSampler
+from synthgen.paper.scan import encode, scan_line
+from synthgen.text.cutting import code_points
+from synthgen.writing.boxes import find_boxes
+from synthgen.writing.geometry import place
+from synthgen.writing.hands import Hands
+
+
+class LineSample(NamedTuple):
+    """Its fields are named as the columns of a shard."""
+
+    image: bytes
+    text: str
+    width: int
+    font: str
+    writer: int
+    """The key from which the line's style was drawn."""
+    source: str
+    baseline: Floats
+    character_boxes: Ints | None
+    word_boxes: Ints | None
+    mask: bytes | None
+    """A PNG file, white where the line's own ink covers at least half of the pixel."""
+
+    @property
+    def written(self) -> str:
+        """The characters in the picture."""
+        return self.text
+
+
+class LineRenderer:
+    def __init__(self, recipe: Recipe, hands: Hands, papers: Sequence[str]) -> None:
+        self.hands, self._recipe, self._papers, self._styles = hands, recipe, papers, StyleSampler(recipe)
+
+    def render(self, text: str, source: str, fonts: int, key: int) -> LineSample | None:
+        """`fonts` marks those that cover the text. None if no hand draws it after all."""
+        recipe, style, own = self._recipe, self._styles.draw(key), subkey(key, 2)
+        for hand in self.hands.candidates(
+            fonts, lambda hand: set(text).issubset(hand.characters), style, key
+        ):
+            if line := hand.write(text, style, own, own):
+                break
+        else:
+            return None
+        frame = place(line, style, recipe.height, subkey(key, 3))
+        ink = line.rasterise(recipe.height, frame.width)
+        characters = words = None
+        if recipe.labels.boxes:
+            characters, words = find_boxes(line.points, line.owners, line.filled, code_points(text), ink)
+        mask = encode_mask(ink) if recipe.labels.mask else None
+        image = encode(scan_line(ink, frame, style, recipe.colour, self._papers, subkey(key, 4)), style)
+        return LineSample(
+            image, text, frame.width, hand.name, key, source, frame.baseline, characters, words, mask
+        )
+
+
+def encode_mask(ink: Floats) -> bytes:
+    return cv2.imencode(".png", (ink >= 0.5).view(np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
