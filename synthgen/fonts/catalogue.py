@@ -32,11 +32,8 @@ class Download:
 
     @property
     def file(self) -> Path:
-        return (
-            cache_folder("font-downloads")
-            / f"{int(self.sha256, 16):064x}"[:16]
-            / PurePosixPath(self.path).name
-        )
+        folder = f"{int(self.sha256, 16):064x}"[:16]  # by way of a number, so that it cannot hold a path
+        return cache_folder("font-downloads") / folder / PurePosixPath(self.path).name
 
 
 class Catalogue:

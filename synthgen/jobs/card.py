@@ -55,21 +55,16 @@ def write_unfinished_card(store: Store, manifest: Manifest) -> None:
 
 def describe_text(renderer: ShardRenderer) -> Iterator[str]:
     """Which fonts and text each split uses, how often the text repeats, and what had to be left out."""
-    for split, lines in renderer.manifest.lines.items():
-        sampler, prefix = renderer.sampler(split), f"{split}: " if len(renderer.manifest.lines) > 1 else ""
-        pen = sampler.hands.pen_share
-        also = (
-            f"; up to {pen:.0%} of {renderer.manifest.unit}s use the built-in pen alphabet (writer.pen_alphabet)"
-            if pen
-            else ""
-        )
+    counts, unit = renderer.manifest.lines, renderer.manifest.unit
+    for split, lines in counts.items():
+        sampler, prefix = renderer.sampler(split), f"{split}: " if len(counts) > 1 else ""
+        also = ""
+        if share := sampler.hands.pen_share:
+            also = f"; up to {share:.0%} of {unit}s use the built-in pen alphabet (writer.pen_alphabet)"
         yield f"{prefix}Fonts: {len(sampler.hands.fonts):,}{also}."
         for index, passes in sampler.texts.passes(sampler.lines_drawn(lines)):
-            use = (
-                f"it repeats {passes:,.1f} times"
-                if passes > 1
-                else f"{passes:.1%} of it is used, with no repeats"
-            )
+            use = f"{passes:.1%} of it is used, with no repeats"
+            use = f"it repeats {passes:,.1f} times" if passes > 1 else use
             yield f"{prefix}Text: {index.corpus.name}, enough for {index.count:,} lines; {use}."
             if index.dropped_words:
                 lacking = f" (lacking {' '.join(index.missing[:12])})" if index.missing else ""
@@ -164,24 +159,13 @@ def _font_rows(renderer: ShardRenderer) -> str:
 
 def _command(renderer: ShardRenderer, manifest: Manifest) -> str:
     inputs = renderer.config.inputs
-    words = [
-        "synthgen",
-        manifest.kind.command,
-        "--recipe",
-        RECIPE,
-        "--seed",
-        str(manifest.seed),
-        "--out",
-        "rebuilt",
-    ]
+    words = f"synthgen {manifest.kind.command} --recipe {RECIPE} --seed {manifest.seed} --out rebuilt".split()
     for split, lines in manifest.lines.items():
         words += [f"--{manifest.unit}s" if split == "train" else f"--{split}", str(lines)]
     words += [f"--shard-{manifest.unit}s", str(manifest.shard_lines), "--fonts", "FONTS"]
     for corpus in inputs.corpora:
-        words += [
-            "--corpus",
-            (corpus.built_in or corpus.name) + (f":{corpus.weight}" if corpus.weight else ""),
-        ]
+        weight = f":{corpus.weight}" if corpus.weight else ""
+        words += ["--corpus", (corpus.built_in or corpus.name) + weight]
         words += ["--lang", corpus.name[len("Wikipedia (") : -1]] if corpus.built_in == "wikipedia" else []
     words += [word for name in inputs.corpora[0].excluded for word in ("--exclude", name)]
     return shlex.join(words + (["--paper", "PAPER"] if inputs.papers else []))

@@ -119,16 +119,10 @@ def run(
         completions = run_on_cluster(renderer, shards, scheduler)
     else:
         completions = run_locally(renderer, shards, workers)
-    total = sum(shard.rows for shard in shards)
+    total, unit = sum(shard.rows for shard in shards), f" {renderer.manifest.unit}s"
+    pause = 0.1 if sys.stderr.isatty() else LOG_FILE_SECONDS
     with tqdm(
-        None,
-        "Rendering",
-        total,
-        unit=f" {renderer.manifest.unit}s",
-        unit_scale=True,
-        smoothing=0.02,
-        delay=0.5,
-        mininterval=0.1 if sys.stderr.isatty() else LOG_FILE_SECONDS,
+        None, "Rendering", total, unit=unit, unit_scale=True, smoothing=0.02, delay=0.5, mininterval=pause
     ) as progress:
         for completion in completions:
             progress.update(completion.record.rows)
@@ -185,12 +179,8 @@ def _completions(renderer: ShardRenderer, shards: Sequence[Shard]) -> dict[str, 
     sizes, expected, found = renderer.store.sizes(), renderer.manifest.fingerprint, {}
     for shard in shards:
         if shard.name in sizes and (completion := CompletionRecord.read(renderer.store, shard)):
-            record = completion.record
-            if (completion.fingerprint, record.rows, record.bytes) == (
-                expected,
-                shard.rows,
-                sizes[shard.name],
-            ):
+            record, size = completion.record, sizes[shard.name]
+            if (completion.fingerprint, record.rows, record.bytes) == (expected, shard.rows, size):
                 found[shard.name] = completion
     return found
 

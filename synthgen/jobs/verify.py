@@ -41,12 +41,8 @@ def _fault(store: Store, record: ShardRecord, size: int | None) -> str:
         return "is missing"
     if size == record.bytes:
         with store.open(record.name) as file:
-            digest = hashlib.sha256()
-            while chunk := file.read(1 << 20):
-                digest.update(chunk)
-        if digest.hexdigest() == record.sha256:
-            return ""
-        return "is corrupted"
+            digest = hashlib.file_digest(file, "sha256")
+        return "" if digest.hexdigest() == record.sha256 else "is corrupted"
     try:
         with store.open(record.name) as file:
             pq.ParquetFile(file)

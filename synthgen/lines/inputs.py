@@ -184,10 +184,8 @@ def _corpora(names: Sequence[str], options: InputOptions) -> tuple[Corpus, ...]:
         weight = None
         if (weighted := re.fullmatch(r"(.+):(-?[\d.]+)", name)) and not Path(name).exists():
             name, weight = weighted[1], _weight(weighted[2])
-        path, built_in = (
-            Path(name),
-            name if name in ("starter", "wikipedia") and not Path(name).exists() else "",
-        )
+        path = Path(name)
+        built_in = name if name in ("starter", "wikipedia") and not path.exists() else ""
         if built_in == "starter":
             path = bundled_folder("corpora") / catalogue()["starter"]["folder"]
         elif built_in == "wikipedia":

@@ -53,9 +53,8 @@ class PageText:
         text, room = "", length + 1
         while self._next != _PARAGRAPH_END and (room >= (needed := length_of(self._next)) or not text):
             text, room, self._next = text + self._next, room - needed, next(self._words)
-        if (
-            self._random.random() < 3 * self._hyphens
-        ):  # about a third of the words that do not fit can be parted
+        # About a third of the words that do not fit can be parted.
+        if self._random.random() < 3 * self._hyphens:
             cuts = [cut.start() for cut in _BEFORE_A_SYLLABLE.finditer(self._next) if cut.start() < room - 1]
             if cuts:
                 text, self._next = f"{text}{self._next[: cuts[-1]]}-", self._next[cuts[-1] :]
@@ -65,9 +64,8 @@ class PageText:
         """A line of one of a letter's parts. Where the hand or the script has none, running text stands in."""
         for _ in range(_INVENTION_TRIES if self._patterns else 0):
             assert self._patterns
-            if (text := self._patterns.letter_part(part, self._random.getrandbits(63))) and self._drawable(
-                text
-            ):
+            text = self._patterns.letter_part(part, self._random.getrandbits(63))
+            if text and self._drawable(text):
                 return text
         return self.line(length * self._random.uniform(0.5, 1))[0]
 

@@ -107,12 +107,8 @@ def _compose(
         else ink
     )
     ghost = _show_through(ink, subkey(key, 5)) if settings.bleed_through > 0 else ink
-    paper, fibres, clouds = (
-        np.empty(width, np.float32),
-        np.empty(width, np.float32),
-        np.empty(width, np.float32),
-    )
-    grain = np.empty(width, np.float32)
+    paper, fibres = np.empty(width, np.float32), np.empty(width, np.float32)
+    clouds, grain = np.empty(width, np.float32), np.empty(width, np.float32)
     for row in range(height):
         _copy_row(tiles[FIBRES], subkey(key, 6), row, fibres)
         _copy_row(tiles[GRAIN, :8], subkey(subkey(key, 8), row), 0, grain)

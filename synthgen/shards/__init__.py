@@ -1,1 +1,1 @@
-"""Data sets on disk: Parquet shards, their manifest and their data card."""
+"""Data sets on disk: Parquet shards and their manifest, written, read and exported."""

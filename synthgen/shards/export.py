@@ -19,8 +19,6 @@ from synthgen.shards.reader import Shards
 from synthgen.shards.store import Store
 
 Result = TypeVar("Result")
-Entry = tuple[str, bytes, str]
-"""A line's name without a suffix, its JPEG and its label."""
 
 
 def export(folder: str | Path, format: str, out: str | Path) -> int:
@@ -158,7 +156,8 @@ def _names(shards: Shards, record: ShardRecord) -> list[str]:
     return [f"{record.split}-{index:09d}" for index in range(first, first + record.rows)]
 
 
-def _entries(shards: Shards, record: ShardRecord) -> Iterator[Entry]:
+def _entries(shards: Shards, record: ShardRecord) -> Iterator[tuple[str, bytes, str]]:
+    """Each row's name without a suffix, its JPEG and its label."""
     for name, row in zip(_names(shards, record), shards.rows(record), strict=True):
         yield name, row.image, row.text
 

@@ -68,10 +68,8 @@ def inspect(folder: str | Path, split: str = "train") -> Inspection:
         hashes.append(own[own % stride == 0])
     kept = np.sort(np.concatenate(hashes))
     characters = Counter({chr(code): int(code_counts[code]) for code in np.flatnonzero(code_counts)})
-    size, repeats = (
-        sum(record.bytes for record in shards.records),
-        int((kept[1:] == kept[:-1]).sum()) * stride,
-    )
+    size = sum(record.bytes for record in shards.records)
+    repeats = int((kept[1:] == kept[:-1]).sum()) * stride
     manifest = shards.manifest
     return Inspection(
         manifest.lines, size, lengths, widths, characters, fonts, repeats, _draw(shards), manifest.unit

@@ -9,7 +9,6 @@ from synthgen.core.files import fingerprint
 from synthgen.shards.store import Store
 
 MANIFEST = "manifest.json"
-SPLITS = ("train", "validation", "test")
 
 
 class RowKind(NamedTuple):
@@ -87,14 +86,8 @@ class Manifest:
 
     def identity(self) -> dict[str, Any]:
         """Everything that decides a shard's bytes. The number of lines does not."""
-        return {
-            "seed": self.seed,
-            "recipe": self.recipe,
-            "inputs": self.inputs,
-            "versions": self.versions,
-            "shard_lines": self.shard_lines,
-            "splits": sorted(self.lines),
-        }
+        names = "seed", "recipe", "inputs", "versions", "shard_lines"
+        return {name: getattr(self, name) for name in names} | {"splits": sorted(self.lines)}
 
     @property
     def fingerprint(self) -> str:

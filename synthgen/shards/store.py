@@ -1,8 +1,9 @@
 """A data set's folder, on a local disk or behind any fsspec URL."""
 
 import os
+from io import BufferedIOBase
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import cast
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
@@ -37,8 +38,8 @@ class Store:
             return {}
         return {entry["name"].rstrip("/").rpartition("/")[2]: entry["size"] for entry in entries}
 
-    def open(self, name: str) -> BinaryIO:
-        return cast(BinaryIO, self._files.open(f"{self._root}/{name}", "rb"))
+    def open(self, name: str) -> BufferedIOBase:
+        return cast(BufferedIOBase, self._files.open(f"{self._root}/{name}", "rb"))
 
     def read(self, name: str) -> bytes:
         return cast(bytes, self._files.cat_file(f"{self._root}/{name}"))

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 GAP = "\x00"
-"""VectorLine where something was taken out of a sentence. No line runs across it."""
+"""Stands where something was taken out of a sentence. No line runs across it."""
 IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 
 _INVISIBLE = re.compile(

@@ -11,7 +11,6 @@ import struct
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -113,12 +112,9 @@ class _Indexer:
 
     def read(self, path: Path, split: str, held_out: dict[str, float]) -> None:
         size, offset = path.stat().st_size, 0
-        with ExitStack() as stack:
-            bar = tqdm(
-                None, "Indexing text", size, unit="B", unit_scale=True, delay=2, leave=False, disable=None
-            )
-            progress = stack.enter_context(bar)
-            for line in stack.enter_context(path.open("rb")):
+        bar = tqdm(None, "Indexing text", size, unit="B", unit_scale=True, delay=2, leave=False, disable=None)
+        with bar, path.open("rb") as articles:
+            for line in articles:
                 name, *paragraphs = line[:-1].split(b"\t")
                 if not held_out or _split_of(name, held_out) == split:
                     start = offset + len(name) + 1
@@ -126,7 +122,7 @@ class _Indexer:
                         self._add(paragraph.decode(), start, offset, len(name))
                         start += len(paragraph) + 1
                 offset += len(line)
-                progress.update(len(line))
+                bar.update(len(line))
 
     def _add(self, paragraph: str, start: int, article: int, name_size: int) -> None:
         for piece, drawable in self._passages(paragraph):

@@ -32,18 +32,9 @@ _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     ".xz": lzma.open,
     ".zst": partial(pa.input_stream, compression="zstd"),
 }
-_CORPUS_SUFFIXES = {
-    "",
-    ".txt",
-    ".text",
-    ".jsonl",
-    ".ndjson",
-    ".json",
-    ".parquet",
-    ".xml",
-    ".zip",
-    *_DECOMPRESSORS,
-}
+_CORPUS_SUFFIXES = {"", ".txt", ".text", ".jsonl", ".ndjson", ".json", ".parquet", ".xml", ".zip"}
+_CORPUS_SUFFIXES |= _DECOMPRESSORS.keys()
+_DAMAGE = (ValueError, EOFError, OSError, SyntaxError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _NOT_CORPUS = re.compile(r"(?:readme|licen[cs]e|copying)(?:\.\w+)?|_success|manifest\.json", re.IGNORECASE)
 
 
@@ -76,15 +67,7 @@ def read_articles(path: Path) -> Iterator[Article]:
                 yield from _read_stream(stream, path.name)
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8, or leave it out.") from None
-    except (
-        ValueError,
-        EOFError,
-        OSError,
-        SyntaxError,
-        zlib.error,
-        lzma.LZMAError,
-        zipfile.BadZipFile,
-    ) as error:
+    except _DAMAGE as error:
         raise UserError(f"Cannot read {path}: {str(error).rstrip('.')}. Mend it, or leave it out.") from None
 
 

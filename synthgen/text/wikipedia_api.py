@@ -45,22 +45,18 @@ def fetch_articles(
     require_network(offline)
     if not (contact.isascii() and contact.isprintable()):
         raise UserError("--contact must be an e-mail address or a URL, in ASCII.")
+    rate = REQUESTS_A_MINUTE if contact else ANONYMOUS_REQUESTS_A_MINUTE
     if not contact:
-        log.warning(
-            "Without --contact, Wikimedia allows only %d requests a minute.", ANONYMOUS_REQUESTS_A_MINUTE
-        )
+        log.warning("Without --contact, Wikimedia allows only %d requests a minute.", rate)
     folder.mkdir(parents=True, exist_ok=True)
-    with httpx.Client(
-        follow_redirects=True, timeout=httpx.Timeout(READ_SECONDS, connect=CONNECT_SECONDS)
-    ) as client:
+    timeout = httpx.Timeout(READ_SECONDS, connect=CONNECT_SECONDS)
+    with httpx.Client(follow_redirects=True, timeout=timeout) as client:
         wiki = wikipediaapi.Wikipedia(
             f"{user_agent()} ({contact})" if contact else user_agent(),
             lang,
             extra_api_params={"maxlag": 5},
             max_retries=ATTEMPTS,
-            transport=_RateLimitedTransport(
-                client, REQUESTS_A_MINUTE if contact else ANONYMOUS_REQUESTS_A_MINUTE
-            ),
+            transport=_RateLimitedTransport(client, rate),
         )
         try:
             chosen = [title.replace("_", " ") for title in titles]
@@ -119,12 +115,8 @@ def _random_titles(wiki: wikipediaapi.Wikipedia, count: int, memo: Path) -> list
     """The titles are remembered, so that running again resumes rather than draws anew."""
     titles: list[str] = json.loads(memo.read_bytes()) if memo.exists() else []
     while len(titles) < count:
-        new = [
-            title
-            for title in wiki.random(limit=min(count - len(titles), RANDOM_BATCH))
-            if title not in titles
-        ]
-        if not new:
+        drawn = wiki.random(limit=min(count - len(titles), RANDOM_BATCH))
+        if not (new := [title for title in drawn if title not in titles]):
             break
         titles += new
         write_atomically(memo, json.dumps(titles).encode())

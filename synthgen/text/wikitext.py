@@ -18,21 +18,7 @@ _CITATION = re.compile(r"\bISBN\b|\bdoi:|https?://|\bRetrieved (?:on )?\w+ \w+|\
 _EMPTIED_BRACKETS = re.compile(r" ?[(（][\s,;:，；\x00]*[)）]|(?<=\()[\s,;\x00]+")
 _UNSEEN = re.compile(r"<!--.*?-->|<ref\b[^<>]*/>|<ref\b[^<>]*>.*?</ref\s*>|'{2,5}|__[A-Z]+__", re.DOTALL)
 _TABLE_EDGE = re.compile(r"^[:\s]*(\{\||\|\}(?!\}))")
-_INLINE_TAGS = {
-    "b",
-    "i",
-    "u",
-    "em",
-    "strong",
-    "span",
-    "small",
-    "big",
-    "abbr",
-    "cite",
-    "font",
-    "blockquote",
-    "p",
-}
+_INLINE_TAGS = re.compile("b|i|u|em|strong|span|small|big|abbr|cite|font|blockquote|p")
 
 
 def prose(lines: Iterable[str]) -> Iterator[str]:
@@ -72,7 +58,7 @@ def _visible(wikicode: Any) -> str:
             parts.append(_visible(node.text or node.title))
         elif kind == "ExternalLink" and node.title:
             parts.append(_visible(node.title))
-        elif kind == "Tag" and str(node.tag).lower() in _INLINE_TAGS and node.contents:
+        elif kind == "Tag" and _INLINE_TAGS.fullmatch(str(node.tag).lower()) and node.contents:
             parts.append(_visible(node.contents))
         elif kind == "Tag" and node.wiki_markup in ("*", "#", ";", ":"):
             parts.append("*")

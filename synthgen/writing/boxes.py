@@ -50,9 +50,5 @@ def _tighten(box: Ints, ink: Floats) -> None:
 def _include(box: Ints, left: int, top: int, right: int, bottom: int) -> None:
     if not box[2]:
         box[0], box[1] = left, top
-    box[0], box[1], box[2], box[3] = (
-        min(box[0], left),
-        min(box[1], top),
-        max(box[2], right),
-        max(box[3], bottom),
-    )
+    box[0], box[1] = min(box[0], left), min(box[1], top)
+    box[2], box[3] = max(box[2], right), max(box[3], bottom)

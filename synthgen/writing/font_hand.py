@@ -80,16 +80,9 @@ class _Face:
 
 @compiled
 def _set(
-    table: Floats,
-    spans: Ints,
-    shaped: Ints,
-    codes: Codes,
-    unit: float,
-    freedom: float,
-    style: Style,
-    habits: int,
-    key: int,
-) -> tuple[Floats, Ints]:
+    table: Floats, spans: Ints, shaped: Ints, codes: Codes, unit: float, freedom: float,
+    style: Style, habits: int, key: int,
+) -> tuple[Floats, Ints]:  # fmt: skip
     count = shaped.shape[1]
     total = 0
     for glyph in shaped[GLYPH]:

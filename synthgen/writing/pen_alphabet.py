@@ -18,14 +18,8 @@ START, STOP, JOINS_BEFORE, JOINS_AFTER, PRINTED, CURSIVE, WIDTH, TOP = range(8)
 """The columns of a form. PRINTED and CURSIVE are its weights for each kind of writer."""
 FIRST_FORM, LAST_FORM, ACCENT, SMALL, DOTLESS, BELOW = range(6)
 """The columns of a letter. ACCENT is a code point, and BELOW says that this accent hangs from the foot."""
-_SETTINGS = {
-    "small": "",
-    "accented": "",
-    "dotted": "",
-    "pitch": "0.92",
-    "ascender": "0.9",
-    "descender": "0.8",
-}
+_SETTINGS = dict.fromkeys(("small", "accented", "dotted"), "")
+_SETTINGS |= {"pitch": "0.92", "ascender": "0.9", "descender": "0.8"}
 _FORM = re.compile(r"(\S+) ([pcb][\d.]+) (<|>|<>|-) (.+)")
 _BELOW_CLASSES = (202, 220)  # Unicode's combining classes
 

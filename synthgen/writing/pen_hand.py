@@ -39,15 +39,9 @@ class PenHand:
 
 @compiled
 def _write(
-    knots: Floats,
-    forms: Floats,
-    letters: Ints,
-    most_knots: int,
-    codes: Codes,
-    style: Style,
-    habits: int,
-    key: int,
-) -> tuple[Floats, Ints]:
+    knots: Floats, forms: Floats, letters: Ints, most_knots: int, codes: Codes,
+    style: Style, habits: int, key: int,
+) -> tuple[Floats, Ints]:  # fmt: skip
     writer, count = style[0], len(codes)
     chosen = _choose_forms(forms, letters, codes, writer.joins, habits, key)
     # Dots and bars are kept apart from the path, so that they do not interrupt a join.
@@ -186,12 +180,8 @@ def _reshape(letter: Floats, style: Style, in_word: int, habit_key: int, own_key
     stray_y = 0.06 * writer.haste * (normal(habit_key, 24) + 0.7 * normal(own_key, 24))
     dx = dy = last_x = last_y = 0.0
     for j in range(len(letter)):
-        x, y, flags, counter = (
-            letter[j, X],
-            letter[j, Y],
-            int(letter[j, FLAGS]),
-            100 + 2 * int(letter[j, OWNER]),
-        )
+        x, y, flags = letter[j, X], letter[j, Y], int(letter[j, FLAGS])
+        counter = 100 + 2 * int(letter[j, OWNER])
         # Knots that are close together move together, or a dot would become a dash.
         kept = np.exp(-1.2 * np.hypot(x - last_x, y - last_y)) if j else 0.0
         fresh = np.sqrt(1 - kept * kept) * min(np.hypot(x - last_x, y - last_y) * 5, 1.0) if j else 1.0
@@ -207,10 +197,8 @@ def _reshape(letter: Floats, style: Style, in_word: int, habit_key: int, own_key
 @compiled
 def _trace(knots: Floats, roundness: float) -> tuple[Floats, Ints]:
     """Smooth curves through the knots, broken only at corners and pen lifts."""
-    points, owners = (
-        np.zeros((len(knots) * MOST_STEPS, COLUMNS), np.float32),
-        np.empty(len(knots) * MOST_STEPS, np.int32),
-    )
+    points = np.zeros((len(knots) * MOST_STEPS, COLUMNS), np.float32)
+    owners = np.empty(len(points), np.int32)
     used, opening = 0, True
     for i in range(len(knots)):
         x, y, flags = knots[i, X], knots[i, Y], int(knots[i, FLAGS])

@@ -22,10 +22,8 @@ def draw_strokes(points: Floats, height: int, width: int) -> Floats:
         growth = points[i + 1, RADIUS] - radius
         reach = radius + max(growth, F(0))
         left, right = max(int(x0 + min(dx, F(0)) - reach), 0), min(int(x0 + max(dx, F(0)) + reach) + 1, width)
-        top, bottom = (
-            max(int(y0 + min(dy, F(0)) - reach), 0),
-            min(int(y0 + max(dy, F(0)) + reach) + 1, height),
-        )
+        top = max(int(y0 + min(dy, F(0)) - reach), 0)
+        bottom = min(int(y0 + max(dy, F(0)) + reach) + 1, height)
         # Whole vectors leave the compiler no slow remainder; lanes past the stroke change nothing.
         lanes, first_x = np.uint64((max(right - left, 0) + LANES - 1) // LANES * LANES), F(left) + F(0.5) - x0
         for row in range(top, bottom):
