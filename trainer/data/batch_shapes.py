@@ -28,7 +28,9 @@ def tight_batches(widths: Integers, lengths: Integers, columns: int, pieces: int
         width = int(padded[order[0]])
         count = max(round(columns / width / pieces) * pieces, 1)
         members, order = order[:count], order[count:]
-        plans.append(BatchPlan(members, width, round_up(int(lengths[members].max()) + 1, LABEL_STEP), len(members)))
+        plans.append(
+            BatchPlan(members, width, round_up(int(lengths[members].max()) + 1, LABEL_STEP), len(members))
+        )
     return plans
 
 
@@ -53,7 +55,11 @@ def fixed_batches(
             while (shapes <= shape).sum() < counts[shape] and shape < shapes.max():
                 shape += 1
                 if counts[shape] < new_lines:
-                    members, order, new_lines = members[: counts[shape]], members[counts[shape] :], counts[shape]
+                    members, order, new_lines = (
+                        members[: counts[shape]],
+                        members[counts[shape] :],
+                        counts[shape],
+                    )
             others = random.permutation(np.setdiff1d(np.flatnonzero(shapes <= shape), members))
             members = np.resize(np.concatenate([members, others]), counts[shape])
         plans.append(BatchPlan(members, int(shape_widths[shape]), int(slots[shape]), int(new_lines)))

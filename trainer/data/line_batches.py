@@ -17,10 +17,10 @@ from torch import Tensor
 
 from trainer.core.alphabet import Alphabet
 from trainer.core.devices import memory_of, upload
+from trainer.core.preprocessing import Pixels, Preprocessing
 from trainer.data.augment import Integers, Widths, augment_lines, draw_stretches
 from trainer.data.batch_shapes import BatchPlan, fixed_batches, tight_batches
 from trainer.data.batches import Batch, frames_needed
-from trainer.core.preprocessing import Pixels, Preprocessing
 from trainer.data.windows import Group, Piece, Position, Step, Windows, in_workers
 
 _KEPT_SHARE = 0.4  # of an accelerator's memory
@@ -88,7 +88,9 @@ class LineBatches:
             ink, random = window.ink_of(plan.members, int(stored.max())), self.windows.random(*purpose)
             images = augment_lines(self.augmentation, ink, Widths(stored, widths, plan.width), random)
         on_device = (upload(each, self.device) for each in (widths, window.labels_of(plan)))
-        return Batch(images, *on_device, host_widths=tuple(widths.tolist()), label_lengths=tuple(lengths.tolist()))
+        return Batch(
+            images, *on_device, host_widths=tuple(widths.tolist()), label_lengths=tuple(lengths.tolist())
+        )
 
     def _room(self) -> float:
         if self.device.type == "cpu":
@@ -137,7 +139,9 @@ class _Window:
 
     def __init__(self, strips: Sequence[_Strip], count: int) -> None:
         inks = [torch.as_tensor(strip.ink) for strip in strips]
-        self._ink = torch.cat([inks[0].new_zeros(1, inks[0].shape[1]), *inks])  # padding is read from column 0
+        self._ink = torch.cat(
+            [inks[0].new_zeros(1, inks[0].shape[1]), *inks]
+        )  # padding is read from column 0
         widths, least, classes, lengths = map(np.concatenate, list(zip(*strips, strict=True))[1:])
         self.widths, self.least_widths, self.lengths = widths[:count], least[:count], lengths[:count]
         self._classes = np.append(0, classes)
@@ -149,7 +153,9 @@ class _Window:
 
     def ink_of(self, members: Integers, width: int) -> Tensor:
         device = self._ink.device
-        firsts, widths = upload(np.stack([self._first_columns[members], self.widths[members]]), device)[..., None]
+        firsts, widths = upload(np.stack([self._first_columns[members], self.widths[members]]), device)[
+            ..., None
+        ]
         columns = torch.arange(width, device=device)
         places = (firsts + columns) * (columns < widths)
         return self._ink.index_select(0, places.flatten()).view(len(members), width, -1).mT.contiguous()

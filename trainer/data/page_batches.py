@@ -14,13 +14,13 @@ from torch import Tensor
 
 from synthgen.documents import Points, Region, lines_of, moved, walk, without_empty
 from trainer.core.alphabet import Alphabet, Kind
+from trainer.core.devices import upload
 from trainer.core.page_preprocessing import guide_of, prepare
 from trainer.core.preprocessing import Pixels
-from trainer.core.devices import upload
 from trainer.data.augment import augment_pages, vary_page
 from trainer.data.batches import WIDTH_STEP, Batch, frames_needed, pad_labels, round_up
-from trainer.data.windows import Piece, Position, Step, Windows, in_workers
 from trainer.data.lines import LabelledPage
+from trainer.data.windows import Piece, Position, Step, Windows, in_workers
 
 HEIGHT_STEP = 32
 _WIDTH_STEP = 3 * WIDTH_STEP
@@ -158,7 +158,9 @@ class PageBatches:
             images = augment_pages(images, self.height, self.windows.random(*purpose))
         return replace(batch, images=images, widths=widths, labels=labels, guides=guides)
 
-    def _page(self, page: LabelledPage, kept: int, random: np.random.Generator) -> tuple[Pixels, list[Region]]:
+    def _page(
+        self, page: LabelledPage, kept: int, random: np.random.Generator
+    ) -> tuple[Pixels, list[Region]]:
         grey, height, augmented = page.grey(), self.height, self.augmentation != "none"
         prepared = prepare(grey, height, vary_page(random) if augmented else None)
         ink, affine = prepared or (np.zeros((height, height), np.uint8), np.zeros((3, 2)))

@@ -25,7 +25,10 @@ class Ctc(torch.autograd.Function):
         log_likelihood, alignment = _forward_backward(*arrays, _SOFTPLUS)
         context.alignment = torch.from_numpy(alignment)
         # The last term is 0, unless a score is not finite, which compiled code would not pass on.
-        return log_probs.new_tensor(-log_likelihood if log_likelihood > _NEVER / 2 else np.inf) + 0 * log_probs.sum()
+        return (
+            log_probs.new_tensor(-log_likelihood if log_likelihood > _NEVER / 2 else np.inf)
+            + 0 * log_probs.sum()
+        )
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
@@ -37,7 +40,9 @@ def _log_add(one: float, other: float, softplus: Array) -> float:
     """Interpolated in a table, to within a millionth."""
     place = min(abs(one - other), _NEGLIGIBLE) * _STEPS
     below = min(max(int(place), 0), _NEGLIGIBLE * _STEPS)
-    return float(max(one, other) + softplus[below] + (place - below) * (softplus[below + 1] - softplus[below]))
+    return float(
+        max(one, other) + softplus[below] + (place - below) * (softplus[below + 1] - softplus[below])
+    )
 
 
 @compiled

@@ -175,7 +175,9 @@ class LightTransformer(Encoder):
 
     def loss(self, batch: Batch) -> Tensor:
         frames, log_probs, inside = self(batch.images, batch.widths)
-        scores = self.decoder(self._with_errors(previous_classes(batch)), self.decoder.start(frames, log_probs, inside))
+        scores = self.decoder(
+            self._with_errors(previous_classes(batch)), self.decoder.start(frames, log_probs, inside)
+        )
         if self.ctc_weight:
             ctc = ctc_loss(log_probs, self.frame_counts(batch), batch)
             return torch.lerp(next_class_loss(scores, batch), ctc, self.ctc_weight)
@@ -191,7 +193,9 @@ class LightTransformer(Encoder):
         """A decoder that can trust its input learns a small set's sentences by heart, and stops looking."""
         if not (self.training and self._error_rate):
             return previous
-        wrong = torch.rand(previous.shape, generator=GENERATOR.get(), device=previous.device) < self._error_rate
+        wrong = (
+            torch.rand(previous.shape, generator=GENERATOR.get(), device=previous.device) < self._error_rate
+        )
         others = previous.roll((1, 7), (0, 1))  # characters from elsewhere, as common as they are in the text
         return torch.where(wrong & (previous != BLANK) & (others != BLANK), others, previous)
 

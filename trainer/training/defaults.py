@@ -6,10 +6,10 @@ is fitted to minutes is estimated from the model's size and not measured, so tha
 
 from dataclasses import dataclass
 
+from trainer.core.settings import Training
 from trainer.data.lines import LineSource
 from trainer.data.windows import SyntheticMix
 from trainer.models.registry import Architecture
-from trainer.core.settings import Training
 from trainer.training.config import RunConfig
 from trainer.training.hardware import LINES_A_PIECE, Hardware
 from trainer.training.schedule import Budget
@@ -63,7 +63,8 @@ def configure(
         settings.validations,
         settings.seed,
         hardware.ranks.count,
-        dropout=stage.real * (0.1 if lines >= max(_MANY_PASSES * len(stage.train), _SHORT_RUN_LINES) else 0.05),
+        dropout=stage.real
+        * (0.1 if lines >= max(_MANY_PASSES * len(stage.train), _SHORT_RUN_LINES) else 0.05),
         weight_decay=0.1 if stage.real else 0.02,
         divisible=not architecture.reads_pages,
     )
@@ -74,7 +75,9 @@ def _length(stage: Stage, settings: Training) -> Budget:
         return Budget(60 * settings.minutes, "seconds")
     if settings.steps:
         return Budget(settings.steps, "steps")
-    return Budget(round(stage.passes * len(stage.train) / (1 - (stage.mix.share if stage.mix else 0))), "lines")
+    return Budget(
+        round(stage.passes * len(stage.train) / (1 - (stage.mix.share if stage.mix else 0))), "lines"
+    )
 
 
 def _expected_lines(length: Budget, weights: int, batch_lines: int, hardware: Hardware) -> float:

@@ -44,7 +44,13 @@ class Hardware:
             workers = -(-cores // _CORES_A_WORKER) if cores > 1 else 0
         else:
             workers = max(usable_cores() // ranks.on_this_machine - 1, 1)
-        return cls(device, _DTYPES[precision], cores, workers if settings.workers is None else settings.workers, ranks)
+        return cls(
+            device,
+            _DTYPES[precision],
+            cores,
+            workers if settings.workers is None else settings.workers,
+            ranks,
+        )
 
     @property
     def accelerated(self) -> bool:

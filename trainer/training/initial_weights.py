@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from synthgen import UserError
-from trainer.models.registry import DEFAULT_MODEL, Architecture, find_architecture
 from trainer.core.notices import log
-from trainer.inference.recogniser import Recogniser
 from trainer.inference.loading import PRETRAINED, find_model, load
+from trainer.inference.recogniser import Recogniser
+from trainer.models.registry import DEFAULT_MODEL, Architecture, find_architecture
 from trainer.training.run_folder import is_unfinished
 
 

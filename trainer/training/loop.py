@@ -20,9 +20,9 @@ from tqdm import tqdm
 from synthgen import UserError
 from trainer.core.cores import keep_freed_memory
 from trainer.core.devices import place
-from trainer.data.windows import Position, Step
 from trainer.core.notices import log
 from trainer.core.settings import Training
+from trainer.data.windows import Position, Step
 from trainer.training.config import RunConfig
 from trainer.training.hardware import Hardware
 from trainer.training.run_folder import RunFolder
@@ -133,7 +133,11 @@ class _Run(Generic[Score]):
                 if validation_due:
                     with bar.external_write_mode(file=sys.stderr):
                         self._validate()
-                if stop or validation_due or (report_due and progress.seconds > self._saved_at + _CHECKPOINT_SECONDS):
+                if (
+                    stop
+                    or validation_due
+                    or (report_due and progress.seconds > self._saved_at + _CHECKPOINT_SECONDS)
+                ):
                     self._save()
                 if stop:
                     raise KeyboardInterrupt
@@ -166,7 +170,9 @@ class _Run(Generic[Score]):
                     yield samples
             self._task.network.zero_grad()
             self._frugal, progress.pieces = True, 2 * progress.pieces
-            log.warning(f"{self._hardware.device} ran out of memory. Each batch now goes in {progress.pieces} pieces.")
+            log.warning(
+                f"{self._hardware.device} ran out of memory. Each batch now goes in {progress.pieces} pieces."
+            )
 
     def _update(self, steps: Iterator[Step]) -> int | None:
         """None if the device ran out of memory, which leaves the weights as they were."""

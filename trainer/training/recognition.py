@@ -7,18 +7,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from trainer.core.settings import Training
 from trainer.data.batches import Batch
 from trainer.data.line_batches import LineBatches
-from trainer.evaluation.scoring import score_on
+from trainer.data.page_batches import PageBatches
 from trainer.data.windows import WINDOW_GROUPS, Position, Step, Windows
 from trainer.decoding.ngrams import LanguageModel
 from trainer.evaluation.metrics import Score
+from trainer.evaluation.scoring import score_on
 from trainer.inference.model_file import ModelFile
+from trainer.inference.recogniser import Recogniser
 from trainer.models.network import Trainable
 from trainer.models.page_network import PageNetwork
-from trainer.data.page_batches import PageBatches
-from trainer.inference.recogniser import Recogniser
-from trainer.core.settings import Training
 from trainer.training.config import RunConfig
 from trainer.training.defaults import Stage, configure
 from trainer.training.hardware import Hardware
@@ -67,7 +67,11 @@ class Recognition:
     def steps(
         self, config: RunConfig, hardware: Hardware, start: Position, pieces: int, frugal: bool
     ) -> Generator[Step, None, None]:
-        alphabet, preprocessing, network = self._recogniser.alphabet, self._recogniser.preprocessing, self.network
+        alphabet, preprocessing, network = (
+            self._recogniser.alphabet,
+            self._recogniser.preprocessing,
+            self.network,
+        )
         size = max(WINDOW_GROUPS, config.batch_lines // _BATCH_LINES_A_GROUP)
         windows = Windows(self._stage.train, config.seed, self._stage.mix, size, config.processes)
         columns = config.batch_lines * _ORDINARY_ASPECT * preprocessing.height
@@ -84,7 +88,9 @@ class Recognition:
         stage = self._stage
         if not (stage.curriculum and network.pages_a_line):
             return 0
-        return windows.mean_lines / min(network.pages_a_line, stage.passes * len(stage.train) / _GROWTH_IN_A_RUN)
+        return windows.mean_lines / min(
+            network.pages_a_line, stage.passes * len(stage.train) / _GROWTH_IN_A_RUN
+        )
 
     def loss(self, network: Trainable, batch: Batch) -> Tensor:
         return network.loss(batch)

@@ -8,19 +8,19 @@ import torch
 
 import synthgen
 from synthgen import UserError
-from trainer.data.windows import SyntheticMix
+from trainer.core.notices import log
+from trainer.core.settings import FINETUNE_RUN, PRETRAIN_RUN, SHARDS, SYNTHETIC_SHARE, Real, Training
 from trainer.data.lines import JoinedLines, LineSet, LineSource, ListedLines
 from trainer.data.sources.real import open_real
 from trainer.data.sources.synthetic import Synthetic, holds_pages, open_synthetic
-from trainer.training.loop import Outcome, train
-from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL, Architecture, find_architecture
-from trainer.core.notices import log
-from trainer.training.initial_weights import InitialWeights
+from trainer.data.windows import SyntheticMix
 from trainer.evaluation.metrics import Score
-from trainer.training.defaults import Stage
-from trainer.training.recognition import Recognition
 from trainer.inference.loading import PRETRAINED
-from trainer.core.settings import FINETUNE_RUN, PRETRAIN_RUN, SHARDS, SYNTHETIC_SHARE, Real, Training
+from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL, Architecture, find_architecture
+from trainer.training.defaults import Stage
+from trainer.training.initial_weights import InitialWeights
+from trainer.training.loop import Outcome, train
+from trainer.training.recognition import Recognition
 
 _DEFAULTS = Training()
 _MOST_PASSES = 100
@@ -62,7 +62,11 @@ def pretrain(
         curriculum=not initial.knows_pages,
     )
     torch.manual_seed(settings.seed)
-    return train(Recognition(initial.recogniser(training.characters, synthgen.REGION_TYPES), stage), Path(out), settings)
+    return train(
+        Recognition(initial.recogniser(training.characters, synthgen.REGION_TYPES), stage),
+        Path(out),
+        settings,
+    )
 
 
 def finetune(

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import torch
 from torch import Tensor
 
+from trainer.core.settings import Training
 from trainer.data.windows import Position, Step
 from trainer.models.network import Trainable
-from trainer.core.settings import Training
 from trainer.training.config import RunConfig
 from trainer.training.hardware import Hardware
 
