@@ -31,6 +31,19 @@ def test_a_data_loader_takes_the_set_as_it_is(bare, options):
         lines[index]["text"] for index in range(12)
     ]
     assert batches[0]["image"].shape == (4, 64, batches[0]["width"].max())
+    for image, width in zip(batches[0]["image"], batches[0]["width"], strict=True):
+        assert (image[:, width:] == 255).all()
+
+
+@pytest.mark.parametrize("kind", [SyntheticLines, synthgen.SyntheticPages])
+def test_the_fingerprint_of_an_endless_set_follows_what_it_is_made_from(kind, text_file):
+    changes = [{}, {"seed": 1}, {"recipe": "notebook"}, {"corpus": text_file("Other words.")}]
+    prints = [kind(**change).fingerprint for change in changes]
+    assert len(set(prints)) == len(changes) and kind(length=3).fingerprint == prints[0]
+
+
+def test_every_public_name_loads():
+    assert all(hasattr(synthgen, name) for name in synthgen.__all__)
 
 
 def test_a_set_with_a_length_can_be_shuffled():

@@ -64,6 +64,26 @@ def test_a_writer_keeps_the_forms_of_letters_from_line_to_line(hand):
     assert len({shape(habits, 7) for habits in range(20)}) == 20
 
 
+def test_a_page_has_one_hand_with_one_set_of_habits(bare, monkeypatch):
+    calls, write = [], FontHand.write
+
+    def spy(hand, text, style, habits, key):
+        calls.append((hand.name, habits, key))
+        return write(hand, text, style, habits, key)
+
+    monkeypatch.setattr(FontHand, "write", spy)
+    SyntheticPages(recipe=bare)[0]
+    names, habits, keys = map(set, zip(*calls, strict=True))
+    assert len(names) == len(habits) == 1 and len(keys) == len(calls) > 3
+
+
+def test_a_family_of_many_files_is_no_likelier_than_a_family_of_one(bare, make_font, text_file, tmp_path):
+    for number in range(5):
+        make_font(tmp_path / f"{number}.ttf", family="Many" if number else "One", design=number)
+    lines = SyntheticLines(recipe=bare, fonts=tmp_path, corpus=text_file("ab"), length=200)
+    assert 80 < sum(line["font"] == "0.ttf" for line in lines) < 120
+
+
 def test_accents_go_above_or_below_and_replace_a_dot(latin):
     def points(text):
         return latin.write(text, style_of(STEADY), 3, 3).points

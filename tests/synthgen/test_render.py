@@ -96,6 +96,17 @@ def test_more_lines_extend_a_set(unbroken, tmp_path):
     assert synthgen.render(tmp_path, lines=3000).lines == 0
 
 
+@pytest.mark.parametrize("fault", ["cut short", "of another set"])
+def test_resuming_trusts_only_whole_shards_of_this_very_set(tmp_path, fault):
+    synthgen.render(tmp_path, lines=20, shard_lines=10, workers=1)
+    whole, record = contents(tmp_path), tmp_path / "_records/train-000001.json"
+    if fault == "cut short":
+        os.truncate(tmp_path / "train-000001.parquet", 100)
+    else:
+        record.write_text(json.dumps(json.loads(record.read_text()) | {"fingerprint": "0" * 64}))
+    assert synthgen.render(tmp_path, lines=20).lines == 10 and contents(tmp_path) == whole
+
+
 def test_ranks_need_not_talk(unbroken, tmp_path):
     for rank in (2, 0, 1):
         result = synthgen.render(tmp_path, corpus="starter", rank=rank, world_size=3, workers=1, **SET)

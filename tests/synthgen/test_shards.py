@@ -163,6 +163,14 @@ def test_repair_on_another_machine_needs_the_original_inputs(
     assert not synthgen.verify(copy).faults
 
 
+def test_repair_keeps_no_shard_that_comes_out_differently(copy, monkeypatch):
+    (copy / "test-000000.parquet").unlink()
+    monkeypatch.setattr("synthgen.lines.renderer.encode", lambda *_: b"another JPEG")
+    with pytest.raises(UserError, match="comes out differently"):
+        synthgen.repair(copy)
+    assert synthgen.verify(copy).faults == {"test-000000.parquet": "is missing"}
+
+
 def test_inspect_counts_what_is_there(finished, cli, tmp_path):
     texts, found = [row.text for row in Shards(finished)], synthgen.inspect(finished)
     assert found.lengths.total() == 250 and found.characters["w"] == "".join(texts).count("w")
@@ -192,6 +200,8 @@ def test_export_to_webdataset(finished, tmp_path):
     ] == expected
     with tarfile.open(tars[1]) as tar:
         assert tar.getnames()[:2] == ["train-000000120.jpg", "train-000000120.txt"]
+        assert {member.mtime for member in tar} == {0}
+    assert Path(tars[1]).read_bytes().endswith(bytes(1024))
 
 
 def test_export_to_pairs(finished, tmp_path):
@@ -233,6 +243,19 @@ def test_a_set_in_format_1_still_opens_whole():
     assert all(np.asarray(Image.open(io.BytesIO(row.image))).shape == (32, row.width) for row in rows)
     assert Recipe.load(FIXTURES / "format-1/recipe.toml").height == 32
     assert Recipe().updated(Shards(FIXTURES / "format-1").manifest.recipe).height == 32
+
+
+@pytest.mark.parametrize(("name", "unit"), [("format-1", "lines"), ("format-2", "pages")])
+def test_a_seed_still_gives_the_labels_and_writers_of_a_released_set(name, unit, tmp_path):
+    """The pictures are not compared, as their bytes may depend on the processor."""
+    stored = Shards(FIXTURES / name)
+    recipe, seed = FIXTURES / name / "recipe.toml", stored.manifest.seed
+    synthgen.render(tmp_path, recipe=recipe, seed=seed, **{unit: len(stored)})
+    columns, made = ["text", "font", "writer", "source"], Shards(tmp_path)
+    assert (
+        made.table(made.records[0], columns).to_pylist()
+        == stored.table(stored.records[0], columns).to_pylist()
+    )
 
 
 def test_a_set_from_a_later_release_is_refused(copy):
