@@ -52,8 +52,13 @@ def _threads(count: int, _process: int) -> ThreadPoolExecutor:
 
 
 @functools.cache
-def keep_freed_memory() -> None:
-    """By default glibc returns large tensors to the system, and a tenth of a step goes on getting them back."""
+def keep_memory_and_kernels() -> None:
+    """Stop the libraries from throwing away what the next step of training needs again.
+
+    glibc returns large tensors to the system, and a tenth of a step goes on getting them back. oneDNN compiles
+    a kernel for each layer and shape, and by default keeps fewer than a run meets.
+    """
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16384")
     if platform.libc_ver()[0] == "glibc":
         for option, value in ((_M_TRIM_THRESHOLD, 1 << 30), (_M_MMAP_THRESHOLD, 1 << 25), (_M_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, value)

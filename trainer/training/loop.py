@@ -18,7 +18,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from synthgen import UserError
-from trainer.core.cores import keep_freed_memory
+from trainer.core.cores import keep_memory_and_kernels
 from trainer.core.devices import place
 from trainer.core.notices import log
 from trainer.core.settings import Training
@@ -53,7 +53,7 @@ class Outcome(Generic[Score]):
 
 def train(task: Task[Score], out: Path, settings: Training) -> Outcome[Score]:
     """Train to the end of the budget, continuing the same run if `out` holds its beginning."""
-    keep_freed_memory()
+    keep_memory_and_kernels()
     hardware, folder = Hardware.choose(settings), RunFolder(out)
     config, ranks = task.configure(settings, hardware), hardware.ranks
 
