@@ -48,10 +48,29 @@ class ChannelDropout(nn.Module):
 
 
 class BatchNorm(nn.BatchNorm2d):
-    """Before torch 2.14, MPS crashes or gives wrong gradients if the channels come last in memory."""
+    def __init__(self, channels: int, relu: bool = False) -> None:
+        super().__init__(channels)
+        self.relu = relu
 
     def forward(self, input: Tensor) -> Tensor:
-        return super().forward(input.contiguous() if input.is_mps else input)
+        if self.training and input.is_cpu and input.dtype == torch.bfloat16:
+            return channels_first(self._in_one_kernel(channels_last(input).contiguous()))
+        # Before torch 2.14, MPS crashes or gives wrong gradients if the channels come last in memory.
+        normalised = super().forward(input.contiguous() if input.is_mps else input)
+        return normalised.relu_() if self.relu else normalised
+
+    def _in_one_kernel(self, features: Tensor) -> Tensor:
+        from trainer.models.cpu_kernels import BatchNormalisation  # numba is slow to import
+
+        floor = 0 if self.relu else torch.finfo(features.dtype).min
+        output, mean, variance = BatchNormalisation.apply(
+            features.flatten(0, 2), self.weight, self.bias, self.eps, floor
+        )
+        assert self.running_mean is not None and self.running_var is not None and self.momentum
+        self.running_mean.lerp_(mean, self.momentum)
+        self.running_var.lerp_(variance * len(output) / max(len(output) - 1, 1), self.momentum)
+        normalised: Tensor = output.view_as(features)
+        return normalised
 
 
 class Neighbours(nn.Conv2d):
@@ -90,8 +109,7 @@ def convolution(
     padding = (kernel[0] // 2, kernel[1] // 2 * dilation)
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, stride, padding, (1, dilation), bias=False),
-        BatchNorm(outputs),
-        nn.ReLU(inplace=True),
+        BatchNorm(outputs, relu=True),
     )
 
 
