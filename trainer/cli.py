@@ -37,7 +37,9 @@ Command = Callable[..., None]
 _device = click.option("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N.")
 _lm = click.option("--lm", type=_PATH, metavar="FILE", help="Add a language model from `trainer lm`.")
 _decoding = with_options(
-    click.option("--decoder", help="lm, greedy, beam, or a Transformer's joint.  [default: lm]"),
+    click.option(
+        "--decoder", help="lm, greedy, beam, or a Transformer's joint or attention.  [default: by model]"
+    ),
     _lm,
     _device,
 )
@@ -48,17 +50,19 @@ _training = with_options(
     click.option("--minutes", type=float, help="Fit the schedule to this much time."),
     click.option("--steps", type=int, help="Fit the schedule to this many batches."),
     click.option("--seed", default=Training.seed),
-    click.option("--learning-rate", type=float, help="Peak rate.  [default: by model and stage]"),
+    click.option("--learning-rate", type=float, help="Peak rate.  [default: by model, stage and length]"),
     click.option(
-        "--batch-lines", type=int, help="Ordinary lines in a batch.  [default: by model and device]"
+        "--batch-lines", type=int, help="Ordinary lines in a batch.  [default: by model, length and device]"
     ),
     click.option(
-        "--augment", type=click.Choice(AUGMENTATIONS), help="[default: standard in fine-tuning, else none]"
+        "--augment",
+        type=click.Choice(AUGMENTATIONS),
+        help="[default: standard, but none in a short pretraining]",
     ),
     click.option("--validations", default=Training.validations, help="How often to validate in the run."),
     _device,
     click.option("--precision", type=click.Choice(PRECISIONS), default=Training.precision),
-    click.option("--workers", type=int, help="Processes that prepare batches.  [default: by device]"),
+    click.option("--workers", type=int, help="Processes that read or render lines.  [default: by device]"),
     click.option("--overwrite", is_flag=True, help="Replace a finished or different run in --out."),
 )
 

@@ -11,8 +11,8 @@ from trainer import ARCHITECTURES, Recogniser
 from trainer.data.batches import collate, stack_images
 from trainer.models.blocks import Recurrent
 from trainer.models.losses import ctc_loss, next_class_loss, weighted_ctc_loss
-from trainer.optimiser import Optimiser
-from trainer.schedule import rate_factor
+from trainer.training.optimiser import Optimiser
+from trainer.training.schedule import rate_factor
 
 LINE_MODELS = [name for name, each in ARCHITECTURES.items() if not each.reads_pages]
 DEVICES = [

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from trainer.data.batches import collate
-from trainer.optimiser import Optimiser, orthogonalise
+from trainer.training.optimiser import Optimiser, orthogonalise
 
 BATCH = collate([np.random.default_rng(0).integers(0, 256, (32, 96), np.uint8)] * 2, [[1, 2], [3]])
 

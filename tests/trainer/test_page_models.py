@@ -18,8 +18,8 @@ from trainer.data.page_batches import collate_pages
 from trainer.models.dan_decoder import SECOND_PASS, Queries
 from trainer.models.dan_orders import Limits, Token, lessons, write_in_parallel, write_in_sequence
 from trainer.models.page_encoders import Mdlstm
-from trainer.optimiser import Optimiser
-from trainer.schedule import rate_factor
+from trainer.training.optimiser import Optimiser
+from trainer.training.schedule import rate_factor
 
 DEVICES = [
     "cpu",

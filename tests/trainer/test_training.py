@@ -23,7 +23,7 @@ from synthgen import UserError
 from trainer import Training
 from trainer.data.sources.real import open_real
 from trainer.inference.model_file import ModelFile
-from trainer.optimiser import Optimiser
+from trainer.training.optimiser import Optimiser
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SHORT = Training(steps=12, validations=2, workers=0, device="cpu")
@@ -269,7 +269,7 @@ def test_tensorboard_reads_the_metrics_and_the_curves_are_drawn(pretrained):
 
 SCRIPT = """
 import dataclasses, os, signal, sys, torch, trainer
-from trainer.optimiser import Optimiser
+from trainer.training.optimiser import Optimiser
 pairs, start, out, die_at = sys.argv[1:]
 step = Optimiser.step
 

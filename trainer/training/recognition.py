@@ -52,8 +52,9 @@ class Recognition:
         return configure(self._recogniser.architecture, weights, self._stage, settings, hardware)
 
     def describe(self, config: RunConfig, hardware: Hardware) -> str:
+        name, length = self._recogniser.architecture.name, config.length.describe(self.unit)
         return (
-            f"Training {self._recogniser.architecture.name} on {hardware} for {config.length.describe(self.unit)}: "
+            f"Training {name} on {hardware} for {length}: "
             f"{len(self._stage.train):,} training and {len(self._stage.val):,} validation {self.unit}."
         )
 
