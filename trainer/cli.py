@@ -162,7 +162,7 @@ def finetune(real: list[RealData], **options: Any) -> None:
     _print_outcome(trainer.finetune(real, settings=Training(**options), **own))
 
 
-def _print_outcome(outcome: "trainer.Outcome") -> None:
+def _print_outcome(outcome: "trainer.Outcome[Any]") -> None:
     skipped = f" ({outcome.skipped_steps:,} skipped as not finite)" if outcome.skipped_steps else ""
     unit = "pages" if outcome.score.pages else "lines"
     if leads():

@@ -4,6 +4,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+import torch
 from click.testing import CliRunner
 from PIL import Image
 
@@ -81,6 +82,15 @@ def draw():
         return picture
 
     return draw
+
+
+@pytest.fixture(scope="session")
+def on_device():
+    """Copies a batch's tensors to a device."""
+    return lambda batch, device: replace(
+        batch,
+        **{name: each.to(device) for name, each in vars(batch).items() if isinstance(each, torch.Tensor)},
+    )
 
 
 @pytest.fixture

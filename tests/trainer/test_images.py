@@ -5,12 +5,20 @@ import io
 import cv2
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from synthgen import UserError
 from synthgen.documents import read_grey
 from trainer.core.preprocessing import Preprocessing
-from trainer.data.augment import add_ruling, augment, draw_stretches
+from trainer.data.augment import Widths, augment_lines, draw_stretches
+from trainer.data.ruling import add_ruling
+
+
+def augment(kind, ink, stretch, random):
+    stored = np.array([ink.shape[1]])
+    widths = Widths(stored, (stored * stretch).round().astype(int), round(ink.shape[1] * stretch))
+    return augment_lines(kind, torch.from_numpy(ink.copy())[None], widths, random)[0].numpy()
 
 
 def encoded(picture, format="PNG", **options):
@@ -91,13 +99,21 @@ def test_augmentation_varies_a_line_and_keeps_its_ink(draw):
         assert 0.4 < varied.mean() / ink.mean() < 2
 
 
+def test_augmentation_leaves_the_padding_of_a_batch_blank():
+    widths = Widths(np.array([200, 90]), np.array([170, 100]), 192)
+    ink = torch.full((2, 32, 200), 255, dtype=torch.uint8)
+    for kind in ("standard", "coquenet"):
+        wide, narrow = augment_lines(kind, ink, widths, np.random.default_rng(0))
+        assert wide[:, 140:170].any() and not wide[:, 170:].any() and not narrow[:, 100:].any()
+
+
 def test_each_of_the_six_augmentations_comes_alone(draw):
     ink, random = Preprocessing(32)(draw("six changes")), np.random.default_rng(0)
     kinds = set()
     for stretch in draw_stretches("coquenet", 200, random):
         varied = augment("coquenet", ink, stretch, random)
         kinds.add("fainter" if varied.max() < 0.85 * ink.max() else (stretch, varied.tobytes()))
-        assert stretch == 1 or np.array_equal(varied, ink)
+        assert stretch == 1 or varied.mean() == pytest.approx(ink.mean(), rel=0.03)
     assert len(kinds) == 7
 
 

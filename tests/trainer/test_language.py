@@ -2,7 +2,11 @@
 
 import itertools
 import json
+import re
+from collections import Counter
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -13,7 +17,8 @@ from synthgen import UserError
 from trainer.core.alphabet import Alphabet
 from trainer.decoding.alignment import align, describe
 from trainer.decoding.beam import Languages, advance, beam_search
-from trainer.decoding.ngrams import LanguageModel
+from trainer.decoding.forgetting import without_rare_strings
+from trainer.decoding.ngrams import ANY_DIGIT, LanguageModel
 from trainer.inference.model_file import read_language, write_language
 
 ALPHABET = Alphabet("ab ")
@@ -71,7 +76,94 @@ def test_a_wide_beam_finds_the_best_of_all_texts(seed, models):
         return seen + bool(models) * (0.7 * log_probability(languages, [*text, 3]) + 0.4 * len(text))
 
     every = [list(text) for length in range(6) for text in itertools.product([1, 2, 3], repeat=length)]
-    assert beam_search(frames.numpy(), languages, 0.7, 0.4, beams=400) == max(every, key=total)
+    found, best = (
+        beam_search(frames.numpy(), languages, 0.7, 0.4, 400, best=4),
+        sorted(every, key=total)[:-5:-1],
+    )
+    assert [each.classes for each in found] == best
+    assert [each.score for each in found] == pytest.approx(list(map(total, best)), abs=1e-3)
+
+
+def read_doubtful(text, rival, model):
+    """Reads `text` from frames in which the other character of `rival` is only a little less likely."""
+    alphabet = Alphabet().grown(text + rival + " ")
+    frames = np.full((2 * len(text), alphabet.class_count), -20, np.float32)
+    frames[1::2, 0] = 0
+    for frame, seen, other in zip(frames[::2], alphabet.encode(text), alphabet.encode(rival), strict=True):
+        frame[other] = np.log(0.45)
+        frame[seen] = np.log(0.55)
+    return alphabet.decode(beam_search(frames, Languages.of([model], alphabet))[0].classes)
+
+
+@pytest.mark.parametrize(
+    ("seen", "rival", "read"),
+    [
+        ("in tbe town", "in the town", "in the town"),
+        ("in Londen", "in London", "in London"),
+        ("born in 1186 and", "born in 1986 and", "born in 1186 and"),
+        ("paid 80,957", "paid 80,954", "paid 80,957"),
+        ("to Zvukqer Xhobl", "to Zvukger Xhoal", "to Zvukqer Xhobl"),
+        ("code QX7T-K2ZO", "code QX7T-K2Z0", "code QX7T-K2ZO"),
+    ],
+)
+def test_a_language_model_mends_words_and_leaves_numbers_names_and_codes_to_the_ink(seen, rival, read):
+    assert read_doubtful(seen, rival, trainer.load("pretrained").languages[0]) == read
+
+
+def strings_in(model):
+    strings = [""]
+    for parent, count in enumerate(model.children):
+        strings += [
+            strings[parent] + model.characters[each] for each in model.symbols[len(strings) :][:count]
+        ]
+    return {each for each in strings if len(each) > 1}
+
+
+@pytest.mark.parametrize("most", [400, 100_000])
+@pytest.mark.parametrize("seed", range(4))
+def test_forgetting_leaves_only_common_strings_and_probabilities_that_sum_to_one(seed, most):
+    text = " ".join(["", *babble(seed), ""])
+    counts = Counter(
+        text[start : start + size] for size in range(2, 9) for start in range(len(text) - size + 1)
+    )
+    common = {string for string, count in counts.items() if count >= 3}
+    assert strings_in(LanguageModel.learn(babble(seed), least_count=3)) == common
+    model = without_rare_strings(LanguageModel.learn(babble(seed), most_ngrams=most))
+    assert strings_in(model) == common if most > len(counts) else set() < strings_in(model) <= common
+    languages = Languages.of([model], Alphabet("ab ?"))
+    for context in np.random.default_rng(seed).integers(1, 4, (20, 7)).tolist():
+        following = [log_probability(languages, [*context, each]) for each in range(1, 5)]
+        assert np.exp(np.subtract(following, log_probability(languages, context))).sum() == pytest.approx(
+            1, abs=0.02
+        )
+
+
+def test_no_file_of_a_run_gives_back_a_rare_name_or_a_number(pretrained, draw, tmp_path):
+    (ledger := tmp_path / "ledger").mkdir()
+    for number, name in enumerate(["Okafor", "Lindqvist", "Przybyl", "Tanaka", "Whitcombe", "Nguyen"]):
+        cv2.imwrite(str(ledger / f"sheet{number}-0.png"), draw(text := f"Paid to {name} on account 73920415"))
+        (ledger / f"sheet{number}-0.gt.txt").write_text(text)
+    trainer.finetune(
+        ledger, start=pretrained, out=tmp_path / "run", settings=trainer.Training(steps=1, workers=0)
+    )
+    for file in (tmp_path / "run").glob("*.safetensors"):
+        strings = strings_in(trainer.load(file).languages[-1])
+        assert "Paid to " in strings and all(
+            each in " Paid to  on account " + ANY_DIGIT * 8 + " Paid to" for each in strings
+        )
+        assert not re.search(rb"[0-9a-f]{64}", file.read_bytes())
+
+
+def test_export_removes_the_rare_strings_and_numbers_of_an_older_file(tmp_path):
+    older = Path(__file__).parent / "fixtures/format-1/model.safetensors"
+    assert max(map(len, strings_in(trainer.load(older).languages[-1]))) == 8
+    trainer.export(older, tmp_path / "fixture.safetensors")
+    assert (
+        max(map(len, strings_in(trainer.load(tmp_path / "fixture.safetensors").languages[-1])), default=0) < 5
+    )
+    trainer.export("pretrained", tmp_path / "included.safetensors")
+    strings = strings_in(trainer.load(tmp_path / "included.safetensors").languages[0])
+    assert " the " in strings and not re.search("[0-9]{2}", " ".join(strings))
 
 
 @pytest.mark.parametrize("classes", [[1], [2, 2], [1, 2, 3], [3, 3, 1]])

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from trainer import ARCHITECTURES, Recogniser
 from trainer.data.batches import collate, stack_images
-from trainer.models.blocks import Recurrent
+from trainer.models.blocks import BatchNorm, Neighbours, Recurrent
 from trainer.models.losses import ctc_loss, next_class_loss, weighted_ctc_loss
 from trainer.training.optimiser import Optimiser
 from trainer.training.schedule import rate_factor
@@ -67,9 +67,42 @@ def test_the_blstm_is_torchs_own_on_a_line_without_padding():
     torch.testing.assert_close(ours(frames, torch.arange(9)[None] < 6)[:, :6], theirs(frames[:, :6])[0])
 
 
+def outputs_and_gradients(layer, features, above):
+    output = layer(features := features.clone().requires_grad_())
+    gradients = torch.autograd.grad(output, [features, *layer.parameters()], above.to(output.dtype))
+    return [each.float() for each in (output, *gradients)]
+
+
+@pytest.mark.parametrize("relu", [False, True])
+@pytest.mark.parametrize("shape", [(4, 16, 3, 10), (3, 5, 1, 7)])
+def test_our_batch_norm_in_bf16_is_torchs_own(shape, relu):
+    ours, theirs = BatchNorm(shape[1], relu), torch.nn.BatchNorm2d(shape[1])
+    torch.nn.init.normal_(ours.weight), torch.nn.init.normal_(ours.bias)
+    theirs.load_state_dict(ours.state_dict())
+    features, above = (2 * torch.randn(shape) + 1).bfloat16(), torch.randn(shape).bfloat16()
+    reference = torch.nn.Sequential(theirs, *[torch.nn.ReLU()] * relu)
+    torch.testing.assert_close(
+        outputs_and_gradients(ours, features, above),
+        outputs_and_gradients(reference, features.float(), above),
+        atol=1e-3,
+        rtol=5e-3,
+    )
+    torch.testing.assert_close(list(ours.buffers())[:2], list(theirs.buffers())[:2])
+
+
+@pytest.mark.parametrize("frames", [2, 11])
+def test_our_depthwise_convolution_is_torchs_own(frames):
+    ours, theirs = Neighbours(6, bias=True), torch.nn.Conv2d(6, 6, (1, 7), padding=(0, 3), groups=6)
+    theirs.load_state_dict(ours.state_dict())
+    features, above = torch.randn(2, 3, frames, 6)
+    expected = outputs_and_gradients(theirs, features.mT[:, :, None], above.mT[:, :, None])
+    expected[:2] = (each[:, :, 0].mT for each in expected[:2])
+    torch.testing.assert_close(outputs_and_gradients(ours, features, above), expected)
+
+
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", LINE_MODELS)
-def test_overfits_a_few_lines(name, device, draw):
+def test_overfits_a_few_lines(name, device, draw, on_device):
     if name == "large-transformer" and device == "cpu":
         pytest.skip("the light Transformer's code, at a size that takes minutes on a CPU")
     texts, steps = ["hello", "we"] if name == "g-cnn" else ["hello", "old 42", "we"], 40
@@ -78,7 +111,7 @@ def test_overfits_a_few_lines(name, device, draw):
     batch = collate(list(map(model.preprocessing, pictures)), list(map(model.alphabet.encode, texts)))
     optimiser = Optimiser(model.network, 0, torch.float32)
     for step in range(steps):
-        loss = model.network.loss(batch.to(torch.device(device)))
+        loss = model.network.loss(on_device(batch, device))
         loss.backward()
         optimiser.step(loss, model.architecture.learning_rate * rate_factor(step / steps))
     for decoder in model.decoders:

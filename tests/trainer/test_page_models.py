@@ -184,7 +184,7 @@ def test_the_second_pass_sees_every_line_up_to_its_own_place_but_not_the_start()
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", PAGE_MODELS)
-def test_overfits_two_pages_and_stops_after_each_ones_last_line(name, device, draw):
+def test_overfits_two_pages_and_stops_after_each_ones_last_line(name, device, draw, on_device):
     architecture, pictures, layouts, prepared = shrunk(name), [], [], []
     for texts in (["one", "hello", "we"], ["now", "whole"]):
         pictures.append(np.full((64 * len(texts), 130), 240, np.uint8))
@@ -208,7 +208,7 @@ def test_overfits_two_pages_and_stops_after_each_ones_last_line(name, device, dr
     batch = collate_pages(prepared, model.alphabet, architecture.height, model.network.stride)
     optimiser = Optimiser(model.network, 0, torch.float32)
     for step in range(steps):
-        loss = model.network.loss(batch.to(torch.device(device)))
+        loss = model.network.loss(on_device(batch, device))
         loss.backward()
         optimiser.step(loss, max(architecture.learning_rate, 4e-3) * rate_factor(step / steps))
     read = model.read(pictures, "attention" if architecture.writes_tags else "greedy")

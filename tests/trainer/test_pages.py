@@ -9,16 +9,17 @@ import cv2
 import jiwer
 import numpy as np
 import pytest
+import torch
 from lxml import etree
 
 import synthgen
 import trainer
 from synthgen.documents import lines_of, read_xml, text_of
-from trainer.data.batches import START
 from trainer.data.lines import each_line
-from trainer.data.page_batches import PageBatchMaker
+from trainer.data.page_batches import PageBatches
 from trainer.data.sources.real import open_real
 from trainer.data.sources.synthetic import ShardLines
+from trainer.data.windows import Position, Windows
 from trainer.segmentation.line_finder import cheapest_path, find_lines
 
 SMALL = synthgen.Recipe().updated({"page": {"lines": [2, 4], "line_length": [12, 20]}})
@@ -217,8 +218,10 @@ def test_pages_are_split_as_their_lines_are(kind, make_xml, tmp_path):
 
 def batches(source, characters, growth=0.0, name="dan-small", regions=synthgen.REGION_TYPES):
     model = trainer.Recogniser.untrained(trainer.ARCHITECTURES[name], characters, regions)
-    maker = PageBatchMaker(model.alphabet, model.preprocessing, 6, 48**2 * 20, "none", 0, growth)
-    return (maker[plan] for plan in maker.plans(source, START))
+    pages = PageBatches(
+        Windows(source, 0), model.alphabet, 48, 6, 48 * 20, "none", torch.device("cpu"), growth
+    )
+    return (step.pieces[0].load() for step in pages.steps(Position(), 1, 0))
 
 
 def test_a_line_without_a_label_is_blanked_for_training(make_xml, tmp_path):

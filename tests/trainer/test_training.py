@@ -21,7 +21,10 @@ import synthgen
 import trainer
 from synthgen import UserError
 from trainer import Training
+from trainer.data.lines import each_line
 from trainer.data.sources.real import open_real
+from trainer.data.sources.synthetic import open_synthetic
+from trainer.decoding.ngrams import ANY_DIGIT
 from trainer.inference.model_file import ModelFile
 from trainer.training.optimiser import Optimiser
 
@@ -94,6 +97,47 @@ def test_a_stopped_run_continues_as_if_never_stopped(stop, pairs, tiny_transform
     for name in ("best.safetensors", "last.safetensors"):
         torch.testing.assert_close(weights(broken / name), weights(whole / name), atol=0, rtol=0)
     assert [row["cer"] for row in records(broken, "cer")] == [row["cer"] for row in records(whole, "cer")]
+
+
+@pytest.fixture
+def cores():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+def test_a_run_continues_on_another_number_of_cores(pairs, tiny_transformer, tmp_path, before_step, cores):
+    def finetune(out, count):
+        cores(count)
+        trainer.finetune(pairs, start="scratch", model=tiny_transformer, out=tmp_path / out, settings=SHORT)
+        return weights(tmp_path / out / "last.safetensors")
+
+    whole = finetune("whole", 1)
+    before_step(interrupt_at(5))
+    with pytest.raises(KeyboardInterrupt):
+        finetune("broken", 4)
+    torch.testing.assert_close(finetune("broken", 2), whole, atol=0, rtol=0)
+
+
+def test_lines_read_the_same_on_several_cores(draw, cores):
+    model, words = trainer.load("pretrained", "cpu"), ["the", "quick", "brown", "fox", "jumps", "over", "the", "lazy", "dog"]
+    texts = [" ".join(words[start:stop]) for start in range(9) for stop in range(start + 1, 10)] * 2
+    alone = model.read(map(draw, texts))
+    cores(3)
+    assert model.read(map(draw, texts)) == alone
+    assert [len(text.split()) for text in alone] == [len(text.split()) for text in texts]
+
+
+def test_a_run_from_the_included_weights_continues_when_those_change(
+    pairs, tmp_path, before_step, monkeypatch
+):
+    options = {"start": "pretrained", "out": tmp_path / "run", "settings": replace(SHORT, steps=2)}
+    before_step(interrupt_at(1))
+    with pytest.raises(KeyboardInterrupt):
+        trainer.finetune(pairs, **options)
+    trainer.export("pretrained", upgraded := tmp_path / "upgraded.safetensors")
+    monkeypatch.setattr("trainer.training.initial_weights.find_model", lambda _: upgraded)
+    assert trainer.finetune(pairs, **options).steps == 2
 
 
 def test_a_run_is_not_continued_with_other_settings_or_data(pairs, pretrained, tmp_path, before_step):
@@ -199,7 +243,7 @@ def test_foreign_newer_and_truncated_files_are_refused_without_running_them(pret
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("decoder", ["greedy", "joint", "lm"])
+@pytest.mark.parametrize("decoder", ["greedy", "joint", "lm", "attention"])
 def test_a_format_1_model_still_reads_its_lines(decoder):
     folder = FIXTURES / "format-1"
     assert (
@@ -221,12 +265,20 @@ def test_a_format_1_checkpoint_still_continues(tmp_path):
     assert [row["step"] for row in records(tmp_path, "cer")] == [12]
 
 
-def test_pretraining_straight_from_a_recipe_equals_pretraining_on_its_shards(shards, tiny_easter, tmp_path):
-    for name, data in {"shards": shards, "recipe": synthgen.SyntheticLines(length=320)}.items():
-        trainer.pretrain(data, model=tiny_easter, out=tmp_path / name, settings=SHORT)
-    on_shards, rendered = (records(tmp_path / name, "cer") for name in ("shards", "recipe"))
-    assert [row["lines"] for row in rendered] == [row["lines"] for row in on_shards]
-    assert {path.name for path in tmp_path.iterdir()} == {"shards", "recipe"}
+def test_a_recipe_gives_the_lines_of_its_shards(shards):
+    rendered, stored = (
+        [[(line.image, line.text) for line in each_line(split)] for split in open_synthetic(data)]
+        for data in (synthgen.SyntheticLines(length=320), shards)
+    )
+    assert rendered == stored
+
+
+def test_rendering_in_workers_gives_the_same_weights_and_writes_no_shards(tiny_easter, tmp_path):
+    for workers in (0, 1):
+        out, settings = tmp_path / str(workers), replace(SHORT, workers=workers)
+        trainer.pretrain(synthgen.SyntheticLines(length=320), model=tiny_easter, out=out, settings=settings)
+    torch.testing.assert_close(*(weights(tmp_path / n / "last.safetensors") for n in "01"), atol=0, rtol=0)
+    assert not list(tmp_path.rglob("*.parquet"))
 
 
 def test_several_real_sets_and_synthetic_lines_are_mixed(pairs, shards, pretrained, tmp_path, caplog):
@@ -257,7 +309,7 @@ def test_no_validation_label_reaches_the_language_model(pairs, pretrained, tmp_p
     outcome = trainer.finetune(pairs, start=pretrained, out=tmp_path / "run", settings=SHORT)
     general, own = trainer.load(outcome.model).languages
     assert general.characters == trainer.load(pretrained).languages[0].characters
-    assert set(own.characters) < set("page line0123456789")
+    assert set(own.characters) == set("page line" + ANY_DIGIT)
 
 
 def test_tensorboard_reads_the_metrics_and_the_curves_are_drawn(pretrained):
@@ -275,7 +327,7 @@ step = Optimiser.step
 
 def watched(optimiser, loss, rate):
     step(optimiser, loss, rate)
-    sums = sum(each.double().sum().item() for each in optimiser._parameters)
+    sums = sum(each.double().sum().item() for each in optimiser._hidden)
     with open(f"{out}.{os.environ.get('RANK')}", "a") as log:
         print(loss.item(), sums, file=log)
     if int(optimiser.state["taken"]) == int(die_at):

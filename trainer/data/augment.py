@@ -13,7 +13,8 @@ from torch.nn import functional
 
 from trainer.core.devices import upload
 
-Integers, Floats = NDArray[np.int64], NDArray[np.float64]
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
 
 _LOG_STRETCH = 0.2
 _LONG, _SHORT = 1.25, 0.8
@@ -83,9 +84,9 @@ def _knots(rows: int, width: int, height: int) -> tuple[Floats, Floats]:
 def _line_knots(widths: Widths, height: int, slant: Floats, log_zoom: Floats, shift: Floats) -> Floats:
     """(lines, 2, rows, columns): the x and y in the stored line from which each knot is read."""
     x, y = _knots(height, widths.padded, height)
-    stored, stretched, slant, log_zoom, shift = (
-        each[:, None, None] for each in (widths.stored, widths.stretched, slant, log_zoom, shift)
-    )
+    stored, stretched, slant, log_zoom, shift = np.array([*widths[:2], slant, log_zoom, shift])[
+        ..., None, None
+    ]
     middle = (height - 1) / 2
     # Reading from beyond both ends keeps slanted first and last letters inside the picture.
     margin = abs(slant) * height / 3

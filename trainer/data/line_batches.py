@@ -87,10 +87,8 @@ class LineBatches:
         else:
             ink, random = window.ink_of(plan.members, int(stored.max())), self.windows.random(*purpose)
             images = augment_lines(self.augmentation, ink, Widths(stored, widths, plan.width), random)
-        on_device = (upload(each, self.device) for each in (widths, window.labels_of(plan)))
-        return Batch(
-            images, *on_device, host_widths=tuple(widths.tolist()), label_lengths=tuple(lengths.tolist())
-        )
+        on_device, labels = upload(widths, self.device), upload(window.labels_of(plan), self.device)
+        return Batch(images, on_device, labels, tuple(widths.tolist()), tuple(lengths.tolist()))
 
     def _room(self) -> float:
         if self.device.type == "cpu":
@@ -139,9 +137,8 @@ class _Window:
 
     def __init__(self, strips: Sequence[_Strip], count: int) -> None:
         inks = [torch.as_tensor(strip.ink) for strip in strips]
-        self._ink = torch.cat(
-            [inks[0].new_zeros(1, inks[0].shape[1]), *inks]
-        )  # padding is read from column 0
+        paper = inks[0].new_zeros(1, inks[0].shape[1])  # padding is read from this column
+        self._ink = torch.cat([paper, *inks])
         widths, least, classes, lengths = map(np.concatenate, list(zip(*strips, strict=True))[1:])
         self.widths, self.least_widths, self.lengths = widths[:count], least[:count], lengths[:count]
         self._classes = np.append(0, classes)
@@ -153,9 +150,8 @@ class _Window:
 
     def ink_of(self, members: Integers, width: int) -> Tensor:
         device = self._ink.device
-        firsts, widths = upload(np.stack([self._first_columns[members], self.widths[members]]), device)[
-            ..., None
-        ]
+        spans = np.stack([self._first_columns[members], self.widths[members]])
+        firsts, widths = upload(spans[..., None], device)
         columns = torch.arange(width, device=device)
         places = (firsts + columns) * (columns < widths)
         return self._ink.index_select(0, places.flatten()).view(len(members), width, -1).mT.contiguous()

@@ -1,4 +1,8 @@
-"""CTC prefix beam search (Hannun et al. 2014), with or without language models."""
+"""CTC prefix beam search (Hannun et al. 2014), with or without language models.
+
+A language model would turn an unknown name or a code into something that it knows. So what it may hold against a word
+is limited. All spellings beyond the limit cost the same, and the ink chooses between them.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,17 +11,20 @@ import numpy as np
 
 from synthgen import compiled
 from trainer.core.alphabet import BLANK, Alphabet
+from trainer.decoding.ctc import Hypothesis
 from trainer.decoding.ngrams import Array, LanguageModel
 
 BEAMS, LANGUAGE_WEIGHT, CHARACTER_BONUS = 24, 0.65, 1.7
-_UNLIKELY, _MOST_CANDIDATES, _HOPELESS = (
-    -9.0,
-    12,
-    12.0,
-)  # a class's log-probability; a prefix's distance behind
+_UNLIKELY = -9.0  # a class's log-probability
+_HOPELESS = 12.0  # a prefix's distance behind the best
+_MOST_CANDIDATES = 12
 _NEVER = -1e30  # compiled code assumes that there is no infinity
-_PARENT, _CLASS, _FIRST_CHILD, _SIBLING, _SLOT, _STATES = range(6)
+_PARENT, _CLASS, _FIRST_CHILD, _SIBLING, _SLOT, _WORD, _STATES = range(7)
 """The columns of a prefix. From `_STATES` on, its entry in each language model."""
+_NO_WORD, _PLAIN, _NAME, _CODE = range(4)
+"""What the last word of a prefix is so far."""
+_MOST_COSTS = (6.0, 6.0, 1.0, 2.5)
+"""For each of those."""
 
 
 class Languages(NamedTuple):
@@ -33,6 +40,8 @@ class Languages(NamedTuple):
     """For each n-gram, the entry of the same without its first character."""
     spellings: Array
     """(models, classes): each class as a symbol of each model; -1 if it has no such character."""
+    begins: Array
+    """For each class, the kind of word that it begins."""
     space: int
 
     @classmethod
@@ -43,9 +52,7 @@ class Languages(NamedTuple):
         roots = np.cumsum([0, *(len(model.children) for model in models)], dtype=np.int32)[:-1]
         edges = [model.first_children() + root for model, root in zip(models, roots, strict=True)]
         classes = "\0" + alphabet.characters + " "
-        spellings = np.array(
-            [[model.characters.find(each) for each in classes] for model in models], np.int32
-        )
+        spellings = np.array([list(map(model.symbol_of, classes)) for model in models], np.int32)
         languages = cls(
             roots,
             joined([each[:-1] for each in edges], np.int32),
@@ -55,10 +62,17 @@ class Languages(NamedTuple):
             joined([model.backoffs for model in models], np.float32),
             np.zeros(sum(len(model.children) for model in models), np.int32),
             spellings.reshape(len(models), len(classes)),
+            np.array(list(map(_word_begun_by, classes)), np.int32),
             classes.index(" "),
         )
         _link_suffixes(languages)
         return languages
+
+
+def _word_begun_by(character: str) -> int:
+    if character.isdecimal():
+        return _CODE
+    return _NO_WORD if character.isspace() else _NAME if character.isupper() else _PLAIN
 
 
 def beam_search(
@@ -67,12 +81,17 @@ def beam_search(
     weight: float = LANGUAGE_WEIGHT,
     bonus: float = CHARACTER_BONUS,
     beams: int = BEAMS,
-) -> list[int]:
-    """The best classes for one line's (frames, classes). The bonus offsets the language model's cost."""
-    found: list[int] = _search(
-        log_probs, languages, weight, bonus * bool(len(languages.roots)), beams
-    ).tolist()
-    return found
+    best: int = 1,
+) -> list[Hypothesis]:
+    """Up to `best` readings of one line's (frames, classes), the best first.
+
+    The bonus for each character offsets the language model's cost.
+    """
+    prefixes, ends, scores = _search(log_probs, languages, weight, bonus * bool(len(languages.roots)), beams)
+    return [
+        Hypothesis(_classes_of(prefixes, ends[beam]).tolist(), float(scores[beam]))
+        for beam in np.argsort(-scores, kind="stable")[:best]
+    ]
 
 
 @compiled
@@ -88,7 +107,7 @@ def _child(firsts: Array, stops: Array, symbols: Array, entry: int, symbol: int)
 
 @compiled
 def _link_suffixes(languages: Languages) -> None:
-    roots, firsts, stops, symbols, _, _, suffixes, _, _ = languages
+    roots, firsts, stops, symbols, _, _, suffixes, _, _, _ = languages
     for model, root in enumerate(roots):
         for entry in range(root, roots[model + 1] if model + 1 < len(roots) else len(firsts)):
             for child in range(firsts[entry], stops[entry]):
@@ -101,7 +120,7 @@ def _link_suffixes(languages: Languages) -> None:
 @compiled
 def advance(languages: Languages, states: Array, written: int) -> float:
     """The mixture's log-probability of a class. `states`, one for each model, move on past it."""
-    roots, firsts, stops, symbols, log_probs, backoffs, suffixes, spellings, _ = languages
+    roots, firsts, stops, symbols, log_probs, backoffs, suffixes, spellings, _, _ = languages
     total = 0.0
     for model, root in enumerate(roots):
         entry, score = states[model], 0.0
@@ -124,12 +143,16 @@ def _add(one: float, other: float) -> float:
 
 
 @compiled
-def _search(log_probs: Array, languages: Languages, weight: float, bonus: float, beams: int) -> Array:
+def _search(
+    log_probs: Array, languages: Languages, weight: float, bonus: float, beams: int
+) -> tuple[Array, Array, Array]:
+    """The tree of prefixes, those that are left at the end, and their scores."""
     room = beams * (_MOST_CANDIDATES + 1)
     prefixes = np.empty((len(log_probs) * room + 1, _STATES + len(languages.roots)), np.int32)
-    priors = np.empty(len(prefixes))
+    # What the language models add for a prefix's finished words, and for its last one.
+    priors = np.empty((len(prefixes), 2))
     prefixes[0, :_STATES], prefixes[0, _STATES:], priors[0] = -1, languages.roots, 0
-    prefixes[0, _CLASS] = BLANK
+    prefixes[0, _CLASS], prefixes[0, _WORD] = BLANK, _NO_WORD
     advance(languages, prefixes[0, _STATES:], languages.space)
     # For each beam: its prefix, and the log-probabilities of its paths that end in a blank and in a character.
     live, paths, used = np.zeros(1, np.int64), np.array([[0.0, _NEVER]]), 1
@@ -153,28 +176,52 @@ def _search(log_probs: Array, languages: Languages, weight: float, bonus: float,
                     child, used = used, used + 1
                     _extend(prefixes, int(prefix), int(written), child)
                     cost = advance(languages, prefixes[child, _STATES:], int(written))
-                    priors[child] = priors[prefix] + weight * cost + bonus
+                    word, gain = prefixes[prefix, _WORD], priors[prefix, 1] + weight * cost + bonus
+                    prefixes[child, _WORD] = _word_after(word, languages.begins[written])
+                    if prefixes[child, _WORD] == _NO_WORD:
+                        priors[child, 0], priors[child, 1] = priors[prefix, 0] + _limited(gain, word), 0
+                    else:
+                        priors[child, 0], priors[child, 1] = priors[prefix, 0], gain
                 if prefixes[child, _SLOT] < 0:
                     following[count], prefixes[child, _SLOT], count = child, count, count + 1
                 slot, ready = prefixes[child, _SLOT], paths[beam, 0] if written == last else both
                 reached[slot, 1] = _add(reached[slot, 1], ready + frame[written])
         scores = np.empty(count)
         for slot in range(count):
-            scores[slot] = _add(reached[slot, 0], reached[slot, 1]) + priors[following[slot]]
-            prefixes[following[slot], _SLOT] = -1
+            prefix = following[slot]
+            prior = priors[prefix, 0] + _limited(priors[prefix, 1], prefixes[prefix, _WORD])
+            scores[slot], prefixes[prefix, _SLOT] = _add(reached[slot, 0], reached[slot, 1]) + prior, -1
         best = np.flatnonzero(scores >= scores.max() - _HOPELESS)
         best = best[np.argsort(-scores[best])[:beams]] if len(best) > beams else best
         live, paths = following[best], reached[best]
-    winner, top = 0, _NEVER
+    scores = np.empty(len(live))
     for beam, prefix in enumerate(live):
         ending = weight * advance(languages, prefixes[prefix, _STATES:], languages.space)
-        score = _add(paths[beam, 0], paths[beam, 1]) + priors[prefix] + ending
-        if score > top:
-            winner, top = int(prefix), score
-    classes, length = np.empty(len(log_probs), np.int64), 0
-    while winner:
-        classes[length], winner, length = prefixes[winner, _CLASS], prefixes[winner, _PARENT], length + 1
-    return classes[:length][::-1]
+        prior = priors[prefix, 0] + _limited(priors[prefix, 1] + ending, prefixes[prefix, _WORD])
+        scores[beam] = _add(paths[beam, 0], paths[beam, 1]) + prior
+    return prefixes, live, scores
+
+
+@compiled
+def _limited(gain: float, word: int) -> float:
+    return max(gain, -_MOST_COSTS[word])
+
+
+@compiled
+def _word_after(word: int, begun: int) -> int:
+    """A digit or a second capital makes a code of a word."""
+    if begun == _PLAIN:
+        return max(word, _PLAIN)
+    return _CODE if begun == _NAME and word >= _NAME else begun
+
+
+@compiled
+def _classes_of(prefixes: Array, prefix: int) -> Array:
+    classes = []
+    while prefix:
+        classes.append(prefixes[prefix, _CLASS])
+        prefix = prefixes[prefix, _PARENT]
+    return np.array(classes)[::-1]
 
 
 @compiled

@@ -1,5 +1,7 @@
 """Reading CTC scores: the best path, and the probability of a prefix."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -8,6 +10,14 @@ from trainer.core.alphabet import BLANK
 
 IMPOSSIBLE = -1e6
 """Stands for log 0 where infinity would turn differences into NaN."""
+
+
+class Hypothesis(NamedTuple):
+    """One reading of a line."""
+
+    classes: list[int]
+    score: float
+    """CTC's log-probability, plus what the language models add."""
 
 
 def best_paths(log_probs: Tensor, inside: Tensor) -> list[list[int]]:

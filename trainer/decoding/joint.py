@@ -1,15 +1,41 @@
 """Searching with an attention decoder: held to the picture by CTC, or alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from trainer.core.alphabet import BLANK
-from trainer.decoding.ctc import PrefixScorer
+from trainer.decoding.ctc import Hypothesis, PrefixScorer
 
 NextLogProbs = Callable[[Tensor, Tensor], Tensor]
 """Given which earlier beam each beam continues and with what class, scores the class after that."""
+
+
+PROPOSALS, DECODER_WEIGHT, _MOST_GAP = 8, 1.0, 8.0
+
+
+def rescore(
+    proposals: Sequence[Sequence[Hypothesis]],
+    likelihoods: Callable[[list[int], list[list[int]]], list[float]],
+    weight: float = DECODER_WEIGHT,
+) -> list[list[int]]:
+    """Each line's best classes, once the decoder's log-probability is added to the scores of its proposals.
+
+    `likelihoods` takes the line and the classes of each proposal. A decoder alone may loop, skip words or invent an
+    ending. Here it can only choose among readings that CTC finds likely.
+    """
+    close = [[each for each in line if each.score > line[0].score - _MOST_GAP] for line in proposals]
+    rivals = [(number, each) for number, line in enumerate(close) if line[1:] for each in line]
+    added = (
+        likelihoods([number for number, _ in rivals], [each.classes for _, each in rivals]) if rivals else []
+    )
+    totals = [each.score + weight * more for (_, each), more in zip(rivals, added, strict=True)]
+    best = [line[0].classes for line in proposals]
+    for index in sorted(range(len(rivals)), key=totals.__getitem__):
+        number, hypothesis = rivals[index]
+        best[number] = hypothesis.classes
+    return best
 
 
 def joint_search(

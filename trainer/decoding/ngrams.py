@@ -1,5 +1,6 @@
 """A character n-gram language model: interpolated Kneser-Ney, pruned to a given size, stored as a trie."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,7 +11,12 @@ from numpy.typing import NDArray
 from trainer.core.alphabet import clean_text, swap_order
 
 ORDER, MOST_NGRAMS, MOST_CHARACTERS = 8, 500_000, 5_000_000
-_DISCOUNTS = np.array([0, 0.8, 1.3, 1.7])  # by count: once, twice, more often
+COMMON = 3
+"""A model file keeps only the strings that its training labels held this often."""
+ANY_DIGIT = "\x1a"
+"""Stands for every digit, so that a model holds no number and has no favourite one."""
+_DIGIT = re.compile(r"\d")
+DISCOUNTS = np.array([0, 0.8, 1.3, 1.7])  # by count: once, twice, more often
 
 Array = NDArray[Any]
 
@@ -28,6 +34,8 @@ class LanguageModel:
     """Of that character after the rest. At entry 0, of any one character when nothing is known."""
     backoffs: Array
     """Log of the share that it leaves to shorter contexts."""
+    least_count: int = 1
+    """Every n-gram of several characters was seen at least this often."""
 
     def __post_init__(self) -> None:
         """Compiled code trusts these arrays, and they may come from a file."""
@@ -41,7 +49,14 @@ class LanguageModel:
         return np.cumsum(np.insert(self.children, 0, 1), dtype=np.int64)
 
     def arrays(self) -> Mapping[str, Array]:
-        return {name: value for name, value in vars(self).items() if name != "characters"}
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
+    def symbol_of(self, character: str) -> int:
+        """-1 if the model has no such character."""
+        if not _DIGIT.match(character):
+            return self.characters.find(character)
+        # In a model that tells digits apart, 1 speaks for all of them.
+        return self.characters.find(ANY_DIGIT if ANY_DIGIT in self.characters else "1")
 
     @classmethod
     def learn(
@@ -50,6 +65,7 @@ class LanguageModel:
         order: int = ORDER,
         most_ngrams: int = MOST_NGRAMS,
         most_characters: int = MOST_CHARACTERS,
+        least_count: int = 1,
     ) -> "LanguageModel":
         """Lines break anywhere in a sentence, so the texts are run together with spaces."""
         parts, size = [""], 0
@@ -57,10 +73,11 @@ class LanguageModel:
             parts.append(swap_order(clean_text(text[:most_characters])))
             if (size := size + len(text) + 1) >= most_characters:
                 break
-        codes = np.frombuffer(" ".join([*parts, ""]).encode("utf-32-le"), np.uint32)
+        codes = np.frombuffer(_DIGIT.sub(ANY_DIGIT, " ".join([*parts, ""])).encode("utf-32-le"), np.uint32)
         alphabet = np.flatnonzero(np.bincount(codes))
         levels = _count(np.searchsorted(alphabet, codes), len(alphabet), order)
-        return cls("".join(map(chr, alphabet)), *_estimate(levels, _prune(levels, most_ngrams)))
+        children, symbols, log_probs, backoffs = _estimate(levels, _prune(levels, most_ngrams, least_count))
+        return cls("".join(map(chr, alphabet)), children, symbols, log_probs, backoffs, least_count)
 
 
 class _Level(NamedTuple):
@@ -87,11 +104,12 @@ def _count(text: Array, symbol_count: int, order: int) -> list[_Level]:
     return levels
 
 
-def _prune(levels: list[_Level], most: int) -> list[Array]:
+def _prune(levels: list[_Level], most: int, least_count: int) -> list[Array]:
     """Keep the frequent n-grams, and among equals the short: whatever a kept one contains is then kept too."""
     ranks = [level.counts.astype(np.int64) * len(levels) - length for length, level in enumerate(levels)]
     every = np.concatenate(ranks)
     limit = np.partition(every, -most - 1)[-most - 1] if len(every) > most else 0
+    limit = max(limit, (least_count - 1) * len(levels))
     return [(rank > limit) | (length == 0) for length, rank in enumerate(ranks)]
 
 
@@ -104,7 +122,7 @@ def _estimate(levels: list[_Level], kept: list[Array]) -> list[Array]:
     children, symbols, log_probs, backoffs = [], [np.zeros(1)], [np.log(probs)], []
     for level, keep, count in zip(levels, kept, counts, strict=True):
         totals = np.maximum(np.bincount(level.prefixes, count, len(probs)), 1)
-        own = keep * (count - _DISCOUNTS[np.minimum(count, 3).astype(int)]) / totals[level.prefixes]
+        own = keep * (count - DISCOUNTS[np.minimum(count, 3).astype(int)]) / totals[level.prefixes]
         left = 1 - np.bincount(level.prefixes, own, len(probs))
         children.append(np.bincount(level.prefixes[keep], minlength=len(probs))[contexts])
         backoffs.append(np.log(left[contexts]))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from synthgen.documents import text_of
+from trainer.core.cores import side_by_side
 from trainer.data.lines import LineSource, Sample, each_line, each_page
 from trainer.evaluation.metrics import Score
 from trainer.evaluation.page_metrics import score_page
@@ -14,7 +15,8 @@ Judged = tuple[Sample, str, Score]
 
 def judge_lines(recogniser: Recogniser, source: LineSource, decoder: str | None = None) -> Iterator[Judged]:
     for chunk in chunks(each_line(source)):
-        for line, text in zip(chunk, recogniser.read((line.grey() for line in chunk), decoder), strict=True):
+        pictures = side_by_side(lambda line: line.grey(), chunk)
+        for line, text in zip(chunk, recogniser.read(pictures, decoder), strict=True):
             (score := Score()).add(line.text, text)
             yield line, text, score
 

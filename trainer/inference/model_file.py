@@ -15,7 +15,8 @@ from torch import Tensor
 from synthgen import UserError, atomic_path
 from trainer.core.alphabet import NORMAL_FORM, Alphabet
 from trainer.core.preprocessing import Preprocessing
-from trainer.decoding.ngrams import LanguageModel
+from trainer.decoding.forgetting import without_rare_strings
+from trainer.decoding.ngrams import COMMON, LanguageModel
 from trainer.inference.recogniser import Recogniser
 from trainer.models.registry import Architecture
 
@@ -33,7 +34,8 @@ class ModelFile:
     optimiser: Mapping[str, Tensor] = field(default_factory=dict)
 
     def write(self, path: Path, half: bool = False) -> None:
-        """`half` stores the weights in 16 bits."""
+        """`half` stores the weights in 16 bits. People share these files, so no rare string goes into one."""
+        languages = list(map(without_rare_strings, self.recogniser.languages))
         pages = self.recogniser.architecture.reads_pages
         description = {
             "format_version": PAGE_MODEL_VERSION if pages else FORMAT_VERSION,
@@ -42,12 +44,13 @@ class ModelFile:
             "alphabet": self.recogniser.alphabet.characters,
             "normal_form": NORMAL_FORM,
             "preprocessing": asdict(self.recogniser.preprocessing),
-            "languages": [language.characters for language in self.recogniser.languages],
+            "languages": [language.characters for language in languages],
+            "least_count": COMMON,
             "run": self.run,
         }
         tensors = self.recogniser.network.state_dict()
         tensors |= {name: each.half() for name, each in tensors.items() if half and each.ndim > 1}
-        for number, language in enumerate(self.recogniser.languages):
+        for number, language in enumerate(languages):
             tensors |= _language_tensors(language, f"{_LANGUAGE}{number}.")
         tensors |= {_OPTIMISER + name: tensor for name, tensor in self.optimiser.items()}
         _write(path, tensors, description)
@@ -96,7 +99,8 @@ def _opened(path: Path, kind: str) -> Iterator[tuple[dict[str, Tensor], dict[str
     try:
         with safetensors.safe_open(path, "pt") as file:
             description = json.loads(file.metadata()[_METADATA_KEY])
-            tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
+            # The originals would keep the file mapped, and Windows could then not replace it.
+            tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
         if description["format_version"] > PAGE_MODEL_VERSION:
             raise UserError(f"{path} was written by a newer trainer. Upgrade to read it.")
         yield tensors, description
@@ -118,6 +122,7 @@ def _take_languages(tensors: dict[str, Tensor], description: Mapping[str, Any]) 
     return tuple(
         LanguageModel(
             characters,
+            least_count=description.get("least_count", 1),
             **{name: each.numpy() for name, each in _take(tensors, f"{_LANGUAGE}{number}.").items()},
         )
         for number, characters in enumerate(description["languages"])

@@ -2,22 +2,25 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from synthgen import UserError
 from trainer.core.alphabet import Alphabet
+from trainer.core.cores import side_by_side
+from trainer.core.devices import place, upload
 from trainer.core.preprocessing import Pixels, Preprocessing, check_grey
 from trainer.core.transcript import PageTranscript, Transcript
 from trainer.data.batches import fill_by_pixels, stack_images
 from trainer.data.lines import Item
 from trainer.data.page_batches import stack_pages
-from trainer.decoding.ctc import best_paths
+from trainer.decoding.ctc import Hypothesis, best_paths
+from trainer.decoding.joint import PROPOSALS, rescore
 from trainer.decoding.ngrams import Array, LanguageModel
 from trainer.models.network import Network, Trainable
 from trainer.models.page_network import PageNetwork, Trace
@@ -26,6 +29,8 @@ from trainer.models.registry import Architecture
 _SORTED_TOGETHER = 256
 _BATCH_COLUMNS = 12_288
 _NO_REGIONS: Mapping[str, str] = MappingProxyType({})
+_Finish = Callable[[list[int], Array, Pixels, tuple[int, ...]], Item]
+"""Makes a result of a line's classes, its CTC log-probabilities, its ink and the shape of its picture."""
 
 
 def chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
@@ -42,13 +47,6 @@ def _grown(
     return alphabet.with_tags(regions) if architecture.writes_tags else alphabet
 
 
-class _Decoded(NamedTuple):
-    classes: list[int]
-    log_probs: Array
-    ink: Pixels
-    size: tuple[int, ...]
-
-
 @dataclass(frozen=True)
 class Recogniser(ABC):
     """The interface of line and page recognisers, with what they share."""
@@ -58,7 +56,9 @@ class Recogniser(ABC):
     preprocessing: Preprocessing
     network: Trainable
     languages: tuple[LanguageModel, ...] = ()
-    _tries: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _tries: dict[tuple[LanguageModel, ...], Any] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     @staticmethod
     def of(
@@ -102,7 +102,7 @@ class Recogniser(ABC):
         return self.of(architecture, alphabet, self.preprocessing, network, languages)
 
     def to(self, device: torch.device) -> "Recogniser":
-        self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        place(self.network, device)
         return self
 
     def knowing(self, language: LanguageModel) -> "Recogniser":
@@ -133,22 +133,24 @@ class Recogniser(ABC):
     def read_page(self, picture: Pixels, decoder: str | None = None) -> PageTranscript:
         """The regions and lines of a grey picture of a page. A line model finds the lines of a single column."""
 
-    def _search(self, scores: Iterable[Array], decoder: str) -> list[list[int]]:
+    def _searcher(self, decoder: str) -> Callable[..., list[Hypothesis]]:
+        """Beam search, with the language models if the decoder uses them."""
         from trainer.decoding.beam import Languages, beam_search  # numba is slow to import
 
-        if decoder not in self._tries:
-            self._tries[decoder] = Languages.of(self.languages if decoder == "lm" else (), self.alphabet)
-        return [beam_search(line, self._tries[decoder]) for line in scores]
+        models = self.languages if decoder in ("lm", "joint") else ()
+        if models not in self._tries:
+            self._tries[models] = Languages.of(models, self.alphabet)
+        return partial(beam_search, languages=self._tries[models])
 
 
 class LineRecogniser(Recogniser):
     def read(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[str]:
-        return [self.alphabet.decode(line.classes) for line in self._decode(pictures, decoder)]
+        return self._decode(pictures, decoder, lambda classes, *_: self.alphabet.decode(classes))
 
     def transcribe(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[Transcript]:
         from trainer.decoding.alignment import describe  # numba is slow to import
 
-        return [describe(*line, self.alphabet) for line in self._decode(pictures, decoder)]
+        return self._decode(pictures, decoder, partial(describe, alphabet=self.alphabet))
 
     def read_page(self, picture: Pixels, decoder: str | None = None) -> PageTranscript:
         from trainer.inference.page_transcription import read_by_lines  # numba is slow to import
@@ -156,31 +158,43 @@ class LineRecogniser(Recogniser):
         check_grey(picture)
         return read_by_lines(picture, partial(self.transcribe, decoder=decoder))
 
-    @torch.inference_mode()
-    def _decode(self, pictures: Iterable[Pixels], decoder: str | None) -> Iterator[_Decoded]:
-        """This runs in full precision, where the company a line has in its batch does not change its text."""
-        decoder, device = self.choose_decoder(decoder), self.network.head.weight.device
-        assert isinstance(self.network, Network)
+    def _decode(self, pictures: Iterable[Pixels], decoder: str | None, finish: _Finish[Item]) -> list[Item]:
+        decoder, results = self.choose_decoder(decoder), list[Item]()
         self.network.eval()
-        for chunk in chunks((self.preprocessing(picture), picture.shape) for picture in pictures):
-            decoded = {}
-            for members in fill_by_pixels([ink.shape[1] for ink, _ in chunk], _BATCH_COLUMNS):
-                images, widths = stack_images([chunk[index][0] for index in members])
-                frames, log_probs, inside = self.network(images.to(device), widths.to(device))
-                scores = [
-                    line[:count]
-                    for line, count in zip(log_probs.cpu().numpy(), inside.sum(1).tolist(), strict=True)
-                ]
-                if decoder in ("lm", "beam"):
-                    written = self._search(scores, decoder)
-                elif decoder == "greedy":
-                    written = best_paths(log_probs, inside)
-                else:
-                    written = self.network.spell(frames, log_probs, inside)
-                for index, classes, line in zip(members, written, scores, strict=True):
-                    ink, size = chunk[index]
-                    decoded[index] = _Decoded(classes if ink.any() else [], line, ink, size)
-            yield from (decoded[index] for index in range(len(chunk)))
+        for chunk in chunks(pictures):
+            inks = side_by_side(self.preprocessing, chunk)
+            batches = fill_by_pixels([ink.shape[1] for ink in inks], _BATCH_COLUMNS)
+            lines = [[(inks[index], chunk[index].shape) for index in members] for members in batches]
+            share = side_by_side if self.network.head.weight.is_cpu else map
+            read = itertools.chain(*share(partial(self._read_batch, decoder=decoder, finish=finish), lines))
+            placed = dict(zip(itertools.chain(*batches), read, strict=True))
+            results += (placed[index] for index in range(len(chunk)))
+        return results
+
+    @torch.inference_mode()
+    def _read_batch(
+        self, lines: Sequence[tuple[Pixels, tuple[int, ...]]], decoder: str, finish: _Finish[Item]
+    ) -> list[Item]:
+        """This runs in full precision, where the company a line has in its batch does not change its text."""
+        network, device = self.network, self.network.head.weight.device
+        assert isinstance(network, Network)
+        inputs = (upload(each, device) for each in stack_images([ink for ink, _ in lines]))
+        frames, log_probs, inside = network(*inputs)
+        counts = inside.sum(1).tolist()
+        scores = [line[:count] for line, count in zip(log_probs.cpu().numpy(), counts, strict=True)]
+        if decoder == "greedy":
+            written = best_paths(log_probs, inside)
+        elif decoder in ("lm", "beam"):
+            written = [found[0].classes for found in map(self._searcher(decoder), scores)]
+        elif decoder == "joint":
+            proposals = [self._searcher(decoder)(line, best=PROPOSALS) for line in scores]
+            written = rescore(proposals, partial(network.likelihoods, frames, log_probs, inside))
+        else:
+            written = network.spell(frames, log_probs, inside)
+        return [
+            finish(classes if ink.any() else [], line, ink, size)
+            for classes, line, (ink, size) in zip(written, scores, lines, strict=True)
+        ]
 
 
 class PageRecogniser(Recogniser):
@@ -204,7 +218,7 @@ class PageRecogniser(Recogniser):
         def spell(log_probs: torch.Tensor) -> list[int]:
             if decoder == "greedy":
                 return best_paths(log_probs[None], torch.ones(1, len(log_probs), dtype=torch.bool))[0]
-            return self._search([log_probs.numpy()], decoder)[0]
+            return self._searcher(decoder)(log_probs.numpy())[0].classes
 
         image = stack_pages([ink])[0].to(self.network.head.weight.device)
         return self.network.eval().read(image, self.alphabet.kinds, spell)

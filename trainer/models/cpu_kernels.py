@@ -24,7 +24,7 @@ class Ctc(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, log_probs: Tensor, labels: Tensor, frames: Tensor, lengths: Tensor) -> Tensor:
         arrays = (each.detach().contiguous().numpy() for each in (log_probs, labels, frames, lengths))
-        log_likelihood, alignment = _forward_backward(*arrays, _SOFTPLUS)
+        log_likelihood, alignment = _forward_backward(_SOFTPLUS, *arrays)
         context.alignment = torch.from_numpy(alignment)
         # The last term is 0, unless a score is not finite, which compiled code would not pass on.
         return (
@@ -70,7 +70,7 @@ def _sweep(log_probs: Array, label: Array, softplus: Array) -> Array:
 
 @compiled
 def _forward_backward(
-    log_probs: Array, labels: Array, frames: Array, lengths: Array, softplus: Array
+    softplus: Array, log_probs: Array, labels: Array, frames: Array, lengths: Array
 ) -> tuple[float, Array]:
     """The labels' log-likelihood, and for each frame the probability that it is aligned to each class."""
     total, alignment = 0.0, np.zeros_like(log_probs)
@@ -103,7 +103,7 @@ class NeighbourConvolution(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         frames, weight = context.saved_tensors
         arrays = (each.detach().float().contiguous().numpy() for each in (frames, gradient))
-        sums = torch.from_numpy(_correlate(*arrays, weight.shape[-1]))
+        sums = torch.from_numpy(_correlate(weight.shape[-1], *arrays))
         of_bias = sums[-1] if context.needs_input_grad[2] else None
         return _convolve(gradient, weight.flip(-1), None), sums[:-1].T.reshape(weight.shape), of_bias
 
@@ -116,7 +116,7 @@ def _convolve(frames: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 @compiled
-def _correlate(frames: Array, gradient: Array, taps: int) -> Array:
+def _correlate(taps: int, frames: Array, gradient: Array) -> Array:
     """The gradient of each tap, and in the last row that of the bias."""
     lines, count, channels = frames.shape
     sums = np.zeros((taps + 1, channels), np.float32)

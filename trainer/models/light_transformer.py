@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from trainer.core.alphabet import BLANK
-from trainer.data.batches import Batch
+from trainer.core.devices import upload
+from trainer.data.batches import Batch, pad_labels
 from trainer.decoding.joint import attention_search, joint_search
 from trainer.models.blocks import (
     GENERATOR,
@@ -25,7 +26,7 @@ from trainer.models.blocks import (
     sinusoids,
     split_heads,
 )
-from trainer.models.losses import ctc_loss, next_class_loss, previous_classes
+from trainer.models.losses import ctc_loss, next_class_loss, next_class_losses, previous_classes
 from trainer.models.network import Network
 
 _CHARACTERS_A_FRAME = 0.35
@@ -87,6 +88,10 @@ class Memory:
 
     def keep(self, beams: Tensor) -> None:
         self.past = [past and (past[0][beams], past[1][beams]) for past in self.past]
+
+    def of_lines(self, lines: Tensor) -> "Memory":
+        frames = [(keys[lines], values[lines]) for keys, values in self.frames]
+        return Memory(frames, self.places[lines], [None] * len(frames))
 
 
 class Decoder(nn.Module):
@@ -168,7 +173,7 @@ class LightTransformer(Encoder):
         """With a `ctc_weight` of 0, the loss is cross-entropy alone."""
         super().__init__(classes, height, **sizes)
         self.ctc_weight, self._error_rate = ctc_weight, 0.0
-        self.decoders = ("lm", "joint", "greedy", "beam") if ctc_weight else ("attention",)
+        self.decoders = ("joint", "lm", "attention", "greedy", "beam") if ctc_weight else ("attention",)
         self.decoder = Decoder(
             classes, sizes["size"], sizes["heads"], sizes["hidden"], decoder_layers, ctc_weight > 0
         )
@@ -176,7 +181,7 @@ class LightTransformer(Encoder):
     def loss(self, batch: Batch) -> Tensor:
         frames, log_probs, inside = self(batch.images, batch.widths)
         scores = self.decoder(
-            self._with_errors(previous_classes(batch)), self.decoder.start(frames, log_probs, inside)
+            self._with_errors(previous_classes(batch.labels)), self.decoder.start(frames, log_probs, inside)
         )
         if self.ctc_weight:
             ctc = ctc_loss(log_probs, self.frame_counts(batch), batch)
@@ -198,6 +203,14 @@ class LightTransformer(Encoder):
         )
         others = previous.roll((1, 7), (0, 1))  # characters from elsewhere, as common as they are in the text
         return torch.where(wrong & (previous != BLANK) & (others != BLANK), others, previous)
+
+    def likelihoods(
+        self, frames: Tensor, log_probs: Tensor, inside: Tensor, lines: list[int], texts: list[list[int]]
+    ) -> list[float]:
+        labels, owners = (upload(each, frames.device) for each in (pad_labels(texts)[0], torch.tensor(lines)))
+        memory = self.decoder.start(frames, log_probs, inside).of_lines(owners)
+        losses = next_class_losses(self.decoder(previous_classes(labels), memory), labels)
+        return losses.sum(1).neg().tolist()
 
     def spell(self, frames: Tensor, log_probs: Tensor, inside: Tensor) -> list[list[int]]:
         memory = self.decoder.start(frames, log_probs, inside)

@@ -22,12 +22,11 @@ def ctc_loss(log_probs: Tensor, frames: Sequence[int], batch: Batch) -> Tensor:
     counts, lengths = torch.tensor(frames), torch.tensor(batch.label_lengths)
     if log_probs.is_cuda:
         total = functional.ctc_loss(log_probs.transpose(0, 1), batch.labels, counts, lengths, reduction="sum")
-        return total / _characters(batch)
-    from trainer.models.cpu_kernels import Ctc  # numba is slow to import
+    else:  # MPS too: it has no CTC kernel in some of the versions of torch that we support
+        from trainer.models.cpu_kernels import Ctc  # numba is slow to import
 
-    # MPS comes here too: it has no CTC kernel in some of the versions of torch that we support.
-    total = Ctc.apply(log_probs.cpu(), batch.labels.cpu(), counts, lengths)
-    return total.to(log_probs.device) / _characters(batch)
+        total = Ctc.apply(log_probs.cpu(), batch.labels.cpu(), counts, lengths).to(log_probs.device)
+    return total / _characters(batch)
 
 
 def weighted_ctc_loss(log_probs: Tensor, frames: Sequence[int], batch: Batch, alpha: float) -> Tensor:
@@ -46,13 +45,19 @@ def weighted_ctc_loss(log_probs: Tensor, frames: Sequence[int], batch: Batch, al
     return plain.detach() + (weighted - weighted.detach())
 
 
-def previous_classes(batch: Batch) -> Tensor:
+def previous_classes(labels: Tensor) -> Tensor:
     """A decoder's input under teacher forcing. Labels end in a blank, which becomes the start."""
-    return batch.labels.roll(1, dims=1)
+    return labels.roll(1, dims=1)
+
+
+def next_class_losses(scores: Tensor, labels: Tensor) -> Tensor:
+    """Cross-entropy at each place of a decoder's (lines, length, classes) scores, and 0 after a line's end."""
+    targets = labels.masked_fill((labels == BLANK).cumsum(1) > 1, IGNORED).flatten()
+    losses = functional.cross_entropy(
+        scores.float().flatten(0, 1), targets, ignore_index=IGNORED, reduction="none"
+    )
+    return losses.view_as(labels)
 
 
 def next_class_loss(scores: Tensor, batch: Batch) -> Tensor:
-    """Cross-entropy of a decoder's (lines, length, classes) scores, up to and with each line's end."""
-    past_the_end = (batch.labels == BLANK).cumsum(1) > 1
-    targets = batch.labels.masked_fill(past_the_end, IGNORED)
-    return functional.cross_entropy(scores.float().flatten(0, 1), targets.flatten(), ignore_index=IGNORED)
+    return next_class_losses(scores, batch.labels).sum() / _characters(batch)

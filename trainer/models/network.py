@@ -64,3 +64,9 @@ class Network(Trainable):
     def spell(self, frames: Tensor, log_probs: Tensor, inside: Tensor) -> list[list[int]]:
         """Each line's classes by the attention decoder, for a network that has one."""
         raise NotImplementedError
+
+    def likelihoods(
+        self, frames: Tensor, log_probs: Tensor, inside: Tensor, lines: list[int], texts: list[list[int]]
+    ) -> list[float]:
+        """The attention decoder's log-probability of each text, as a reading of that one of the `lines`."""
+        raise NotImplementedError

@@ -12,6 +12,10 @@ from trainer.inference.recogniser import Recogniser
 from trainer.models.registry import DEFAULT_MODEL, Architecture, find_architecture
 from trainer.training.run_folder import is_unfinished
 
+# Stands for the included weights of every release, so that an upgrade does not stop a run that began from them.
+# It is the hash of those that came with version 0.2.0.
+_INCLUDED = "af672c52c69fcfc835ad536d699833323ceb802b74dc301d6d67382023ce83d8"
+
 
 @dataclass(frozen=True)
 class InitialWeights:
@@ -39,7 +43,8 @@ class InitialWeights:
             )
         name = "the pretrained weights that come with trainer" if start == PRETRAINED else str(file)
         architecture = wanted if wanted and wanted.name != own.name else own
-        return cls(architecture, model, name, hashlib.sha256(file.read_bytes()).hexdigest())
+        fingerprint = _INCLUDED if start == PRETRAINED else hashlib.sha256(file.read_bytes()).hexdigest()
+        return cls(architecture, model, name, fingerprint)
 
     @property
     def knows_pages(self) -> bool:

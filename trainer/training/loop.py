@@ -249,7 +249,9 @@ class _Run(Generic[Score]):
         self._saved_at = self._progress.seconds
 
     def _write_checkpoint(self, optimiser: Mapping[str, Tensor]) -> None:
-        run = self._folder.describe({**self._task.identity, **self._config.identity()}, self._progress)
+        # The task's identity has a hash of the labels, which a finished run has no use for.
+        identity = {**(self._task.identity if optimiser else {}), **self._config.identity()}
+        run = self._folder.describe(identity, self._progress)
         self._task.save(self._folder.last, run, optimiser)
 
 

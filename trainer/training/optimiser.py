@@ -48,7 +48,8 @@ def orthogonalise(matrices: Tensor) -> Tensor:
             gram = factor @ gram @ factor
     assert product is not None
     product = product * bound.rsqrt()
-    return matrices @ product.mT if tall else product @ matrices
+    result: Tensor = matrices @ product.mT if tall else product @ matrices
+    return result
 
 
 class _Scalars(NamedTuple):
@@ -72,13 +73,13 @@ class _Group(ABC):
         return [part.as_strided(w.shape, w.stride()) for part, w in zip(parts, self.weights, strict=True)]
 
     def collect(self) -> Tensor:
-        """Add up and clear the gradients of all copies, and return the norm of the sum."""
+        """Add up and clear the gradients of all copies, and return the squared norm of the sum."""
         for number, weights in enumerate(self._copies):
             gradients = [torch.zeros_like(each) if each.grad is None else each.grad for each in weights]
             (torch._foreach_add_ if number else torch._foreach_copy_)(self._gradients, gradients)
             for weight in weights:
                 weight.grad = None
-        return self._gradient.norm()
+        return self._gradient.dot(self._gradient)
 
     @abstractmethod
     def update(self, step: _Scalars) -> None: ...
@@ -185,7 +186,7 @@ class Optimiser:
         weights = list(network.parameters())
         copies = {own[0]: own for own in zip(weights, *(each.parameters() for each in replicas), strict=True)}
         hidden = set(self._hidden)
-        others = [weight for weight in weights if weight not in hidden]
+        others: list[Tensor] = [weight for weight in weights if weight not in hidden]
         groups = [*_matrix_groups(self._hidden), others]
         sizes = [sum(weight.numel() for weight in group) for group in groups]
         self._gradient = weights[0].new_zeros(sum(sizes))
@@ -232,7 +233,7 @@ class Optimiser:
         """Apply and clear the gradients; change nothing if they or the loss are not finite."""
         groups = [*self._muons, self._adam]
         share = side_by_side if loss.is_cpu else lambda function, jobs: list(map(function, jobs))
-        norm = torch.stack(share(_Group.collect, groups)).norm().add_(loss * 0)
+        norm = torch.stack(share(_Group.collect, groups)).sum().sqrt_().add_(loss * 0)
         if self._average:
             self._gradient[0] += norm * 0  # so that all processes skip the step together
             self._average(self._gradient)

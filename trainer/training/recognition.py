@@ -12,7 +12,7 @@ from trainer.data.batches import Batch
 from trainer.data.line_batches import LineBatches
 from trainer.data.page_batches import PageBatches
 from trainer.data.windows import WINDOW_GROUPS, Position, Step, Windows
-from trainer.decoding.ngrams import LanguageModel
+from trainer.decoding.ngrams import COMMON, LanguageModel
 from trainer.evaluation.metrics import Score
 from trainer.evaluation.scoring import score_on
 from trainer.inference.model_file import ModelFile
@@ -60,7 +60,8 @@ class Recognition:
 
     def begin(self) -> None:
         if "lm" in self.network.decoders:
-            self._recogniser = self._recogniser.knowing(LanguageModel.learn(self._stage.train.texts()))
+            language = LanguageModel.learn(self._stage.train.texts(), least_count=COMMON)
+            self._recogniser = self._recogniser.knowing(language)
 
     def restore(self, checkpoint: Path) -> None:
         self._recogniser = ModelFile.read(checkpoint).recogniser
