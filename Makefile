@@ -23,12 +23,12 @@ test: .venv/installed-dev
 demo: export SYNTHGEN_OFFLINE = 1
 demo: install
 	rm -rf demo
-	$(BIN)/synthgen render --lines 30000 --out demo/shards
+	$(BIN)/synthgen render --lines 20000 --out demo/shards
 	$(BIN)/synthgen render --lines 1000 --recipe historical --seed 1 --out demo/archive
 	$(BIN)/synthgen render --lines 12 --recipe historical --seed 2 --out demo/unseen
-	$(BIN)/trainer pretrain --data demo/shards --minutes 1.5 --out demo/pretrain
-	$(BIN)/trainer finetune --real demo/archive --from demo/pretrain --minutes 0.5 --out demo/finetune
-	$(BIN)/trainer predict demo/finetune demo/unseen --sheet demo/read.png
-	@echo "The lines, and what the model reads in them, are in demo/read.png."
+	$(BIN)/trainer pretrain --data demo/shards --steps 1200 --out demo/pretrain
+	$(BIN)/trainer finetune --real demo/archive --from demo/pretrain --steps 300 --out demo/finetune
+	$(BIN)/python benchmarks/demo_sheet.py demo/unseen demo/finetune demo/read.png
+	@echo "demo/read.png shows each line with its true text, and what the included weights and the new model read."
 	@if [ "$$(uname)" = Darwin ]; then open demo/read.png; \
 	elif [ -n "$$DISPLAY$$WAYLAND_DISPLAY" ]; then (xdg-open demo/read.png >/dev/null 2>&1 &); fi

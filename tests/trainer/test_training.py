@@ -10,6 +10,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors
 import safetensors.torch
@@ -120,8 +121,8 @@ def test_a_run_continues_on_another_number_of_cores(pairs, tiny_transformer, tmp
 
 
 def test_lines_read_the_same_on_several_cores(draw, cores):
-    model, words = trainer.load("pretrained", "cpu"), ["the", "quick", "brown", "fox", "jumps", "over", "the", "lazy", "dog"]
-    texts = [" ".join(words[start:stop]) for start in range(9) for stop in range(start + 1, 10)] * 2
+    model, words = trainer.load("pretrained", "cpu"), ["the", "old", "man", "went", "home", "and", "slept"]
+    texts = [" ".join(words[start:stop]) for start in range(7) for stop in range(start + 1, 8)] * 3
     alone = model.read(map(draw, texts))
     cores(3)
     assert model.read(map(draw, texts)) == alone
@@ -199,6 +200,18 @@ def test_only_training_labels_grow_the_alphabet(pairs, pretrained, tmp_path, cap
     assert "ſ" in characters and "ſ" in caplog.text
     assert "ж" not in characters
     assert outcome.score.character_edits >= 40
+
+
+def test_a_few_lines_teach_their_new_characters_by_default(draw, tmp_path):
+    (folder := tmp_path / "lines").mkdir()
+    random = np.random.default_rng(0)
+    for number in range(24):
+        text = " ".join(random.choice(["a{b", "no}", "old", "<we"], 2))
+        Image.fromarray(draw(text)).save(folder / f"{number}.png")
+        (folder / f"{number}.gt.txt").write_text(text)
+    assert not set("{}<") & set(trainer.load("pretrained").alphabet.characters)
+    outcome = trainer.finetune(folder, start="pretrained", out=tmp_path / "run")
+    assert trainer.load(outcome.model).read([draw("<we a{b no}")]) == ["<we a{b no}"]
 
 
 @pytest.mark.skipif(

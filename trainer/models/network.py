@@ -30,14 +30,16 @@ class Trainable(nn.Module, ABC):
             if isinstance(module, ChannelDropout):
                 module.rate = rate
 
+    def heads(self) -> set[Tensor]:
+        """The weights that have a row for each class."""
+        names = ("head.weight", "head.bias", "embedding.weight")
+        return {weight for name, weight in self.named_parameters() if name.endswith(names)}
+
     def hidden_matrices(self) -> list[nn.Parameter]:
         """The weights between hidden layers: not norms, biases, one-channel filters or heads."""
+        heads = self.heads()
         return [
-            weight
-            for name, weight in self.named_parameters()
-            if weight.ndim > 1
-            and weight.shape[1] > 1
-            and not name.endswith(("head.weight", "embedding.weight"))
+            each for each in self.parameters() if each.ndim > 1 and each.shape[1] > 1 and each not in heads
         ]
 
 

@@ -24,13 +24,15 @@ class RunConfig:
     processes: int
     dropout: float
     weight_decay: float
+    least_head_rate: float
+    """The layers that name the classes learn at least at this peak rate."""
     divisible: bool
     """Whether cores may each take a piece of a batch."""
 
     def identity(self) -> dict[str, Any]:
         """What must be unchanged for a run to continue, under names fit for a message."""
         values = asdict(self)
-        for name in ("dropout", "weight_decay", "divisible"):  # they follow from the rest
+        for name in ("dropout", "weight_decay", "least_head_rate", "divisible"):  # they follow from the rest
             del values[name]
         return {name.replace("_", " "): value for name, value in values.items()}
 

@@ -37,6 +37,8 @@ class Stage:
     """Real lines are few and come round often, so they are easy to overfit."""
     rate_share: float = 1.0
     """Of the architecture's peak learning rate."""
+    new_classes: bool = False
+    """They start from nothing, and the low rate that protects a trained model would never teach them."""
     initial_weights: str = "scratch"
     mix: SyntheticMix | None = None
     curriculum: bool = False
@@ -55,6 +57,7 @@ def configure(
         batch_lines *= _batch_factor(lines, length, batch_lines, len(stage.train), hardware)
         steps = length.amount if length.unit == "steps" else lines / (settings.batch_lines or batch_lines)
         rate *= min(1, (steps / _SHORT_RUN_STEPS) ** -0.2)
+    repetitive = lines >= max(_MANY_PASSES * len(stage.train), _SHORT_RUN_LINES)
     return RunConfig(
         length,
         settings.learning_rate or rate,
@@ -63,9 +66,9 @@ def configure(
         settings.validations,
         settings.seed,
         hardware.ranks.count,
-        dropout=stage.real
-        * (0.1 if lines >= max(_MANY_PASSES * len(stage.train), _SHORT_RUN_LINES) else 0.05),
+        dropout=stage.real * (0.1 if repetitive else 0.05),
         weight_decay=0.1 if stage.real else 0.02,
+        least_head_rate=stage.new_classes * architecture.learning_rate / 2,
         divisible=not architecture.reads_pages,
     )
 

@@ -133,8 +133,13 @@ class _Padding:
 
 
 class _Adam(_Group):
-    def __init__(self, copies: Sequence[Sequence[Tensor]], gradient: Tensor) -> None:
+    def __init__(
+        self, copies: Sequence[Sequence[Tensor]], gradient: Tensor, factors: Sequence[float]
+    ) -> None:
+        """`factors` multiply the rate of each weight."""
         super().__init__(copies, gradient)
+        sizes = torch.tensor([each.numel() for each in self.weights])
+        self._factors = torch.tensor(factors).repeat_interleave(sizes).to(gradient.device)
         self.mean, self.squares = torch.zeros_like(gradient), torch.zeros_like(gradient)
         self._decays = torch.tensor([_MOMENTUM, _SQUARES_DECAY]).to(gradient.device)
         self._shares = 1 - self._decays
@@ -145,7 +150,7 @@ class _Adam(_Group):
         self.mean.lerp_(gradient, shares[0])
         self.squares.lerp_(gradient.square_(), shares[1])
         spread = (self.squares / filled[1]).sqrt_().add_(1e-8)
-        torch.div(self.mean, spread, out=gradient).mul_(step.rate / filled[0])
+        torch.div(self.mean, spread, out=gradient).mul_(step.rate / filled[0]).mul_(self._factors)
         torch._foreach_sub_(self.weights, self._gradients)
 
 
@@ -177,10 +182,12 @@ class Optimiser:
         dtype: torch.dtype,
         replicas: Sequence[nn.Module] = (),
         average: Callable[[Tensor], None] | None = None,
+        head_factor: float = 1.0,
     ) -> None:
         """`dtype` is that of the forward pass. The gradients of `replicas` are added to the network's.
 
-        `average` replaces the flat gradient with its mean over all the processes of the run.
+        `average` replaces the flat gradient with its mean over all the processes of the run. `head_factor`
+        multiplies the rate of the network's heads.
         """
         self._average, self._hidden = average, network.hidden_matrices()
         weights = list(network.parameters())
@@ -196,7 +203,8 @@ class Optimiser:
         )
         # fp16 has too little range for the Gram matrices.
         precision = dtype if dtype == torch.bfloat16 else torch.float32
-        self._muons, self._adam = [_Muon(*each, weight_decay, precision) for each in matrices], _Adam(*rest)
+        self._muons, heads = [_Muon(*each, weight_decay, precision) for each in matrices], network.heads()
+        self._adam = _Adam(*rest, [head_factor if each in heads else 1.0 for each in others])
         self._statistics = [buffer for buffer in network.buffers() if buffer.is_floating_point()]
         self._good_statistics = torch.cat([self._gradient[:0], *self._statistics])
         self._good_parts = self._good_statistics.split([len(each) for each in self._statistics] or [0])

@@ -112,6 +112,7 @@ def finetune(
         # A page model that starts from a line model has whole layers to learn, whatever the size of the set.
         rate_share=0.5 * rate_share if initial.model and initial.knows_pages == pages else 1,
         initial_weights=initial.fingerprint,
+        new_classes=bool(initial.model and set(characters) - set(initial.model.alphabet.characters)),
         mix=mix,
         curriculum=not initial.knows_pages,
     )

@@ -41,7 +41,10 @@ class Updater:
                 module.momentum = _PIECE_MOMENTUM
         self._networks = [network, *replicas]
         average = hardware.ranks.average if hardware.ranks.count > 1 else None
-        self.optimiser = Optimiser(network, config.weight_decay, hardware.dtype, replicas, average)
+        head_factor = max(config.least_head_rate / config.learning_rate, 1)
+        self.optimiser = Optimiser(
+            network, config.weight_decay, hardware.dtype, replicas, average, head_factor
+        )
 
     def gradients(self, pieces: Sequence[Piece], step: int) -> Tensor:
         """Leave the gradients for the optimiser, and return the loss."""
