@@ -2,7 +2,10 @@
 
 import errno
 import functools
+import io
 import logging
+import sys
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -17,8 +20,32 @@ def with_options(*options: Callable[[Command], Command]) -> Callable[[Command], 
     return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
-class CommandGroup(click.Group):
+class _StrictCommand(click.Command):
+    """Refuses a second value for an option that takes one. click would keep the last, in silence."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items() if not ctx.resilient_parsing else ():
+            if count > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
+                ctx.fail(f"{option.opts[0]} was given more than once, but takes one value. Give it once.")
+        return super().parse_args(ctx, args)
+
+
+class _StrictGroup(click.Group):
+    command_class = _StrictCommand
+
+
+class CommandGroup(_StrictGroup):
     """Shows notices on standard error, and expected failures as one line without a traceback."""
+
+    group_class = _StrictGroup
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # Windows gives files and pipes a code page, which would lose most of the world's letters.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+        return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
         notices = logging.StreamHandler()

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib.metadata import version
 
 from huggingface_hub import constants
-from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
+from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled, XetDownloadError
 from huggingface_hub.utils import http_backoff, httpx
 
 from synthgen.core.errors import UserError
@@ -17,7 +17,9 @@ constants.HF_HUB_DISABLE_TELEMETRY = True
 
 class DownloadError(UserError):
     def __init__(self, what: str, cause: object) -> None:
+        cause = " ".join(str(cause).split()).rstrip(".") or type(cause).__name__
         super().__init__(f"Could not fetch {what}: {cause}. Check the connection and run the command again.")
+        self.what = what
 
 
 class NotFound(DownloadError):
@@ -36,7 +38,7 @@ def fetching(what: str) -> Iterator[None]:
     except (HfHubHTTPError, httpx.HTTPStatusError) as error:
         status = error.response.status_code
         raise (NotFound if status == 404 else DownloadError)(what, f"the server answered {status}") from None
-    except httpx.HTTPError as error:
+    except (httpx.HTTPError, httpx.InvalidURL, XetDownloadError) as error:
         raise DownloadError(what, error) from None
     except OfflineModeIsEnabled:
         raise UserError("Fetching needs the network. Unset HF_HUB_OFFLINE.") from None

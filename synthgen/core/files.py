@@ -6,8 +6,9 @@ import json
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -25,9 +26,24 @@ def bundled_folder(name: str) -> Path:
 
 
 def cache_folder(name: str) -> Path:
-    folder = Path(os.environ.get("SYNTHGEN_CACHE") or platformdirs.user_cache_dir("synthgen")) / name
+    folder = Path(os.environ.get("SYNTHGEN_CACHE") or _writable_cache(platformdirs.user_cache_path("synthgen"))) / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+@functools.cache
+def _writable_cache(usual: Path) -> Path:
+    """Containers and clusters often have a read-only home folder."""
+    with suppress(OSError):
+        usual.mkdir(parents=True, exist_ok=True)
+        if os.access(usual, os.W_OK):
+            return usual
+    user = os.getuid() if hasattr(os, "getuid") else 0
+    spare = Path(tempfile.gettempdir(), f"synthgen-{user}")
+    spare.mkdir(0o700, exist_ok=True)
+    if spare.lstat().st_uid != user:  # it holds compiled code, which no one else may be able to replace
+        raise UserError(f"{usual} is read-only, and {spare} is another user's. Set SYNTHGEN_CACHE to a folder.")
+    return spare
 
 
 def stored_input(sha256: str) -> Path:

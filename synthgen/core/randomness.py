@@ -8,6 +8,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from synthgen.core.files import cache_folder
+
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
 Pixels = NDArray[np.uint8]
@@ -21,9 +23,12 @@ def compiled(function: Function) -> Function:
     the cache draw slightly different pictures.
     """
     shortcuts = {"nnan", "ninf", "nsz"}
-    return cast(
-        Function, numba.njit(cache=True, fastmath=shortcuts, error_model="numpy", nogil=True)(function)
-    )
+    decorate = numba.njit(cache=True, fastmath=shortcuts, error_model="numpy", nogil=True)
+    try:
+        return cast(Function, decorate(function))
+    except RuntimeError:  # numba can write neither beside the source nor in the home folder
+        numba.config.CACHE_DIR = str(cache_folder("compiled"))  # type: ignore[attr-defined]
+        return cast(Function, decorate(function))
 
 
 def key_of(*parts: object) -> int:

@@ -75,16 +75,14 @@ class Catalogue:
         missing = [entry for entry in wanted if not entry.file.exists()]
         for entry in tqdm(missing, "Fetching fonts", unit=" fonts", leave=False, disable=None):
             url = f"{self.source}/{quote(entry.path)}"
-            content = download(url)
-            if hashlib.sha256(content).hexdigest() != entry.sha256:
-                raise UserError(
-                    f"{url} does not have the catalogue's hash, so it was not kept. Try again later."
-                )
             licence = "OFL.txt" if entry.licence.startswith("OFL") else "LICENSE.txt"
             try:
-                terms = download(f"{url.rpartition('/')[0]}/{licence}")
-            except NotFound:
-                log.warning("Leaving out %s: there is no %s beside it.", entry.family, licence)
+                content, terms = download(url), download(f"{url.rpartition('/')[0]}/{licence}")
+            except NotFound as error:
+                log.warning("Leaving out %s: there is no %s.", entry.family, error.what)
+                continue
+            if hashlib.sha256(content).hexdigest() != entry.sha256:
+                log.warning("Leaving out %s: %s does not have the catalogue's hash.", entry.family, url)
                 continue
             entry.file.parent.mkdir(exist_ok=True)
             write_atomically(entry.file.with_name(licence), terms)
@@ -96,4 +94,6 @@ class Catalogue:
 def fetch_fonts(scripts: Sequence[str] = (), offline: bool = False) -> list[Path]:
     """Download the catalogue's pen-like families, or those for some scripts, each with its licence."""
     require_network(offline)
-    return Catalogue(bundled_folder("fonts")).fetch([script.lower() for script in scripts])
+    if not (files := Catalogue(bundled_folder("fonts")).fetch([script.lower() for script in scripts])):
+        raise UserError("No font arrived with the catalogue's hash and its licence. Try again later.")
+    return files

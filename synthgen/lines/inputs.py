@@ -18,6 +18,7 @@ from synthgen.text.wikipedia import catalogue, fetch_wikipedia, has_wikipedia, w
 
 Location = str | Path
 Locations = Location | Sequence[Location] | None
+STARTER_LANGUAGE = "en"
 log = logging.getLogger(__name__)
 
 
@@ -76,7 +77,7 @@ def hashes_of(described: dict[str, Any]) -> dict[str, str]:
 
 def resolve(options: InputOptions, alone: bool = True) -> Inputs:
     """The inputs of a new set. A rank of a larger job is not `alone`: it neither fetches nor falls back."""
-    corpus = _listed(options.corpus) or [_default_text(options, alone)]
+    corpus = listed(options.corpus) or [_default_text(options, alone)]
     corpora = _corpora(corpus, options)
     papers = resolve_papers(options.paper)
     return Inputs(resolve_fonts(options.fonts, alone and not is_offline(options.offline)), corpora, papers)
@@ -88,12 +89,12 @@ def resolve_again(described: dict[str, Any], options: InputOptions) -> Inputs:
     missing = {sha256 for sha256 in recorded if not stored_input(sha256).exists()}
     named: dict[str, Any] = {}
     if options.fonts or any(font["sha256"] in missing for font in described["fonts"]):
-        own, listed = _font_files(options.fonts, fetch=False)
+        own, catalogued = _font_files(options.fonts, fetch=False)
         # Fonts that were fetched for the catalogue since then do not count as a change.
-        kept = {font.file for font in read_fonts(listed) if font.sha256 in recorded}
-        fonts = usable_fonts(own + [file for file in listed if file.name in kept] or listed, "--fonts")
+        kept = {font.file for font in read_fonts(catalogued) if font.sha256 in recorded}
+        fonts = usable_fonts(own + [file for file in catalogued if file.name in kept] or catalogued, "--fonts")
         named |= {"fonts": Inputs(tuple(fonts), (), ()).describe()["fonts"]} if options.fonts else {}
-    texts = _listed(options.corpus)
+    texts = listed(options.corpus)
     if not texts and (options.exclude or any(corpus["sha256"] in missing for corpus in described["corpora"])):
         texts = [corpus["built_in"] for corpus in described["corpora"] if corpus["built_in"]]
     if texts:
@@ -104,13 +105,13 @@ def resolve_again(described: dict[str, Any], options: InputOptions) -> Inputs:
 
 
 def resolve_fonts(places: Locations, fetch: bool) -> tuple[Font, ...]:
-    own, listed = _font_files(places, fetch)
-    return tuple(usable_fonts(own + listed, ", ".join(_listed(places)) or "the catalogue"))
+    own, catalogued = _font_files(places, fetch)
+    return tuple(usable_fonts(own + catalogued, ", ".join(listed(places)) or "the catalogue"))
 
 
 def resolve_papers(places: Locations) -> tuple[str, ...]:
     hashes = set()
-    for path in (path for place in _listed(places) for path in picture_files(Path(place))):
+    for path in (path for place in listed(places) for path in picture_files(Path(place))):
         content = path.read_bytes()
         open_picture(content, str(path))
         hashes.add(store_input(content))
@@ -123,7 +124,7 @@ def read_corpus(
     """The cleaned paragraphs that `render` would use. Given `most` bytes, articles are skipped evenly."""
     paths = [
         stored_input(each.sha256)
-        for each in _corpora(_listed(corpus), InputOptions(exclude=exclude, lang=lang))
+        for each in _corpora(listed(corpus), InputOptions(exclude=exclude, lang=lang))
     ]
     share = min(most / sum(path.stat().st_size for path in paths), 1) if most else 1
     allowance = 0.0
@@ -135,13 +136,13 @@ def read_corpus(
                     yield from article[:-1].decode().split("\t")[1:]
 
 
-def _listed(places: Locations) -> list[str]:
+def listed(places: Locations) -> list[str]:
     return [str(place) for place in ([places] if isinstance(places, str | Path) else places or ())]
 
 
 def _font_files(places: Locations, fetch: bool) -> tuple[list[Path], list[Path]]:
     """The files in the folders, and those that their catalogues list."""
-    folders = [Path(place) for place in _listed(places)] or [bundled_folder("fonts")]
+    folders = [Path(place) for place in listed(places)] or [bundled_folder("fonts")]
     own = [file for folder in folders for file in font_files(folder)]
     listings = [Catalogue(folder) for folder in folders]
     for listing in listings if not own else ():
@@ -165,19 +166,26 @@ def _default_text(options: InputOptions, alone: bool) -> str:
             "A rank never downloads or falls back, and no Wikipedia text has been fetched. "
             "Run `synthgen corpus fetch` first, or give --corpus (`--corpus starter` for the built-in text)."
         )
-    if is_offline(options.offline):
-        log.warning("Offline, with no Wikipedia text fetched: using the small English starter text.")
-        return "starter"
     try:
-        fetch_wikipedia(options.lang)
+        fetch_wikipedia(options.lang, offline=options.offline)
     except UserError as error:
-        instead = "the part that arrived" if has_wikipedia(options.lang) else "the small English starter text"
-        log.warning("Using %s. %s", instead, error)
-    return "wikipedia" if has_wikipedia(options.lang) else "starter"
+        offline = is_offline(options.offline)
+        cause = "Offline, with no Wikipedia text fetched." if offline else str(error)
+        if has_wikipedia(options.lang):
+            log.warning("Using the part that arrived. %s", cause)
+        elif options.lang == STARTER_LANGUAGE:
+            log.warning("Using the small English starter text. %s", cause)
+            return "starter"
+        else:
+            raise UserError(
+                f"There is no text for --lang {options.lang}. {cause} "
+                f"Give --corpus, or run `synthgen corpus fetch --lang {options.lang}` online."
+            ) from None
+    return "wikipedia"
 
 
 def _corpora(names: Sequence[str], options: InputOptions) -> tuple[Corpus, ...]:
-    exclude = [Path(place) for place in _listed(options.exclude)]
+    exclude = [Path(place) for place in listed(options.exclude)]
     corpora: dict[str, Corpus] = {}
     for name in names:
         weight = None

@@ -9,7 +9,7 @@ from synthgen.core.errors import UserError
 from synthgen.core.pictures import decode
 from synthgen.core.randomness import key_of
 from synthgen.core.recipe import Recipe
-from synthgen.lines.inputs import resolve_fonts, resolve_papers
+from synthgen.lines.inputs import Locations, listed, resolve_fonts, resolve_papers
 from synthgen.lines.renderer import LineRenderer
 from synthgen.text.cleaning import normalise
 from synthgen.writing.hands import Hands, pens_allowed
@@ -22,8 +22,8 @@ def render_text(
     *,
     recipe: Recipe | str | Path | None = None,
     seed: int = 0,
-    fonts: str | Path | None = None,
-    paper: str | Path | None = None,
+    fonts: Locations = None,
+    paper: Locations = None,
 ) -> Image.Image:
     """One line of text in one writer's hand. Each seed is another writer. It never downloads.
 
@@ -32,7 +32,7 @@ def render_text(
     text = normalise(text)
     if not 0 < len(text) <= LONGEST_TEXT:
         raise UserError(f"The text must have from 1 to {LONGEST_TEXT} characters.")
-    renderer = _renderer(recipe, fonts, paper)
+    renderer = _renderer(Recipe.of(recipe), tuple(listed(fonts)), tuple(listed(paper)))
     coverage = renderer.hands.coverage
     if not (line := renderer.render(text, "", coverage.of(text), key_of(seed))):
         lacking = " ".join(sorted(c for c in set(text) if not coverage.of(c)))
@@ -43,8 +43,6 @@ def render_text(
 
 
 @functools.lru_cache(4)
-def _renderer(
-    recipe: Recipe | str | Path | None, fonts: str | Path | None, paper: str | Path | None
-) -> LineRenderer:
-    recipe, found = Recipe.of(recipe), resolve_fonts(fonts, fetch=False)
+def _renderer(recipe: Recipe, fonts: tuple[str, ...], paper: tuple[str, ...]) -> LineRenderer:
+    found = resolve_fonts(fonts, fetch=False)
     return LineRenderer(recipe, Hands(found, recipe, pens_allowed(found, recipe)), resolve_papers(paper))

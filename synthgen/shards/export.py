@@ -1,6 +1,8 @@
 """A data set in the layouts that other trainers read. The JPEG files are copied, never re-encoded."""
 
 import itertools
+import json
+import logging
 import os
 import tarfile
 from collections.abc import Callable, Iterable, Iterator
@@ -20,6 +22,7 @@ from synthgen.shards.reader import Shards
 from synthgen.shards.store import Store
 
 Result = TypeVar("Result")
+log = logging.getLogger(__name__)
 
 
 def export(folder: str | Path, format: str, out: str | Path) -> int:
@@ -34,6 +37,9 @@ def export(folder: str | Path, format: str, out: str | Path) -> int:
         others = ", ".join(name for name in FORMATS if name not in unfit)
         raise UserError(f"{folder} holds {manifest.unit}s, which {format} cannot. Choose from {others}.")
     refuse_occupied(Path(out))
+    held = ("boxes",) if format in _PAGES_ONLY else ("boxes", "mask") if format == "webdataset" else ()
+    if lost := [name for name, on in manifest.recipe["labels"].items() if on and name not in held]:
+        log.warning("%s has no place for the set's %s; webdataset has.", format, " and ".join(lost))
     with atomic_folder(Path(out).resolve()) as staging:
         for split in manifest.lines:
             FORMATS[format](Shards(folder, split), split, staging)
@@ -45,11 +51,22 @@ def export(folder: str | Path, format: str, out: str | Path) -> int:
 def _webdataset(shards: Shards, _split: str, out: Path) -> None:
     def write(record: ShardRecord) -> None:
         with (out / record.name).with_suffix(".tar").open("wb", buffering=1 << 20) as tar:
-            for name, image, text in _entries(shards, record):
-                tar.writelines(_tar_member(f"{name}.jpg", image) + _tar_member(f"{name}.txt", text.encode()))
+            for (name, image, text), extra in zip(_entries(shards, record), _extras(shards, record), strict=True):
+                for suffix, content in ({"jpg": image, "txt": text.encode()} | extra).items():
+                    tar.writelines(_tar_member(f"{name}.{suffix}", content))
             tar.write(bytes(2 * tarfile.BLOCKSIZE))
 
     list(_each_shard(shards, write))
+
+
+def _extras(shards: Shards, record: ShardRecord) -> Iterator[dict[str, bytes]]:
+    """Each row's boxes, outlines and mask, as files by their suffix."""
+    labels = shards.manifest.recipe["labels"]
+    boxes = ["character_boxes", "word_boxes", "baseline"] * labels["boxes"]
+    columns = (["regions"] if shards.manifest.holds_pages else boxes) + ["mask"] * labels["mask"]
+    for row in shards.table(record, columns).to_pylist() if columns else [{}] * record.rows:
+        files = {"mask.png": row.pop("mask")["bytes"]} if "mask" in row else {}
+        yield files | {"json": json.dumps(row, ensure_ascii=False).encode()} if row else files
 
 
 def _tar_member(name: str, content: bytes) -> tuple[bytes, ...]:
