@@ -32,15 +32,18 @@ if TYPE_CHECKING:
     from synthgen.lines.inputs import read_corpus
     from synthgen.lines.one_text import render_text
     from synthgen.shards.export import export
+    from synthgen.shards.held_out import HeldOut
     from synthgen.shards.inspection import inspect
     from synthgen.shards.on_demand import Line, SyntheticLines, SyntheticPages
-    from synthgen.shards.reader import PageRow, Row, Shards
+    from synthgen.shards.reader import Origin, PageRow, Row, Shards
     from synthgen.text.wikipedia import fetch_wikipedia
     from synthgen.text.wikipedia_api import fetch_articles
 
 # Loaded on first use, so that reading shards or asking for --help does not wait for numba.
 _HOMES = {
+    "HeldOut": "shards.held_out",
     "Line": "shards.on_demand",
+    "Origin": "shards.reader",
     "PageLine": "documents.record",
     "PageRow": "shards.reader",
     "REGION_TYPES": "documents.regions",
@@ -73,7 +76,9 @@ __all__ = [
     "REGION_TYPES",
     "TOP",
     "CommandGroup",
+    "HeldOut",
     "Line",
+    "Origin",
     "PageLine",
     "PageRow",
     "Recipe",

@@ -1,16 +1,22 @@
 """Splitting a line into runs of one direction and script, ordered from left to right.
 
 This is the Unicode bidirectional algorithm (UAX #9) for text without explicit direction controls, which
-labels never hold. It works on a string of class letters, so that each rule is one regular expression.
+labels never hold. A line's own direction is that of most of its letters: a line can start anywhere in a sentence,
+so its first letter says little. The generator draws in this order, and the trainer learns and reads in it.
+
+It works on a string of class letters, so that each rule is one regular expression.
 """
 
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 from fontTools.unicodedata import script
+
+Item = TypeVar("Item")
+_GUESSES = 3
 
 
 class Run(NamedTuple):
@@ -48,10 +54,44 @@ def visual_runs(text: str) -> list[Run]:
         for level in re.finditer(r"0+|1+|2+", levels)
         for part in _ONE_SCRIPT.finditer(scripts, *level.span())
     ]
-    for lowest in "21":  # rule L2
-        groups = itertools.groupby(runs, lambda run, lowest=lowest: run[0] >= lowest)  # type: ignore[misc]
-        runs = [run for reverse, group in groups for run in list(group)[:: -1 if reverse else 1]]
-    return [run for _, run in runs]
+    return _reordered([run for _, run in runs], [level for level, _ in runs])
+
+
+def paper_order(text: str) -> list[int]:
+    """The indices of a text's characters, from left to right on paper."""
+    if not has_right_to_left(text):
+        return list(range(len(text)))
+    return [
+        i
+        for start, stop, backwards in visual_runs(text)
+        for i in range(start, stop)[:: -1 if backwards else 1]
+    ]
+
+
+def reading_order(on_paper: str) -> list[int]:
+    """The inverse: the indices of characters that are given from left to right, as they are read.
+
+    Two texts can look the same, as `BBC 4` and `4 BBC` do among Hebrew words. The first is preferred.
+    """
+    places = list(range(len(on_paper)))
+    if not has_right_to_left(on_paper):
+        return places
+    # Reordering twice gives most texts back. Numbers and brackets depend on what is read before them, though,
+    # so each guess is checked, and its levels make the next one.
+    first = paper_order(on_paper)
+    for order in (first, places[::-1], places):
+        for _ in range(_GUESSES):
+            guess = "".join(on_paper[i] for i in order)
+            orphan_mark = re.search("(?:^|o)m", guess.translate(_CLASSES))
+            if not orphan_mark and "".join(guess[i] for i in paper_order(guess)) == on_paper:
+                return order
+            levels = sorted(zip(order, _levels(guess), strict=True))
+            order = _reordered(places, [level for _, level in levels])
+    return first
+
+
+def has_right_to_left(text: str) -> bool:
+    return not text.isascii() and bool(re.search("[RAN]", text.translate(_CLASSES)))
 
 
 def is_right_to_left(text: str) -> bool:
@@ -60,13 +100,20 @@ def is_right_to_left(text: str) -> bool:
     return classes.count("R") + classes.count("A") > classes.count("L")
 
 
+def _reordered(items: Sequence[Item], levels: Sequence[str]) -> list[Item]:
+    """Rule L2, which is its own inverse."""
+    pairs = list(zip(levels, items, strict=True))
+    for lowest in "21":
+        groups = itertools.groupby(pairs, lambda pair, lowest=lowest: pair[0] >= lowest)  # type: ignore[misc]
+        pairs = [pair for reverse, group in groups for pair in list(group)[:: -1 if reverse else 1]]
+    return [item for _, item in pairs]
+
+
 def _levels(text: str) -> str:
-    classes = text.translate(_CLASSES)
-    if not re.search("[RAN]", classes):
+    if not has_right_to_left(text):
         return "0" * len(text)
-    first_strong = re.search("[LRA]", classes)
-    base = "R" if first_strong and first_strong[0] != "L" else "L"
-    classes = _resolve_weak(base + classes)
+    base = "R" if is_right_to_left(text) else "L"
+    classes = _resolve_weak(base + text.translate(_CLASSES))
     classes = _resolve_brackets(" " + text, classes, base) + base
     classes = re.sub("(?<=L)o+(?=L)", lambda gap: "L" * len(gap[0]), classes)  # N1
     classes = re.sub("(?<=[REN])o+(?=[REN])", lambda gap: "R" * len(gap[0]), classes)

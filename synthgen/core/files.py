@@ -26,7 +26,10 @@ def bundled_folder(name: str) -> Path:
 
 
 def cache_folder(name: str) -> Path:
-    folder = Path(os.environ.get("SYNTHGEN_CACHE") or _writable_cache(platformdirs.user_cache_path("synthgen"))) / name
+    folder = (
+        Path(os.environ.get("SYNTHGEN_CACHE") or _writable_cache(platformdirs.user_cache_path("synthgen")))
+        / name
+    )
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
@@ -42,7 +45,9 @@ def _writable_cache(usual: Path) -> Path:
     spare = Path(tempfile.gettempdir(), f"synthgen-{user}")
     spare.mkdir(0o700, exist_ok=True)
     if spare.lstat().st_uid != user:  # it holds compiled code, which no one else may be able to replace
-        raise UserError(f"{usual} is read-only, and {spare} is another user's. Set SYNTHGEN_CACHE to a folder.")
+        raise UserError(
+            f"{usual} is read-only, and {spare} is another user's. Set SYNTHGEN_CACHE to a folder."
+        )
     return spare
 
 

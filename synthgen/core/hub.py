@@ -35,7 +35,9 @@ def fetch_data_set(name: str, offline: bool) -> Path:
             raise UserError(f"{name} does not exist, or is gated. Check the name, or set HF_TOKEN.") from None
         except errors.LocalEntryNotFoundError:
             cause = "the network is ruled out" if is_offline(offline) else "fetching failed"
-            raise UserError(f"{name} is not in the cache, and {cause}. Run the command again online.") from None
+            raise UserError(
+                f"{name} is not in the cache, and {cause}. Run the command again online."
+            ) from None
         except errors.HfHubHTTPError:
             raise
         # A reply that is cut short or not the Hub's, and what the compiled Xet client raises.

@@ -35,6 +35,12 @@ def number(default: float, limits: Range) -> Any:
     return field(default=default, metadata={"limits": limits, "kind": "number"})
 
 
+def added_later(setting: Any, off: Any) -> Any:
+    """A setting that the first stored sets and recipes lack. They get the value `off`, and so stay as they are."""
+    described = setting if isinstance(setting, Field) else field(default=setting)
+    return field(default=described.default, metadata={**described.metadata, "off": off})
+
+
 @dataclass(frozen=True)
 class Settings:
     """Checks and normalises its fields, whether they come from TOML, a manifest or Python."""
@@ -56,6 +62,25 @@ class Settings:
             nested = isinstance(current, Settings) and isinstance(value, dict)
             values[name] = current.updated(value) if nested else value
         return replace(self, **values)
+
+    def restored(self, stored: dict[str, Any]) -> Self:
+        """Like `updated`, for all that some version wrote down. Settings that it did not know are off."""
+        settings = self.updated(stored)
+        changes = {each.name: each.metadata["off"] for each in fields(self) if "off" in each.metadata}
+        changes = {name: off for name, off in changes.items() if name not in stored}
+        for name, section in stored.items():
+            if isinstance(section, dict):
+                changes[name] = getattr(self, name).restored(section)
+        return replace(settings, **changes)
+
+    def first_settings(self) -> dict[str, Any]:
+        """As a dictionary, less the settings that were added later and have their default."""
+        values = ((each, getattr(self, each.name)) for each in fields(self))
+        return {
+            each.name: value.first_settings() if isinstance(value, Settings) else value
+            for each, value in values
+            if "off" not in each.metadata or value != each.default
+        }
 
 
 def _checked(setting: Field[Any], value: Any) -> Any:
@@ -90,6 +115,8 @@ class Text(Settings):
     patterns: float = share(0.02)
     locale: str = ""
     held_out: float = number(0.05, (0.001, 0.4))
+    cut_unspaced: bool = added_later(True, off=False)
+    shaped_only: bool = added_later(True, off=False)
 
 
 @dataclass(frozen=True)
@@ -162,6 +189,7 @@ class Page(Settings):
     waywardness: Range = between(0.2, 1.5, (0, 2))
     skew: Range = between(-1.2, 1.2, (-15, 15))  # degrees
     margins: Range = between(0.5, 4, (0, 30))
+    every_word: bool = added_later(True, off=False)
 
 
 LAYOUT_NAMES = ("paragraph", "letter", "manuscript", "double")
@@ -198,7 +226,10 @@ class Recipe(Settings):
 
     @classmethod
     def load(cls, source: str | Path) -> "Recipe":
-        """A named recipe or a TOML file. Whatever it leaves out keeps its default."""
+        """A named recipe or a TOML file. Whatever it leaves out keeps its default.
+
+        A file that lists every setting of the first release, as a set's recipe.toml does, is a stored one.
+        """
         path = NAMED_RECIPES / f"{source}.toml" if source in cls.names() else Path(source)
         if not path.is_file():
             raise UserError(
@@ -208,6 +239,10 @@ class Recipe(Settings):
             changes = tomllib.loads(read_text(path))
         except ValueError as error:
             raise UserError(f"{source} is not a TOML file: {error}.") from None
+        if _gives_all(
+            changes, {name: each for name, each in cls().first_settings().items() if name != "page"}
+        ):
+            return cls().restored({name: each for name, each in changes.items() if name != "base"})
         base = changes.pop("base", "default")
         if base != "default" and base not in cls.names():
             raise UserError(f"The recipe's base is {base!r}. Choose from {', '.join(cls.names())}.")
@@ -219,13 +254,29 @@ class Recipe(Settings):
 
     def to_toml(self, pages: bool = False) -> str:
         """The `page` section is there if asked for, or changed."""
-        top, sections = [], []
-        for name, value in self.as_dict(pages or self.page != Page()).items():
-            if isinstance(value, dict):
-                sections += ["", f"[{name}]", *(_toml_line(*setting) for setting in value.items())]
-            else:
-                top.append(_toml_line(name, value))
-        return "\n".join(top + sections) + "\n"
+        return _toml(self.as_dict(pages or self.page != Page()))
+
+    def identity(self, pages: bool = False) -> str:
+        """Like `to_toml`, but the same after an upgrade that adds settings, so that a training run can resume."""
+        wanted = self.as_dict(pages or self.page != Page())
+        return _toml({name: value for name, value in self.first_settings().items() if name in wanted})
+
+
+def _gives_all(given: Any, wanted: dict[str, Any]) -> bool:
+    return isinstance(given, dict) and all(
+        name in given and (not isinstance(value, dict) or _gives_all(given[name], value))
+        for name, value in wanted.items()
+    )
+
+
+def _toml(settings: dict[str, Any]) -> str:
+    top, sections = [], []
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            sections += ["", f"[{name}]", *(_toml_line(*setting) for setting in value.items())]
+        else:
+            top.append(_toml_line(name, value))
+    return "\n".join(top + sections) + "\n"
 
 
 def _toml_line(name: str, value: object) -> str:

@@ -11,6 +11,7 @@ import uharfbuzz as hb
 from synthgen.core.randomness import Floats
 from synthgen.fonts.outlines import COLUMNS, LAST, RADIUS, X, Y, edge_positions, glyph_points
 from synthgen.fonts.raster import fill_outlines
+from synthgen.fonts.scripts import holds_another_script, unshaped
 from synthgen.fonts.shaping import shape
 
 JOINERS = "\u200c\u200d"
@@ -28,6 +29,8 @@ class Audit:
     rejection: str = ""
     blank: str = ""
     accentless: str = ""
+    unshaped: str = ""
+    """Characters that it has, but cannot form conjuncts with or join."""
     capitals_only: bool = False
     unit: float = 1.0
     pitch: float = 1.0
@@ -57,6 +60,7 @@ def audit(font: hb.Font) -> Audit:
         glyphs.median("height", SHORT_LETTERS) > CAPITALS_RATIO * glyphs.median("height", long)
         for long in (TALL_LETTERS + HANGING_LETTERS, "bdh")
     )
+    legacy = holds_another_script({c: glyphs.extents[glyphs.mapped[c]] for c in drawn}, capitals_only)
     if capitals_only:
         drawn = {character for character in drawn if not character.islower()}
         unit = 0.6 * max(glyphs.median("top", "".join(drawn & set("EHKNT")) or TALL_LETTERS), unit)
@@ -64,9 +68,12 @@ def audit(font: hb.Font) -> Audit:
     if not len(points):
         return Audit(rejection="its letters have no outlines")
     advances = [font.get_glyph_h_advance(glyphs.mapped[c]) for c in sample]
-    usual = has_latin and not capitals_only
+    usual, faulty = has_latin and not capitals_only, unshaped(font, drawn)
     return Audit(
-        characters="".join(sorted(drawn | {" ", *JOINERS})),
+        characters="".join(sorted(drawn - faulty | {" ", *JOINERS})),
+        # It is measured all the same, for the splits and the text order of stored sets that list it.
+        rejection="it draws another script in place of the Latin letters" if legacy else "",
+        unshaped="".join(sorted(faulty)),
         blank="".join(sorted(blank)),
         accentless="".join(sorted(accentless)),
         capitals_only=capitals_only,

@@ -50,6 +50,12 @@ class Font:
     def name(self) -> str:
         return f"{self.file}#{self.index}" if self.index else self.file
 
+    def with_unshaped(self) -> "Font":
+        """A copy that also offers the characters that it cannot shape."""
+        return replace(
+            self, audit=replace(self.audit, characters=self.audit.characters + self.audit.unshaped)
+        )
+
     def open(self) -> hb.Font:
         unpacked = _derived(self.sha256, ".sfnt")
         path = unpacked if unpacked.exists() else stored_input(self.sha256)
@@ -94,7 +100,9 @@ def stored_fonts(sha256: str) -> list[Font]:
 
 
 def _derived(sha256: str, suffix: str) -> Path:
-    code = source_hash("fonts/audit.py", "fonts/outlines.py", "fonts/raster.py", "fonts/shaping.py")
+    code = source_hash(
+        *(f"fonts/{name}.py" for name in ("audit", "outlines", "raster", "scripts", "shaping"))
+    )
     return cache_folder(f"fonts-{code}") / (sha256 + suffix)
 
 

@@ -31,7 +31,7 @@ def findings(font: Font) -> str:
         return f"left out: {audit.rejection}"
     notes = [f"{len(audit.characters):,} characters", f"licence {font.licence}"]
     notes += ["capitals only"] * audit.capitals_only
-    faults = {"blank": audit.blank, "accent not drawn": audit.accentless}
+    faults = {"blank": audit.blank, "accent not drawn": audit.accentless, "not shaped": audit.unshaped}
     notes += [f"{fault}: {found[:24]}{'…' * (len(found) > 24)}" for fault, found in faults.items() if found]
     return "; ".join(notes)
 

@@ -46,6 +46,9 @@ _PAGE_COLUMNS = """\
 | `font`, `writer` | The font file, and the number from which the writer's habits were drawn |
 | `source` | The articles that the text is from, one on each line |
 """
+_MIXED = """
+Some shards were made by other versions, which `manifest.json` names beside them. No one version rebuilds every byte.
+"""
 _MASK_COLUMN = "| `mask` | A PNG that is white on the ink |\n"
 
 
@@ -69,6 +72,8 @@ def describe_text(renderer: ShardRenderer) -> Iterator[str]:
             if index.dropped_words:
                 lacking = f" (lacking {' '.join(index.missing[:12])})" if index.missing else ""
                 yield f"{prefix}Left out {index.dropped_words:,} words that cannot be drawn{lacking}."
+        if share := sampler.words_left_out(lines):
+            yield f"{prefix}Left out about {share:.2%} of the words, which the hand of their {unit} cannot write."
 
 
 def write_card(renderer: ShardRenderer, manifest: Manifest) -> None:
@@ -128,7 +133,7 @@ With the fonts and text whose hashes are in `manifest.json`, and \
 {", ".join(f"{name} {number}" for name, number in manifest.versions.items())}:
 
 {_block(_command(renderer, manifest))}
-
+{_MIXED * any(record.versions for record in manifest.shards)}
 `{RECIPE}` is:
 
 {_block(recipe.to_toml(pages))}

@@ -15,7 +15,7 @@ from synthgen.jobs.shard_renderer import ShardRenderer, versions
 from synthgen.jobs.workers import as_finished
 from synthgen.lines.inputs import hashes_of
 from synthgen.shards.manifest import Shard
-from synthgen.shards.writer import CompletionRecord, save_shard
+from synthgen.shards.records import CompletionRecord, save_shard
 
 CONNECT_SECONDS = 10
 
@@ -24,7 +24,7 @@ class _InputsPlugin(WorkerPlugin):
     """Takes the renderer and its inputs to every worker, those that join later included."""
 
     def __init__(self, renderer: ShardRenderer) -> None:
-        self.renderer = renderer
+        self.renderer, self.versions = renderer, versions()
         self.files = [stored_input(sha256).read_bytes() for sha256 in hashes_of(renderer.manifest.inputs)]
 
     def setup(self, worker: Any) -> None:
@@ -69,9 +69,7 @@ def _render(plugin: str, shard: Shard) -> tuple[bytes, CompletionRecord]:
     inputs = get_worker().plugins[plugin]
     assert isinstance(inputs, _InputsPlugin)
     renderer = inputs.renderer
-    if others := [
-        name for name, found in versions().items() if renderer.manifest.versions.get(name) != found
-    ]:
+    if others := [name for name, found in versions().items() if inputs.versions.get(name) != found]:
         raise UserError(
             f"A worker has another version of {', '.join(others)}. Install the same on all machines."
         )

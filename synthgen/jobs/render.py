@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from tqdm import tqdm
 
@@ -14,13 +13,15 @@ from synthgen.core.errors import UserError
 from synthgen.core.files import PARTIAL_SUFFIX
 from synthgen.core.recipe import Recipe
 from synthgen.jobs.card import describe_text, write_card, write_unfinished_card
+from synthgen.jobs.continuing import check_same, inputs_again, recipe_again
 from synthgen.jobs.shard_renderer import ShardRenderer, versions
 from synthgen.jobs.workers import run_locally
-from synthgen.lines.inputs import InputOptions, Locations, resolve, resolve_again
+from synthgen.lines.inputs import InputOptions, Locations, resolve
+from synthgen.lines.samples import hold_out_fonts
 from synthgen.shards.locks import PREFIX, lock_shards
-from synthgen.shards.manifest import LINES, MANIFEST, PAGES, Manifest, Shard, json_form
+from synthgen.shards.manifest import HELD_OUT_FONTS, LINES, MANIFEST, PAGES, Manifest, Shard, json_form
+from synthgen.shards.records import RECORDS, CompletionRecord, save_shard
 from synthgen.shards.store import Store
-from synthgen.shards.writer import RECORDS, CompletionRecord
 
 MOST_SHARDS = 1_000_000
 LOG_FILE_SECONDS = 10
@@ -83,10 +84,16 @@ def render(
     shard_lines = shard_lines or (started_set.shard_lines if started_set else kind.per_shard)
     if not (1 <= shard_lines <= most and sum(counts.values()) <= shard_lines * MOST_SHARDS):
         raise UserError(f"--shard-{unit} must be from 1 to {most}, and give at most {MOST_SHARDS} shards.")
-    inputs = resolve_again(started_set.inputs, options) if started_set else resolve(options, world_size == 1)
-    settings = json_form(recipe.as_dict(pages=kind == PAGES))
+    if started_set:
+        settings, inputs = recipe_again(started_set, recipe), inputs_again(started_set, options)
+    else:
+        found = resolve(options, world_size == 1)
+        settings, inputs = json_form(recipe.as_dict(pages=kind == PAGES)), found.describe()
+        if held_out := hold_out_fonts(found.fonts, recipe, tuple(counts)):
+            inputs[HELD_OUT_FONTS] = held_out
+    started_by = started_set.versions if started_set else versions()
     manifest = Manifest(
-        seed, settings, inputs.describe(), versions(), shard_lines, counts, format_version=kind.format_version
+        seed, settings, inputs, started_by, shard_lines, counts, format_version=kind.format_version
     )
     if started_set:
         check_same(store, started_set, manifest)
@@ -97,10 +104,10 @@ def render(
         own = manifest.planned_shards()[rank::world_size]
         done = _completions(renderer, own)
         needed = [shard for shard in own if shard.name not in done]
-        _open_set(renderer, needed)
-        written = list(run(renderer, needed, workers, scheduler))
-        manifest = _finish(renderer, done | {completion.record.name: completion for completion in written})
-    records = [completion.record for completion in written]
+        growing = _open_set(renderer, needed)
+        written = list(run(renderer, [each for each in needed if each not in growing], workers, scheduler))
+        manifest, grown = _finish(renderer, done | {each.record.name: each for each in written}, growing)
+    records = [completion.record for completion in written + grown]
     return RenderResult(
         manifest, sum(r.rows for r in records), sum(r.bytes for r in records), time.monotonic() - started
     )
@@ -129,27 +136,6 @@ def run(
             yield completion
 
 
-def check_same(store: Store, started: Manifest, wanted: Manifest) -> None:
-    if differences := list(_differences(started.identity(), wanted.identity())):
-        raise UserError(
-            f"{store} was started with other settings ({'; '.join(differences[:3])}). "
-            "Use the original ones to continue it, or choose another --out."
-        )
-    for split, lines in started.lines.items():
-        if wanted.lines[split] < lines:
-            raise UserError(
-                f"{store} is a set of {lines:,} {split} {started.unit}s. Ask for no fewer, or choose another --out."
-            )
-
-
-def _differences(then: Any, now: Any, name: str = "") -> Iterator[str]:
-    if isinstance(then, dict) and isinstance(now, dict):
-        for key in then | now:
-            yield from _differences(then.get(key), now.get(key), f"{name}.{key}".lstrip("."))
-    elif then != now:
-        yield f"{name} differ" if name.startswith("inputs") else f"{name} was {then}, now {now}"
-
-
 def _started_set(store: Store) -> Manifest | None:
     if store.local and store.local.is_file():
         raise UserError(f"{store} is a file. Give --out a new or empty folder.")
@@ -159,12 +145,15 @@ def _started_set(store: Store) -> Manifest | None:
     return Manifest.read(store) if names else None
 
 
-def _open_set(renderer: ShardRenderer, needed: Sequence[Shard]) -> None:
-    """Mark the set as unfinished, and clear away what a killed run left of the shards still needed."""
+def _open_set(renderer: ShardRenderer, needed: Sequence[Shard]) -> list[Shard]:
+    """Mark a new set as unfinished, and clear away what a killed run left of the shards still needed.
+
+    A finished set stays as it is until its extension is whole. Returns its short shards that have to grow.
+    """
     store, current = renderer.store, _started_set(renderer.store)
     if current:  # another rank may have started it a moment ago
         check_same(store, current, renderer.manifest)
-    if not current or current.lines != renderer.manifest.lines or (current.complete and needed):
+    if not current or (not current.complete and current.lines != renderer.manifest.lines):
         renderer.manifest.write(store)
         write_unfinished_card(store, renderer.manifest)
     stems = {"." + shard.name.removesuffix(".parquet") for shard in needed}
@@ -172,27 +161,35 @@ def _open_set(renderer: ShardRenderer, needed: Sequence[Shard]) -> None:
         for name in store.sizes(folder):
             if name.endswith(PARTIAL_SUFFIX) and name[: name.find(".", 1)] in stems:
                 store.remove(f"{folder}/{name}".lstrip("/"))
+    rows = {record.name: record.rows for record in current.shards} if current else {}
+    return [
+        shard for shard in renderer.manifest.planned_shards() if rows.get(shard.name, shard.rows) < shard.rows
+    ]
 
 
 def _completions(renderer: ShardRenderer, shards: Sequence[Shard]) -> dict[str, CompletionRecord]:
     """Those of the shards that are there, whole, and of this very set."""
     sizes, expected, found = renderer.store.sizes(), renderer.manifest.fingerprint, {}
     for shard in shards:
-        if shard.name in sizes and (completion := CompletionRecord.read(renderer.store, shard)):
+        if shard.name in sizes and (completion := CompletionRecord.read(renderer.store, shard.name)):
             record, size = completion.record, sizes[shard.name]
             if (completion.fingerprint, record.rows, record.bytes) == (expected, shard.rows, size):
                 found[shard.name] = completion
     return found
 
 
-def _finish(renderer: ShardRenderer, known: dict[str, CompletionRecord]) -> Manifest:
-    """Complete the manifest if every shard is there, whichever rank wrote it."""
+def _finish(
+    renderer: ShardRenderer, known: dict[str, CompletionRecord], growing: Sequence[Shard]
+) -> tuple[Manifest, list[CompletionRecord]]:
+    """Complete the manifest if every other shard is there, whichever rank wrote it. Only then do shards grow."""
     planned = renderer.manifest.planned_shards()
-    others = [shard for shard in planned if shard.name not in known]
+    others = [shard for shard in planned if shard.name not in known and shard not in growing]
     if others and renderer.store.sizes().keys() >= {shard.name for shard in others}:
         known = known | _completions(renderer, others)
-    if len(known) < len(planned):
-        return renderer.manifest
+    if any(shard.name not in known for shard in others):
+        return renderer.manifest, []
+    grown = [renderer.render(shard) for shard in growing]
+    known = known | {completion.record.name: completion for _, completion in grown}
     completions = [known[shard.name] for shard in planned]
     manifest = replace(
         renderer.manifest,
@@ -202,5 +199,7 @@ def _finish(renderer: ShardRenderer, known: dict[str, CompletionRecord]) -> Mani
         shards=[completion.record for completion in completions],
     )
     write_card(renderer, manifest)
+    for content, completion in grown:
+        save_shard(renderer.store, content, completion)
     manifest.write(renderer.store)
-    return manifest
+    return manifest, [completion for _, completion in grown]

@@ -3,22 +3,22 @@
 import functools
 import platform
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
 import cv2
 
-from synthgen.core.errors import UserError
 from synthgen.core.files import source_hash
 from synthgen.core.recipe import Recipe
 from synthgen.lines.inputs import Inputs
-from synthgen.lines.samples import DatasetConfig, LineSampler, Sampler
+from synthgen.lines.samples import DatasetConfig, LineSampler, Sampler, hold_out_fonts
 from synthgen.pages.samples import PageSampler
 from synthgen.shards.columns import line_schema, page_schema
-from synthgen.shards.manifest import LINES, PAGES, Manifest, RowKind, Shard
+from synthgen.shards.manifest import HELD_OUT_FONTS, LINES, PAGES, Manifest, RowKind, Shard
+from synthgen.shards.records import CompletionRecord, save_shard
 from synthgen.shards.store import Store
-from synthgen.shards.writer import CompletionRecord, render_shard, save_shard
+from synthgen.shards.writer import render_shard
 
 _SAMPLERS: dict[RowKind, type[Sampler[Any]]] = {LINES: LineSampler, PAGES: PageSampler}
 _SCHEMAS = {LINES: line_schema, PAGES: page_schema}
@@ -57,7 +57,6 @@ class ShardRenderer:
     def __post_init__(self) -> None:
         self._samplers: dict[str, Sampler[Any]] = {}
         self._fingerprint = self.manifest.fingerprint
-        self._promised = {record.name: record for record in self.manifest.shards}
 
     def __reduce__(self) -> tuple[type["ShardRenderer"], tuple[Manifest, Store]]:
         return ShardRenderer, (self.manifest, self.store)
@@ -66,7 +65,9 @@ class ShardRenderer:
     def config(self) -> DatasetConfig:
         manifest = self.manifest
         inputs = Inputs.from_cache(manifest.inputs)
-        return DatasetConfig(Recipe().updated(manifest.recipe), inputs, manifest.seed, tuple(manifest.lines))
+        recipe, splits = Recipe().restored(manifest.recipe), tuple(manifest.lines)
+        held_out = manifest.inputs.get(HELD_OUT_FONTS) or hold_out_fonts(inputs.fonts, recipe, splits)
+        return DatasetConfig(recipe, inputs, manifest.seed, held_out)
 
     def sampler(self, split: str) -> Sampler[Any]:
         if split not in self._samplers:
@@ -77,14 +78,8 @@ class ShardRenderer:
         kind, sampler = self.manifest.kind, self.sampler(shard.split)
         schema = _SCHEMAS[kind](self.config.recipe.labels)
         content, completion = render_shard(sampler, schema, shard, kind.per_group, self._fingerprint)
-        if self._promised.get(shard.name, completion.record) != completion.record:
-            changed = [
-                f"{name} {was}" for name, was in self.manifest.versions.items() if versions().get(name) != was
-            ]
-            raise UserError(
-                f"{shard.name} comes out differently here, so it was not written. "
-                f"Use {', '.join(changed) or 'the kind of processor that made the set'}."
-            )
+        if versions() != self.manifest.versions:
+            completion = replace(completion, record=replace(completion.record, versions=versions()))
         return content, completion
 
     def write(self, shard: Shard) -> CompletionRecord:

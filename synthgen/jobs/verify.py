@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from tqdm import tqdm
 
 from synthgen.shards.manifest import Manifest, ShardRecord
+from synthgen.shards.records import CompletionRecord
 from synthgen.shards.store import Store
 
 FOREIGN = "belongs to another set"
@@ -25,15 +26,19 @@ class Verification:
 def verify(folder: str | Path) -> Verification:
     """Compare every shard with its size and SHA-256 in the manifest, and look for shards not in it."""
     store = Store(folder)
-    records, sizes = Manifest.read_finished(store).shards, store.sizes()
+    manifest = Manifest.read_finished(store)
+    records, sizes, fingerprint = manifest.shards, store.sizes(), manifest.fingerprint
     with ThreadPoolExecutor(4) as threads:
         found = threads.map(lambda record: _fault(store, record, sizes.get(record.name)), records)
         bar = tqdm(found, "Verifying", len(records), unit=" shards", delay=1, leave=False, disable=None)
         faults = {record.name: fault for fault, record in zip(bar, records, strict=True) if fault}
     extra = {name for name in sizes if name.endswith(".parquet") and not name.startswith(".")}
-    return Verification(
-        len(records), faults | dict.fromkeys(sorted(extra - {r.name for r in records}), FOREIGN)
-    )
+    for name in sorted(extra - {record.name for record in records}):
+        completion = CompletionRecord.read(store, name)
+        # An extension that has not been finished leaves whole shards of this set.
+        if not completion or (completion.fingerprint, completion.record.bytes) != (fingerprint, sizes[name]):
+            faults[name] = FOREIGN
+    return Verification(len(records), faults)
 
 
 def _fault(store: Store, record: ShardRecord, size: int | None) -> str:

@@ -17,7 +17,7 @@ from synthgen.core.errors import UserError
 from synthgen.core.files import usable_cores
 from synthgen.jobs.shard_renderer import ShardRenderer
 from synthgen.shards.manifest import Shard
-from synthgen.shards.writer import CompletionRecord
+from synthgen.shards.records import CompletionRecord
 
 Result = TypeVar("Result")
 _renderer: ShardRenderer

@@ -1,5 +1,6 @@
 """Resolving what the user asks for into exact fonts, texts and paper pictures, all named by hash."""
 
+import functools
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -12,8 +13,8 @@ from synthgen.core.files import bundled_folder, store_input, stored_input
 from synthgen.core.offline import is_offline
 from synthgen.core.pictures import open_picture, picture_files
 from synthgen.fonts.catalogue import Catalogue
-from synthgen.fonts.library import Font, font_files, read_fonts, stored_fonts, usable_fonts
-from synthgen.text.corpus import Corpus, prepare_corpus
+from synthgen.fonts.library import Font, font_files, stored_fonts, usable_fonts
+from synthgen.text.corpus import Corpus, paragraphs_of, prepare_corpus, stored_articles
 from synthgen.text.wikipedia import catalogue, fetch_wikipedia, has_wikipedia, wikipedia_folder
 
 Location = str | Path
@@ -31,11 +32,19 @@ class InputOptions:
     corpus: Locations = None
     """Files or folders, each optionally as "PATH:WEIGHT"; or "starter", or "wikipedia"."""
     exclude: Locations = None
-    """Files of sentences to keep out of the labels."""
+    """Files of sentences, or labels in any form that the trainer reads, to keep out of the text."""
     paper: Locations = None
     """Pictures of blank paper, or folders of them."""
     lang: str = "en"
     offline: bool = False
+
+    @functools.cached_property
+    def excluded(self) -> list[str]:
+        if not self.exclude:
+            return []
+        from synthgen.text.labels import read_labels  # the readers of all formats are slow to import
+
+        return [line for name in listed(self.exclude) for line in read_labels(name, self.offline)]
 
 
 @dataclass(frozen=True)
@@ -78,34 +87,13 @@ def hashes_of(described: dict[str, Any]) -> dict[str, str]:
 def resolve(options: InputOptions, alone: bool = True) -> Inputs:
     """The inputs of a new set. A rank of a larger job is not `alone`: it neither fetches nor falls back."""
     corpus = listed(options.corpus) or [_default_text(options, alone)]
-    corpora = _corpora(corpus, options)
+    corpora = resolve_corpora(corpus, options)
     papers = resolve_papers(options.paper)
     return Inputs(resolve_fonts(options.fonts, alone and not is_offline(options.offline)), corpora, papers)
 
 
-def resolve_again(described: dict[str, Any], options: InputOptions) -> Inputs:
-    """The inputs of a set that has been started: its own, except where `options` names something."""
-    recorded = hashes_of(described)
-    missing = {sha256 for sha256 in recorded if not stored_input(sha256).exists()}
-    named: dict[str, Any] = {}
-    if options.fonts or any(font["sha256"] in missing for font in described["fonts"]):
-        own, catalogued = _font_files(options.fonts, fetch=False)
-        # Fonts that were fetched for the catalogue since then do not count as a change.
-        kept = {font.file for font in read_fonts(catalogued) if font.sha256 in recorded}
-        fonts = usable_fonts(own + [file for file in catalogued if file.name in kept] or catalogued, "--fonts")
-        named |= {"fonts": Inputs(tuple(fonts), (), ()).describe()["fonts"]} if options.fonts else {}
-    texts = listed(options.corpus)
-    if not texts and (options.exclude or any(corpus["sha256"] in missing for corpus in described["corpora"])):
-        texts = [corpus["built_in"] for corpus in described["corpora"] if corpus["built_in"]]
-    if texts:
-        named["corpora"] = [asdict(corpus) for corpus in _corpora(texts, options)]
-    if options.paper:
-        named["papers"] = list(resolve_papers(options.paper))
-    return Inputs.from_cache(described | named)
-
-
 def resolve_fonts(places: Locations, fetch: bool) -> tuple[Font, ...]:
-    own, catalogued = _font_files(places, fetch)
+    own, catalogued = find_font_files(places, fetch)
     return tuple(usable_fonts(own + catalogued, ", ".join(listed(places)) or "the catalogue"))
 
 
@@ -122,25 +110,23 @@ def read_corpus(
     corpus: Locations, *, exclude: Locations = None, lang: str = "en", most: int = 0
 ) -> Iterator[str]:
     """The cleaned paragraphs that `render` would use. Given `most` bytes, articles are skipped evenly."""
-    paths = [
-        stored_input(each.sha256)
-        for each in _corpora(listed(corpus), InputOptions(exclude=exclude, lang=lang))
+    hashes = [
+        each.sha256
+        for each in resolve_corpora(listed(corpus), InputOptions(exclude=exclude, lang=lang, offline=True))
     ]
-    share = min(most / sum(path.stat().st_size for path in paths), 1) if most else 1
+    share = min(most / sum(stored_input(each).stat().st_size for each in hashes), 1) if most else 1
     allowance = 0.0
-    for path in paths:
-        with path.open("rb") as articles:
-            for article in articles:
-                if (allowance := allowance + share * len(article)) >= len(article):
-                    allowance -= len(article)
-                    yield from article[:-1].decode().split("\t")[1:]
+    for article in (article for each in hashes for article in stored_articles(each)):
+        if (allowance := allowance + share * len(article)) >= len(article):
+            allowance -= len(article)
+            yield from paragraphs_of(article)
 
 
 def listed(places: Locations) -> list[str]:
     return [str(place) for place in ([places] if isinstance(places, str | Path) else places or ())]
 
 
-def _font_files(places: Locations, fetch: bool) -> tuple[list[Path], list[Path]]:
+def find_font_files(places: Locations, fetch: bool) -> tuple[list[Path], list[Path]]:
     """The files in the folders, and those that their catalogues list."""
     folders = [Path(place) for place in listed(places)] or [bundled_folder("fonts")]
     own = [file for folder in folders for file in font_files(folder)]
@@ -184,8 +170,10 @@ def _default_text(options: InputOptions, alone: bool) -> str:
     return "wikipedia"
 
 
-def _corpora(names: Sequence[str], options: InputOptions) -> tuple[Corpus, ...]:
-    exclude = [Path(place) for place in listed(options.exclude)]
+def resolve_corpora(names: Sequence[str], options: InputOptions) -> tuple[Corpus, ...]:
+    excluded = [
+        name if name.startswith("hf:") else Path(name).resolve().name for name in listed(options.exclude)
+    ]
     corpora: dict[str, Corpus] = {}
     for name in names:
         weight = None
@@ -201,10 +189,16 @@ def _corpora(names: Sequence[str], options: InputOptions) -> tuple[Corpus, ...]:
                 raise UserError(
                     f"No Wikipedia text is fetched. Run `synthgen corpus fetch --lang {options.lang}`."
                 )
-        corpus = replace(prepare_corpus(path, exclude), weight=weight, built_in=built_in)
-        corpus = replace(corpus, name=f"Wikipedia ({options.lang})") if built_in == "wikipedia" else corpus
+        corpus = replace(
+            prepare_corpus(path, options.excluded), excluded=excluded, weight=weight, built_in=built_in
+        )
+        corpus = replace(corpus, name=wikipedia_name(options.lang)) if built_in == "wikipedia" else corpus
         corpora.setdefault(corpus.sha256, corpus)
     return tuple(corpora.values())
+
+
+def wikipedia_name(lang: str) -> str:
+    return f"Wikipedia ({lang})"
 
 
 def _weight(text: str) -> float:

@@ -2,8 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from PIL import Image
@@ -31,7 +31,12 @@ class DatasetConfig:
     recipe: Recipe
     inputs: Inputs
     seed: int
-    splits: tuple[str, ...] = ("train",)
+    held_out_fonts: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """As `hold_out_fonts` gives them."""
+
+    @property
+    def splits(self) -> tuple[str, ...]:
+        return "train", *self.held_out_fonts
 
 
 class Sampler(ABC, Generic[Sample]):
@@ -59,6 +64,10 @@ class Sampler(ABC, Generic[Sample]):
     @abstractmethod
     def lines_drawn(self, count: int) -> int:
         """How many of the corpora's lines the first `count` samples take."""
+
+    def words_left_out(self, count: int) -> float:
+        """The share of those lines' words that the samples' hands cannot write."""
+        return 0.0
 
     @abstractmethod
     def preview(self, count: int) -> Image.Image:
@@ -99,19 +108,28 @@ class LineSampler(Sampler[LineSample]):
         return contact_sheet(entries)
 
 
-def _fonts_of(split: str, config: DatasetConfig) -> Sequence[Font]:
-    held_out = sorted(name for name in config.splits if name != "train")
+def hold_out_fonts(fonts: Sequence[Font], recipe: Recipe, splits: Sequence[str]) -> dict[str, list[int]]:
+    """For each split but train, the places of its fonts in `fonts`."""
+    held_out = sorted(name for name in splits if name != "train")
     if not held_out:
-        return config.inputs.fonts
-    groups = related_groups(config.inputs.fonts)
+        return {}
+    groups = related_groups(fonts)
     if len(groups) <= len(held_out):
         raise UserError(
             f"Splits that share no font need {len(held_out) + 1} unrelated families, "
             f"but there are {len(groups)}. Add fonts, or leave out --validation and --test."
         )
-    count = max(round(config.recipe.text.held_out * len(groups)), 1)
+    count = max(round(recipe.text.held_out * len(groups)), 1)
     count = min(count, (len(groups) - 1) // len(held_out))
-    if split == "train":
-        return [font for group in groups[count * len(held_out) :] for font in group]
-    first = count * held_out.index(split)
-    return [font for group in groups[first : first + count] for font in group]
+    return {
+        split: [fonts.index(font) for group in groups[count * n : count * (n + 1)] for font in group]
+        for n, split in enumerate(held_out)
+    }
+
+
+def _fonts_of(split: str, config: DatasetConfig) -> Sequence[Font]:
+    fonts, held_out = config.inputs.fonts, config.held_out_fonts
+    if split != "train":
+        return [fonts[place] for place in held_out[split]]
+    held = {fonts[place] for places in held_out.values() for place in places}
+    return [font for group in related_groups(fonts) for font in group if font not in held] if held else fonts

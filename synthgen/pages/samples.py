@@ -1,5 +1,6 @@
 """A page as a pure function of a data set's configuration and its index."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -28,7 +29,8 @@ from synthgen.text.sampler import ROUND, interleave
 from synthgen.writing.hands import Hand
 
 TALLEST_LINE = 128
-_LEAST_KNOWN = 0.97  # of a page's characters; a hand leaves out the words with the others
+_LEAST_KNOWN = 0.97  # of a page's characters, unless `every_word` is set
+_PAGES_COUNTED = 200
 
 
 class PageSample(NamedTuple):
@@ -73,6 +75,7 @@ class PageSampler(Sampler[PageSample]):
             raise UserError(f"The recipe gives no layout a share. Raise one of page.{', '.join(LAYOUTS)}.")
         if recipe.height > TALLEST_LINE:
             raise UserError(f"--height is that of each line. For pages, give at most {TALLEST_LINE}.")
+        self._words_of = functools.partial(words_of, syllables=recipe.text.cut_unspaced)
         self._patterns = self.texts.patterns() if weights["letter"] else None
         known = self.alphabet + PAGE_NUMBER_CHARACTERS + (self._patterns.phrases if self._patterns else "")
         self._characters = frozenset({" ", *filter(self.hands.coverage.of, known)})
@@ -142,19 +145,32 @@ class PageSampler(Sampler[PageSample]):
         whole, rest = divmod(count, ROUND)
         return whole * sum(self._per_round) + sum(slot.spans for slot in self._slots[:rest])
 
+    def words_left_out(self, count: int) -> float:
+        offered = kept = 0
+        for index in range(min(count, _PAGES_COUNTED)):
+            key, spans = subkey(self._key, index), self._spans(index)
+            known = self._characters.intersection(
+                self._choose_hand(spans, self._styles.draw(key), key).characters
+            )
+            offered += sum(map(bool, self._words_of(spans, bool)))
+            kept += sum(map(bool, self._words_of(spans, known.issuperset)))
+        return 1 - kept / offered
+
     def preview(self, count: int) -> Image.Image:
         return page_sheet((decode(page.image), page.regions) for page in map(self.sample, range(count)))
 
-    def _draft(self, index: int, style: Style, key: int) -> tuple[PageDraft, Hand, Sequence[TextSpan]]:
-        rounds, place = divmod(index, ROUND)
-        slot, random = self._slots[place], Random(key)
-        spans = self.texts.running_text(
+    def _spans(self, index: int) -> list[TextSpan]:
+        rounds, slot = index // ROUND, self._slots[index % ROUND]
+        return self.texts.running_text(
             slot.pool, rounds * self._per_round[slot.pool] + slot.first, slot.spans
         )
+
+    def _draft(self, index: int, style: Style, key: int) -> tuple[PageDraft, Hand, Sequence[TextSpan]]:
+        slot, spans, random = self._slots[index % ROUND], self._spans(index), Random(key)
         hand = self._choose_hand(spans, style, key)
         drawable = self._characters.intersection(hand.characters).issuperset
         text = PageText(
-            words_of(spans, drawable), drawable, self._patterns, self.config.recipe.text.hyphens, random
+            self._words_of(spans, drawable), drawable, self._patterns, self.config.recipe.text.hyphens, random
         )
         draft = PageDraft(text, slot.lines, slot.length, is_ruled(style), random)
         LAYOUTS[slot.layout].arrange(draft)
@@ -164,9 +180,10 @@ class PageSampler(Sampler[PageSample]):
         def suits(hand: Hand) -> bool:
             known, text = self._characters.intersection(hand.characters), "".join(span.text for span in spans)
             lacking = sum(map(text.count, set(text) - known))
-            return lacking <= (1 - _LEAST_KNOWN) * len(text) and any(words_of(spans, known.issuperset))
+            allowed = 0 if self.config.recipe.page.every_word else (1 - _LEAST_KNOWN) * len(text)
+            return lacking <= allowed and any(self._words_of(spans, known.issuperset))
 
-        fonts = self.hands.coverage.everything
+        fonts = self.hands.sound
         for span in spans:
             fonts = fonts & self.hands.coverage.of(span.text) or fonts
         return next(self.hands.candidates(fonts, suits, style, key))

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from random import Random
 
 from synthgen.text.cleaning import IDEOGRAPHS
-from synthgen.text.cutting import IDEOGRAPH_WIDTH
-from synthgen.text.line_index import TOKEN, TextSpan
+from synthgen.text.cutting import IDEOGRAPH_WIDTH, split_words
+from synthgen.text.line_index import TextSpan
 from synthgen.text.patterns import Patterns
 
 _IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}\uac00-\ud7a3]")
@@ -22,12 +22,12 @@ def length_of(text: str) -> float:
     return len(text) + (0 if text.isascii() else (IDEOGRAPH_WIDTH - 1) * len(_IDEOGRAPH.findall(text)))
 
 
-def words_of(spans: Sequence[TextSpan], drawable: Callable[[str], bool]) -> list[str]:
+def words_of(spans: Sequence[TextSpan], drawable: Callable[[str], bool], syllables: bool) -> list[str]:
     """Each with the space that follows it, and an empty one between paragraphs."""
     words = []
     for span in spans:
         words += [_PARAGRAPH_END] * span.opens
-        found = TOKEN.findall(span.text)
+        found = split_words(span.text, syllables)
         words += found if drawable(span.text) else filter(drawable, found)
     return words
 

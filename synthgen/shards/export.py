@@ -51,7 +51,9 @@ def export(folder: str | Path, format: str, out: str | Path) -> int:
 def _webdataset(shards: Shards, _split: str, out: Path) -> None:
     def write(record: ShardRecord) -> None:
         with (out / record.name).with_suffix(".tar").open("wb", buffering=1 << 20) as tar:
-            for (name, image, text), extra in zip(_entries(shards, record), _extras(shards, record), strict=True):
+            for (name, image, text), extra in zip(
+                _entries(shards, record), _extras(shards, record), strict=True
+            ):
                 for suffix, content in ({"jpg": image, "txt": text.encode()} | extra).items():
                     tar.writelines(_tar_member(f"{name}.{suffix}", content))
             tar.write(bytes(2 * tarfile.BLOCKSIZE))

@@ -9,6 +9,8 @@ from synthgen.core.files import fingerprint
 from synthgen.shards.store import Store
 
 MANIFEST = "manifest.json"
+HELD_OUT_FONTS = "held_out_fonts"
+"""Among a manifest's inputs: for each split but train, the places of its fonts in their list."""
 
 
 class RowKind(NamedTuple):
@@ -30,6 +32,11 @@ PAGES = RowKind(2, "page", "pages", per_group=10, per_shard=50, most_per_shard=1
 def json_form(value: Any) -> Any:
     """`value` as it comes back from a manifest, with lists for tuples."""
     return json.loads(json.dumps(value))
+
+
+def as_stored(record: Any) -> dict[str, Any]:
+    """A dataclass without its fields that are None, which earlier readers would not know."""
+    return asdict(record, dict_factory=lambda pairs: {name: each for name, each in pairs if each is not None})
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,8 @@ class ShardRecord:
     rows: int
     bytes: int
     sha256: str
+    versions: dict[str, str] | None = None
+    """What made it, where that is not what started the set."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,7 @@ class Manifest:
     recipe: dict[str, Any]
     inputs: dict[str, Any]
     versions: dict[str, str]
+    """What started the set, and made every shard that names no versions of its own."""
     shard_lines: int
     lines: dict[str, int]
     """Rows by split. Like `shard_lines`, it counts pages in a set of pages."""
@@ -85,7 +95,7 @@ class Manifest:
         return self.kind.unit
 
     def identity(self) -> dict[str, Any]:
-        """Everything that decides a shard's bytes. The number of lines does not."""
+        """What tells this set from another. The number of lines does not."""
         names = "seed", "recipe", "inputs", "versions", "shard_lines"
         return {name: getattr(self, name) for name in names} | {"splits": sorted(self.lines)}
 
@@ -101,7 +111,7 @@ class Manifest:
         ]
 
     def write(self, store: Store) -> None:
-        store.write(MANIFEST, json.dumps(asdict(self), indent=1, ensure_ascii=False).encode())
+        store.write(MANIFEST, json.dumps(as_stored(self), indent=1, ensure_ascii=False).encode())
 
     @classmethod
     def read(cls, store: Store) -> "Manifest":

@@ -20,7 +20,7 @@ from synthgen.lines.inputs import InputOptions, Locations, resolve
 from synthgen.lines.renderer import LineSample
 from synthgen.lines.samples import DatasetConfig, LineSampler, Sample, Sampler
 from synthgen.pages.samples import PageSample, PageSampler
-from synthgen.shards.reader import PageRow, Row
+from synthgen.shards.reader import Origin, PageRow, Row, families_of
 
 Item = TypeVar("Item")
 
@@ -75,7 +75,7 @@ class _OnDemand(ABC, Generic[Sample, Item]):
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint([self.recipe.to_toml(), self._config.inputs.describe(), self._config.seed])
+        return fingerprint([self.recipe.identity(), self._config.inputs.describe(), self._config.seed])
 
     @functools.cached_property
     def _sampler(self) -> Sampler[Sample]:
@@ -99,6 +99,11 @@ class _OnDemand(ABC, Generic[Sample, Item]):
     def text(self, index: int) -> str:
         """The words alone, on one line, which is much quicker. They differ in the rare case that no font draws them."""
         return self._sampler.text(index)
+
+    def origin(self, index: int) -> Origin:
+        sample = cast(LineSample | PageSample, self._sampler.sample(index))
+        families = families_of(self._config.inputs.describe())
+        return Origin.of(families, sample.font, sample.writer, sample.source, self.text(index))
 
     def preview(self, count: int | None = None) -> Image.Image:
         """The first few on a contact sheet, with their labels."""
@@ -154,7 +159,7 @@ class SyntheticPages(_OnDemand[PageSample, Page]):
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint([super().fingerprint, self.recipe.to_toml(pages=True)])
+        return fingerprint([super().fingerprint, self.recipe.identity(pages=True)])
 
     def _decoded(self, sample: PageSample) -> Page:
         return Page(

@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,6 +34,28 @@ class PageRow(NamedTuple):
     regions: Sequence[Region]
 
 
+class Origin(NamedTuple):
+    """What a line or a page is made from."""
+
+    family: str
+    writer: int
+    articles: list[str]
+    text: str
+    """Without layout tags."""
+
+    @classmethod
+    def of(cls, families: Mapping[str, str], font: str, writer: int, source: str, text: str) -> "Origin":
+        articles = [] if source == "pattern" else source.split("\n")
+        return cls(families.get(font, font), writer, articles, text)
+
+
+def families_of(inputs: dict[str, Any]) -> dict[str, str]:
+    """By the name in the `font` column, for the inputs of a manifest."""
+    return {
+        font["file"] + f"#{font['index']}" * bool(font["index"]): font["family"] for font in inputs["fonts"]
+    }
+
+
 class Shards:
     """One split of a data set. Page checksums are verified, and memory use does not depend on its size.
 
@@ -48,7 +70,7 @@ class Shards:
         if split not in self.manifest.lines:
             raise UserError(f"{folder} has no {split} split. Choose from {', '.join(self.manifest.lines)}.")
         self.records = [record for record in self.manifest.shards if record.split == split]
-        self.alphabet = self.manifest.alphabet
+        self.alphabet, self._families = self.manifest.alphabet, families_of(self.manifest.inputs)
         self.height: int = self.manifest.recipe["height"]
         self.fingerprint = fingerprint([record.sha256 for record in self.records])
         groups = (-(-record.rows // self.manifest.kind.per_group) for record in self.records)
@@ -73,6 +95,11 @@ class Shards:
     def read_pages(self, index: int) -> list[PageRow]:
         """A group of a set of pages, with their regions."""
         return _page_rows(self._group(index, self._page_columns()))
+
+    def origins(self, index: int) -> list[Origin]:
+        """Of a group's rows, without reading the pictures."""
+        *facts, texts = self._group(index, ("font", "writer", "source", "text")).to_pydict().values()
+        return [Origin.of(self._families, *row) for row in zip(*facts, self.plain(texts), strict=True)]
 
     def pages(self, record: ShardRecord) -> list[PageRow]:
         return _page_rows(self.table(record, self._page_columns()))

@@ -1,8 +1,6 @@
 """Samples to a Parquet shard, and the record that says it is whole."""
 
 import hashlib
-import json
-from dataclasses import asdict, dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -11,37 +9,7 @@ import pyarrow.parquet as pq
 from synthgen.lines.samples import Sampler
 from synthgen.shards.columns import to_table
 from synthgen.shards.manifest import Shard, ShardRecord
-from synthgen.shards.store import Store
-
-RECORDS = "_records"
-
-
-@dataclass(frozen=True)
-class CompletionRecord:
-    """Stored beside each shard, so that ranks need not talk. The manifest is made from all of them."""
-
-    record: ShardRecord
-    fingerprint: str
-    alphabet: str
-    characters: int
-
-    @staticmethod
-    def file_name(shard_name: str) -> str:
-        return shard_name.removesuffix(".parquet") + ".json"
-
-    @classmethod
-    def read(cls, store: Store, shard: Shard) -> "CompletionRecord | None":
-        try:
-            fields = json.loads(store.read(f"{RECORDS}/{cls.file_name(shard.name)}"))
-            return cls(**fields | {"record": ShardRecord(**fields["record"])})
-        except (FileNotFoundError, ValueError, TypeError, KeyError):
-            return None
-
-
-def save_shard(store: Store, content: bytes | memoryview, completion: CompletionRecord) -> None:
-    name = completion.record.name
-    store.write(name, content)
-    store.write(f"{RECORDS}/{CompletionRecord.file_name(name)}", json.dumps(asdict(completion)).encode())
+from synthgen.shards.records import CompletionRecord
 
 
 def render_shard(

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 GAP = "\x00"
 """Stands where something was taken out of a sentence. No line runs across it."""
 IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+UNSPACED = "\u0e00-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Burmese and Khmer
 
 _INVISIBLE = re.compile(
     "[\x01-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\ufeff]"
@@ -24,6 +25,7 @@ _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{2,6}|#x[0-9a-fA-F]{2,5});")
 _FOOTNOTE = re.compile(r"(?:(?<=[.,;:!?\"”)。\]])|(?<=\w\w))\[(?:\d{1,3}|citation needed|note \d+|edit)\]")
 _FORMULA = re.compile(r"\b(?:formula|codice)_\d+\b")  # what WikiExtractor leaves in their place
 _IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")
+_SPLIT_NEGATION = re.compile(r" (?=n't\b)")
 _WORD = re.compile(rf"[{IDEOGRAPHS}]|[^\W_{IDEOGRAPHS}]+")
 
 
@@ -67,11 +69,15 @@ class Exclusion:
     def __init__(self, sentences: Iterable[str]) -> None:
         self._phrases: set[tuple[str, ...]] = set()
         for sentence in sentences:
-            words = [word.casefold() for word in _WORD.findall(normalise(sentence))]
+            # IAM's lines.txt parts "don't" as "do n't".
+            words = [word.casefold() for word in _WORD.findall(_SPLIT_NEGATION.sub("", normalise(sentence)))]
             starts = range(max(len(words) - self.SHINGLE, 0) + 1)
             self._phrases.update(tuple(words[i : i + self.SHINGLE]) for i in starts if words)
         self._openings = {phrase[:3] for phrase in self._phrases}
         self._has_short = any(len(phrase) < 3 for phrase in self._phrases)
+
+    def finds(self, text: str) -> bool:
+        return bool(self._phrases) and any(self._matches(text))
 
     def keep(self, text: str) -> Iterator[str]:
         kept_from = 0

@@ -6,7 +6,7 @@ That text has an article on each line: its name, then its paragraphs, with tabs 
 import hashlib
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,6 @@ from synthgen.core.files import (
     PARTIAL_SUFFIX,
     cache_folder,
     fingerprint,
-    read_text,
     source_hash,
     stored_input,
     write_atomically,
@@ -40,35 +39,29 @@ class Corpus:
     """"starter" or "wikipedia" where synthgen chose the text; empty for the user's files."""
 
 
-def prepare_corpus(path: Path, exclude: Sequence[Path] = ()) -> Corpus:
+def prepare_corpus(path: Path, excluded: Sequence[str] = ()) -> Corpus:
+    """`excluded` are the sentences to cut out."""
     files = corpus_files(path)
-    excluded = [file for place in exclude for file in _sentence_files(place)]
-    stamps = [
-        [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in group]
-        for group in (files, excluded)
-    ]
+    stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     code = source_hash("text/cleaning.py", "text/corpus.py", "text/readers.py", "text/wikitext.py")
-    memo = cache_folder("corpora") / f"{fingerprint([stamps, code])}.json"
+    memo = cache_folder("corpora") / f"{fingerprint([stamps, list(excluded), code])}.json"
     facts = json.loads(memo.read_bytes()) if memo.exists() else None
     if not facts or not stored_input(facts["sha256"]).exists():
-        facts = _store_text(files, Exclusion(line for file in excluded for line in _sentences(file)))
+        facts = _store_text(files, Exclusion(excluded))
         write_atomically(memo, json.dumps(facts).encode())
     if not facts["words"]:
-        left = " once --exclude is applied" if exclude else ""
+        left = " once --exclude is applied" if excluded else ""
         raise UserError(f"The corpus {path} holds no text{left}. Give --corpus a file with some prose in it.")
-    return Corpus(name=path.resolve().name, excluded=[place.resolve().name for place in exclude], **facts)
+    return Corpus(name=path.resolve().name, excluded=[], **facts)
 
 
-def _sentence_files(path: Path) -> list[Path]:
-    if not path.exists():
-        raise UserError(f"{path} does not exist. Check --exclude.")
-    return corpus_files(path)
+def stored_articles(sha256: str) -> Iterator[bytes]:
+    with stored_input(sha256).open("rb") as articles:
+        yield from articles
 
 
-def _sentences(path: Path) -> list[str]:
-    if path.suffix.lower() != ".txt":
-        return [paragraph for article in read_articles(path) for paragraph in article.paragraphs]
-    return read_text(path).splitlines()
+def paragraphs_of(article: bytes) -> list[str]:
+    return article[:-1].decode().split("\t")[1:]
 
 
 def _store_text(files: Sequence[Path], exclusion: Exclusion) -> dict[str, object]:

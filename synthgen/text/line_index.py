@@ -6,7 +6,6 @@ of each passage. A pass over the corpus visits every record once, and cuts the p
 
 import json
 import os
-import re
 import struct
 import threading
 from collections import Counter
@@ -28,13 +27,11 @@ from synthgen.core.files import (
 from synthgen.core.randomness import key_of, subkey
 from synthgen.core.recipe import Text
 from synthgen.fonts.choice import Coverage
-from synthgen.text.cleaning import IDEOGRAPHS
 from synthgen.text.corpus import Corpus
-from synthgen.text.cutting import code_points, count_lines, cut_line
+from synthgen.text.cutting import code_points, count_lines, cut_line, split_words
 
 LINES_PER_PASSAGE, LONGEST_WORD = 24, 80
 _RECORD = struct.Struct("<QIHHBB")  # passage start, distance back to its article, two sizes, line, lines
-TOKEN = re.compile(rf"(?:[{IDEOGRAPHS}][^ {IDEOGRAPHS}]*|[^ {IDEOGRAPHS}]+) ?")
 
 
 class TextSpan(NamedTuple):
@@ -55,13 +52,21 @@ class LineIndex:
     ) -> None:
         held_out = {name: text.held_out for name in sorted(splits) if name != "train"}
         characters = sorted(set(coverage.character_sets))
-        settings = [corpus.sha256, characters, coverage.alphabet, text.mean_length, split, held_out]
+        settings = [
+            corpus.sha256,
+            characters,
+            coverage.alphabet,
+            text.mean_length,
+            text.cut_unspaced,
+            split,
+            held_out,
+        ]
         code = source_hash("text/line_index.py", "text/cutting.py", "text/cleaning.py", "fonts/choice.py")
         index = cache_folder("spans") / fingerprint([settings, code])
         summary = index.with_suffix(".json")
         if not (summary.exists() and index.exists()):
             with atomic_path(index) as temporary, temporary.open("wb") as out:
-                indexer = _Indexer(Coverage(characters, coverage.alphabet), text.mean_length, out)
+                indexer = _Indexer(Coverage(characters, coverage.alphabet), text, out)
                 indexer.read(stored_input(corpus.sha256), split, held_out)
             write_atomically(summary, json.dumps(indexer.summary()).encode())
         facts = json.loads(summary.read_bytes())
@@ -71,7 +76,7 @@ class LineIndex:
         self.dropped_words: int = facts["dropped_words"]
         self.missing: str = facts["missing"]
         """Characters that no font draws, the most frequent first."""
-        self._short_share = text.short_lines
+        self._short_share, self._syllables = text.short_lines, text.cut_unspaced
         self._index, self._text = _Slices(index), _Slices(stored_input(corpus.sha256))
         self._check(facts["kept_letters"], facts["dropped_letters"], split, bool(coverage.alphabet))
 
@@ -80,13 +85,16 @@ class LineIndex:
         record = self._index.read(number * _RECORD.size, _RECORD.size)
         start, article, name_size, size, line, lines = _RECORD.unpack(record)
         passage = self._text.read(start, size).decode()
-        first, stop = cut_line(code_points(passage), line, lines, subkey(key, start), self._short_share)
+        first, stop = cut_line(
+            code_points(passage), line, lines, subkey(key, start), self._short_share, self._syllables
+        )
         return TextSpan(passage[first:stop], self._text.read(start - article, name_size).decode(), line == 0)
 
     def _check(self, kept: int, dropped: int, split: str, restricted: bool) -> None:
         # Drawing only the numbers and names in a foreign text would quietly make a useless set.
         if dropped and (not self.count or (not restricted and kept < dropped / 4)):
             lacking = f"they lack {' '.join(self.missing[:20])}" if self.missing else "its words are too long"
+            lacking += "" if self.missing or self._syllables else " with text.cut_unspaced = false"
             limit = " and --alphabet" if restricted else ""
             raise UserError(
                 f"The {split} fonts{limit} do not fit {self.corpus.name}: {lacking}. "
@@ -99,9 +107,9 @@ class LineIndex:
 
 
 class _Indexer:
-    def __init__(self, coverage: Coverage, mean_length: int, out: BinaryIO) -> None:
-        self._coverage, self._mean_length, self._out = coverage, mean_length, out
-        self._longest = LINES_PER_PASSAGE * mean_length
+    def __init__(self, coverage: Coverage, text: Text, out: BinaryIO) -> None:
+        self._coverage, self._mean_length, self._out = coverage, text.mean_length, out
+        self._longest, self._syllables = LINES_PER_PASSAGE * text.mean_length, text.cut_unspaced
         self._characters: set[str] = set()
         self._missing: Counter[str] = Counter()
         self._counts = dict.fromkeys(("lines", "dropped_words", "kept_letters", "dropped_letters"), 0)
@@ -127,8 +135,8 @@ class _Indexer:
     def _add(self, paragraph: str, start: int, article: int, name_size: int) -> None:
         for piece, drawable in self._passages(paragraph):
             if drawable and (passage := piece.rstrip()):
-                lines, size = count_lines(code_points(passage), self._mean_length), len(passage.encode())
-                place = (start, start - article, name_size, size)
+                lines = count_lines(code_points(passage), self._mean_length, self._syllables)
+                place = (start, start - article, name_size, len(passage.encode()))
                 self._out.write(b"".join(_RECORD.pack(*place, line, lines) for line in range(lines)))
                 self._counts["lines"] += lines
             self._counts["kept_letters" if drawable else "dropped_letters"] += len(piece)
@@ -147,7 +155,7 @@ class _Indexer:
         fonts = self._coverage.everything
         doubtful = {character for character in characters if self._coverage.of(character) != fonts}
         passage = ""
-        for word in TOKEN.findall(paragraph):
+        for word in split_words(paragraph, self._syllables):
             own = self._coverage.everything if doubtful.isdisjoint(word) else self._coverage.of(word)
             own = own if len(word) <= LONGEST_WORD else 0
             if not fonts & own or len(passage) > longest:

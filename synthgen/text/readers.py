@@ -51,32 +51,33 @@ def corpus_files(path: Path) -> list[Path]:
         raise UserError(
             f"{path} is a table, not prose. Save its text column as a .txt file, or as JSON Lines."
         )
-    return [file for file in files_below(path) if file == path or _is_corpus(file.name)]
+    return [file for file in files_below(path) if file == path or is_corpus(file.name)]
 
 
-def read_articles(path: Path) -> Iterator[Article]:
+def read_articles(path: Path, by_line: bool = False) -> Iterator[Article]:
+    """With `by_line`, each line of plain text is an article."""
     try:
         if path.suffix.lower() == ".zip":
             with zipfile.ZipFile(path) as archive:
                 for member in archive.infolist():
-                    if not member.is_dir() and _is_corpus(name := Path(member.filename).name):
+                    if not member.is_dir() and is_corpus(name := Path(member.filename).name):
                         with archive.open(member) as stream:
-                            yield from _read_stream(stream, name)
+                            yield from _read_stream(stream, name, by_line)
         else:
             with _DECOMPRESSORS.get(path.suffix.lower(), partial(open, mode="rb"))(path) as stream:
-                yield from _read_stream(stream, path.name)
+                yield from _read_stream(stream, path.name, by_line)
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8, or leave it out.") from None
     except _DAMAGE as error:
         raise UserError(f"Cannot read {path}: {str(error).rstrip('.')}. Mend it, or leave it out.") from None
 
 
-def _is_corpus(name: str) -> bool:
+def is_corpus(name: str) -> bool:
     known = Path(name).suffix.lower() in _CORPUS_SUFFIXES or ".xml-" in name
     return known and not name.startswith(".") and not _NOT_CORPUS.fullmatch(name)
 
 
-def _read_stream(raw: Any, name: str) -> Iterator[Article]:
+def _read_stream(raw: Any, name: str, by_line: bool) -> Iterator[Article]:
     stream = io.BufferedReader(raw, 1 << 16)
     start = stream.peek(4096)[:4096]
     encoding = json.detect_encoding(start)  # UTF-8, 16 or 32, as the first bytes say
@@ -94,7 +95,9 @@ def _read_stream(raw: Any, name: str) -> Iterator[Article]:
     text = io.TextIOWrapper(stream, encoding=encoding)
     if head.startswith(b"<doc "):
         return _read_extracted(text)
-    return _read_json_lines(text, name) if re.match(rb'\{\s*"', head) else _read_plain(text, name)
+    if re.match(rb'\{\s*"', head):
+        return _read_json_lines(text, name)
+    return (Article(name, [line]) for line in text) if by_line else _read_plain(text, name)
 
 
 def _read_plain(text: IO[str], name: str) -> Iterator[Article]:

@@ -14,7 +14,7 @@ _END_MATTER = re.compile(
     r"|referencias|enlaces externos|примечания|литература|ссылки|مراجع|المراجع|参考文献|参考资料|सन्दर्भ)[ .]*",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"[.!?:。！？؟।۔։።;\u0e01-\u0eff][\"'”’»)」\s]*$")
+_SENTENCE_END = re.compile(r"[.!?:。！？؟।۔։።;។။།\u0e01-\u0eff][\"'”’»)」\s]*$")
 _CITATION = re.compile(r"\bISBN\b|\bdoi:|https?://|\bRetrieved (?:on )?\w+ \w+|\bpp\. \d")
 _EMPTIED_BRACKETS = re.compile(r" ?[(（][\s,;:，；\x00]*[)）]|(?<=\()[\s,;\x00]+")
 _UNSEEN = re.compile(r"<!--.*?-->|<ref\b[^<>]*/>|<ref\b[^<>]*>.*?</ref\s*>|'{2,5}|__[A-Z]+__", re.DOTALL)

@@ -11,6 +11,7 @@ from synthgen.fonts.library import Font
 from synthgen.fonts.outlines import COLUMNS, GlyphTable, X, Y
 from synthgen.fonts.shaping import ADVANCE, CLUSTER, GLYPH, X_OFFSET, Y_OFFSET, shape
 from synthgen.text.cutting import Codes, code_points
+from synthgen.writing.accents import centre_accents, is_accent
 from synthgen.writing.letters import letter_gap, stop_gap, vary_letter, word_gap
 from synthgen.writing.vector_line import Proportions, VectorLine
 
@@ -42,8 +43,9 @@ class FontHand:
         # Letters that must touch are moved only by the bending of the whole line, which cannot part them.
         freedom = 0.0 if proportions.joining else 0.5 if audit.joined else 1.0
         points, owners = _set(
-            table.points, table.spans, shaped, code_points(text), audit.unit, freedom, style, habits, key
-        )
+            table.points, table.spans, shaped, code_points(text), audit.unit, audit.slant, freedom,
+            style, habits, key,
+        )  # fmt: skip
         return VectorLine(points, owners, proportions, filled=True) if len(points) else None
 
 
@@ -80,7 +82,7 @@ class _Face:
 
 @compiled
 def _set(
-    table: Floats, spans: Ints, shaped: Ints, codes: Codes, unit: float, freedom: float,
+    table: Floats, spans: Ints, shaped: Ints, codes: Codes, unit: float, slant: float, freedom: float,
     style: Style, habits: int, key: int,
 ) -> tuple[Floats, Ints]:  # fmt: skip
     count = shaped.shape[1]
@@ -88,7 +90,7 @@ def _set(
     for glyph in shaped[GLYPH]:
         total += spans[glyph, 1] - spans[glyph, 0]
     points, owners = np.empty((total, COLUMNS), np.float32), np.empty(total, np.int32)
-    pen, used, first = 0.0, 0, 0
+    pen, used, first, starts = 0.0, 0, 0, np.empty(count + 1, np.int64)
     while first < count:
         # A letter moves as one with its accents.
         cluster, stop, advance = shaped[CLUSTER, first], first, 0.0
@@ -97,6 +99,7 @@ def _set(
             stop += 1
         start, offset = used, 0.0
         for i in range(first, stop):
+            starts[i] = used
             glyph = shaped[GLYPH, i]
             if glyph == 0 and codes[cluster] != 32:
                 return points[:0], owners[:0]
@@ -108,6 +111,9 @@ def _set(
                 owners[used] = cluster
                 used += 1
             offset += shaped[ADVANCE, i] / unit
+        if stop - first > 1 and cluster + 1 < len(codes) and is_accent(codes[cluster + 1]):
+            starts[stop] = used
+            centre_accents(points, starts[first : stop + 1], shaped[ADVANCE, first:stop], slant)
         own_key = subkey(key, first)
         if used > start:
             habit_key = subkey(habits, -1 - shaped[GLYPH, first])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from synthgen.core.errors import UserError
 from synthgen.core.randomness import uniform
 from synthgen.core.recipe import Recipe
 from synthgen.core.style import Style
@@ -36,7 +37,14 @@ class Hands:
     """The hands of one split."""
 
     def __init__(self, fonts: Sequence[Font], recipe: Recipe, pens: bool) -> None:
+        fonts = fonts if recipe.text.shaped_only else [font.with_unshaped() for font in fonts]
         self.fonts, self._choice, faces = fonts, FontChoice(fonts, recipe.text.alphabet), FaceCache()
+        self.sound = sum(1 << position for position, font in enumerate(fonts) if not font.audit.rejection)
+        """The fonts that may write. A stored set can list one that the audit has since learned to reject."""
+        if not self.sound:
+            raise UserError(
+                f"{fonts[0].name} cannot be used: {fonts[0].audit.rejection}. Make a new set with other fonts."
+            )
         self.coverage = self._choice.coverage
         """Of the fonts alone, so that every text has a hand when the style asks for no pen."""
         self.pen_share = recipe.writer.pen_alphabet * pens
@@ -52,6 +60,7 @@ class Hands:
         chance = uniform(key, 1)
         if style[0]["pen_alphabet"] and (pens := list(filter(suits, self._pen_hands))):
             yield pens[int(chance * len(pens))]
+        fonts &= self.sound
         while fonts:
             position = self._choice.pick(fonts, chance)
             yield self._font_hands[position]

@@ -8,6 +8,8 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Final
 
+from synthgen.core.bidi import has_right_to_left, paper_order, reading_order
+
 BLANK: Final = 0
 """CTC's blank. An attention decoder uses the same class to start and to end a line."""
 
@@ -34,15 +36,19 @@ def clean_text(text: str) -> str:
 
 
 def swap_order(text: str) -> str:
-    """Turn reading order into the left-to-right order on paper, or back: it is its own inverse.
+    """Turn reading order into the left-to-right order on paper, in which synthgen draws it.
 
     Brackets are not mirrored, so no character ever appears that the labels lack.
     """
-    return "".join([text[index] for index in paper_order(text)])
+    return _arranged(text, paper_order(text))
 
 
-def paper_order(text: str) -> list[int]:
-    """The indices of the characters as `swap_order` arranges them."""
+def _arranged(text: str, order: Iterable[int]) -> str:
+    return "".join([text[index] for index in order])
+
+
+def _simple_order(text: str) -> list[int]:
+    """The order that models up to version 0.2 learned. It is its own inverse."""
     if text.isascii():
         return list(range(len(text)))
     directions = "".join(_DIRECTIONS.get(unicodedata.bidirectional(character), " ") for character in text)
@@ -70,6 +76,8 @@ class Alphabet:
     characters: str = ""
     regions: tuple[tuple[str, str], ...] = ()
     """For a model that writes layout tags: each type of region, and the type that it must lie in, if any."""
+    unicode_order: bool = False
+    """Whether right-to-left text is learned as synthgen draws it. A model keeps the order that it first learned."""
 
     @property
     def class_count(self) -> int:
@@ -81,9 +89,9 @@ class Alphabet:
 
     def grown(self, characters: Iterable[str]) -> "Alphabet":
         """Append the characters that are new; the known ones keep their classes."""
-        return replace(
-            self, characters=self.characters + "".join(sorted(set(characters) - set(self.characters)))
-        )
+        new = "".join(sorted(set(characters) - set(self.characters)))
+        first_met = has_right_to_left(new) and not has_right_to_left(self.characters)
+        return replace(self, characters=self.characters + new, unicode_order=self.unicode_order or first_met)
 
     def with_tags(self, regions: Mapping[str, str]) -> "Alphabet":
         """Add the end of a line, and an opening and a closing tag for each new type of region."""
@@ -113,7 +121,13 @@ class Alphabet:
         )
 
     def encode(self, text: str) -> list[int]:
-        return [self._classes[character] for character in swap_order(text)]
+        order = paper_order(text) if self.unicode_order else _simple_order(text)
+        return [self._classes[text[index]] for index in order]
+
+    def reading_order(self, on_paper: str) -> list[int]:
+        """The indices of characters that the model gave from left to right, as they are read."""
+        return reading_order(on_paper) if self.unicode_order else _simple_order(on_paper)
 
     def decode(self, classes: Iterable[int]) -> str:
-        return clean_text(swap_order("".join(self.characters[index - 1] for index in classes)))
+        on_paper = "".join(self.characters[index - 1] for index in classes)
+        return clean_text(_arranged(on_paper, self.reading_order(on_paper)))

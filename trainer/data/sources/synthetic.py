@@ -9,7 +9,9 @@ from typing import TypeAlias
 import synthgen
 from synthgen import UserError
 from trainer.core.alphabet import clean_text
+from trainer.core.notices import log
 from trainer.data.lines import (
+    JoinedLines,
     LabelledPage,
     Line,
     LineSet,
@@ -24,9 +26,11 @@ _SPLIT_NAMES = {"train": "train", "validation": "val", "test": "test"}
 _MOST_HELD_OUT_GROUPS = 5
 _GROUPS_PER_HELD_OUT = 20
 _RENDERED_LINES, _RENDERED_PAGES, _MOST_RENDERED = 100, 10, 100_000_000
+_GROUPS_COUNTED = 100
 
-Synthetic: TypeAlias = "str | Path | synthgen.SyntheticLines | synthgen.SyntheticPages"
+SyntheticSet: TypeAlias = "str | Path | synthgen.SyntheticLines | synthgen.SyntheticPages"
 """A folder or URL of shards, or lines or pages to render."""
+Synthetic: TypeAlias = "SyntheticSet | Sequence[SyntheticSet]"
 
 
 def holds_shards(folder: Path) -> bool:
@@ -35,10 +39,31 @@ def holds_shards(folder: Path) -> bool:
     )
 
 
+def sets_of(data: Synthetic) -> list[SyntheticSet]:
+    """Each once, however its folder is spelled."""
+    sets = data if isinstance(data, Sequence) and not isinstance(data, str) else [data]
+    if not sets:
+        raise UserError("No synthetic set is named. Give at least one.")
+    return list(
+        {Path(each).resolve() if isinstance(each, str | Path) else each: each for each in sets}.values()
+    )
+
+
+def is_rendered(data: Synthetic) -> bool:
+    """Whether any of it is rendered during the run, and so may be endless."""
+    return not all(isinstance(each, str | Path) for each in sets_of(data))
+
+
 def holds_pages(data: Synthetic) -> bool:
-    if isinstance(data, str | Path):
-        return synthgen.Shards(data).manifest.holds_pages
-    return isinstance(data, synthgen.SyntheticPages)
+    kinds = {
+        synthgen.Shards(each).manifest.holds_pages
+        if isinstance(each, str | Path)
+        else isinstance(each, synthgen.SyntheticPages)
+        for each in sets_of(data)
+    }
+    if len(kinds) > 1:
+        raise UserError("Some of the synthetic sets hold lines, and some hold pages. Give sets of one kind.")
+    return kinds.pop()
 
 
 def _labelled(name: str, row: "synthgen.Row | synthgen.PageRow", height: int) -> Sample:
@@ -64,6 +89,9 @@ class ShardLines:
         rows = shards.read_pages(index) if shards.manifest.holds_pages else shards.read_group(index)
         return [_labelled(f"{self._name}:{index}:{n}", rows[n], shards.height) for n in range(len(rows))]
 
+    def origins(self, index: int) -> Sequence["synthgen.Origin"]:
+        return self._shards.origins(index)
+
     def texts(self) -> Iterable[str]:
         words = sum(corpus["words"] for corpus in self._shards.manifest.inputs["corpora"])
         return _one_pass((self._shards.plain([text])[0] for text in self._shards.texts()), words)
@@ -82,8 +110,14 @@ class RenderedLines:
         return self._length
 
     def read_group(self, index: int) -> Sequence[Sample]:
-        numbers = range(self._length)[index * self._group : (index + 1) * self._group]
-        return [_labelled(f"rendered:{n}", self._lines.row(n), self._lines.recipe.height) for n in numbers]
+        height = self._lines.recipe.height
+        return [_labelled(f"rendered:{n}", self._lines.row(n), height) for n in self._numbers(index)]
+
+    def origins(self, index: int) -> Sequence["synthgen.Origin"]:
+        return [self._lines.origin(n) for n in self._numbers(index)]
+
+    def _numbers(self, index: int) -> range:
+        return range(self._length)[index * self._group : (index + 1) * self._group]
 
     def texts(self) -> Iterable[str]:
         return _one_pass(map(self._lines.text, range(self._length)), self._lines.words)
@@ -117,6 +151,37 @@ class _Groups:
         return itertools.islice(self._source.texts(), first, first + self._length)
 
 
+class _Without:
+    """A source less the rows that `unwanted` picks. Beyond `_GROUPS_COUNTED` groups, its length is an estimate."""
+
+    def __init__(
+        self, source: ShardLines | RenderedLines, unwanted: Callable[["synthgen.Origin"], bool]
+    ) -> None:
+        self._source, self._unwanted = source, unwanted
+        self.characters, self.fingerprint = source.characters, source.fingerprint
+        step = -(-source.group_count // _GROUPS_COUNTED)
+        counted = {index: self._kept(index) for index in range(0, source.group_count, step)}
+        self._groups = [index for index in range(source.group_count) if any(counted.get(index, [True]))]
+        self.group_count = len(self._groups)
+        self._length = round(len(source) * sum(map(sum, counted.values())) / sum(map(len, counted.values())))
+
+    def __len__(self) -> int:
+        return self._length
+
+    def _kept(self, index: int) -> list[bool]:
+        return [not self._unwanted(origin) for origin in self._source.origins(index)]
+
+    def read_group(self, index: int) -> Sequence[Sample]:
+        group = self._groups[index]
+        while not any(kept := self._kept(group)):  # batches cannot be made from an empty group
+            group = (group + 1) % self._source.group_count
+        return list(itertools.compress(self._source.read_group(group), kept))
+
+    def texts(self) -> Iterable[str]:
+        kept = (each for index in range(self._source.group_count) for each in self._kept(index))
+        return itertools.compress(self._source.texts(), kept)
+
+
 def split_off_validation(source: LineSource) -> tuple[LineSource, LineSource]:
     """Training and validation lines from a source whose rows are in random order."""
     if len(source) < 2:
@@ -132,11 +197,46 @@ def split_off_validation(source: LineSource) -> tuple[LineSource, LineSource]:
 
 
 def open_synthetic(data: Synthetic) -> tuple[LineSource, LineSource]:
-    """Training and validation lines."""
-    if isinstance(data, str | Path):
-        shards = open_shards(data)
+    """Training and validation lines. No set is trained on for what any of them holds out."""
+    sets = sets_of(data)
+    if len(sets) > 1:
+        return _open_several(sets)
+    if isinstance(only := sets[0], str | Path):
+        shards = open_shards(only)
         return shards.split("train"), shards.split("val")
-    return split_off_validation(RenderedLines(data))
+    return split_off_validation(RenderedLines(only))
+
+
+def _open_several(sets: Sequence[SyntheticSet]) -> tuple[LineSource, LineSource]:
+    holds_pages(sets)
+    folders = [each for each in sets if isinstance(each, str | Path)]
+    whole = [ShardLines(each) if isinstance(each, str | Path) else RenderedLines(each) for each in sets]
+    validation: list[LineSource] = [
+        ShardLines(each, "validation")
+        for each in folders
+        if "validation" in synthgen.Shards(each).manifest.lines
+    ]
+    writers: set[int] = set()
+    if not validation:  # each set gives its first rows, which another set with the same seed has too
+        validation = [split_off_validation(source)[1] for source in whole]
+        names = {line.name for part in validation for line in each_line(part)}
+        for source, part in zip(whole, validation, strict=True):
+            for index in range(max(part.group_count, min(source.group_count, 2))):
+                rows = zip(source.read_group(index), source.origins(index), strict=True)
+                writers.update(origin.writer for line, origin in rows if line.name in names)
+    unwanted = partial(_is_held_out, synthgen.HeldOut(folders), writers)
+    training = [_Without(source, unwanted) for source in whole]
+    for each, source, kept in zip(sets, whole, training, strict=True):
+        name = each if isinstance(each, str | Path) else "what is rendered"
+        if not len(kept):
+            raise UserError(f"Another set holds out the fonts or the text of all of {name}. Leave one out.")
+        if share := 1 - len(kept) / len(source):
+            log.info(f"Not training on {share:.1%} of {name}, which is held out for validation or testing.")
+    return JoinedLines(training), JoinedLines(validation)
+
+
+def _is_held_out(held_out: "synthgen.HeldOut", writers: set[int], origin: "synthgen.Origin") -> bool:
+    return origin.writer in writers or held_out.covers(origin)
 
 
 def open_shards(folder: str | Path) -> LineSet:
