@@ -42,7 +42,12 @@ input_options = with_options(
     click.option(
         "--corpus", multiple=True, metavar="PATH[:WEIGHT]", help="Text file or folder. Can be repeated."
     ),
-    click.option("--exclude", multiple=True, metavar="PATH", help="Sentences to keep out, one on each line."),
+    click.option(
+        "--exclude",
+        multiple=True,
+        metavar="PATH",
+        help="Sentences or test labels to keep out. Can be repeated.",
+    ),
     click.option("--paper", multiple=True, metavar="PATH", help="Your own pictures of blank paper."),
     lang_option,
     offline_option,

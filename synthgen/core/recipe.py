@@ -5,7 +5,9 @@ Lengths are in x-heights, except where a name or comment says otherwise.
 """
 
 import difflib
+import io
 import json
+import re
 import tomllib
 from dataclasses import Field, asdict, dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
@@ -115,6 +117,7 @@ class Text(Settings):
     patterns: float = share(0.02)
     locale: str = ""
     held_out: float = number(0.05, (0.001, 0.4))
+    hold_out_copies: bool = added_later(True, off=False)
     cut_unspaced: bool = added_later(True, off=False)
     shaped_only: bool = added_later(True, off=False)
 
@@ -235,10 +238,14 @@ class Recipe(Settings):
             raise UserError(
                 f"There is no recipe {source}. Give a TOML file or one of {', '.join(cls.names())}."
             )
+        lines = io.StringIO(read_text(path), None).readlines()
         try:
-            changes = tomllib.loads(read_text(path))
+            changes = tomllib.loads("".join(lines))
         except ValueError as error:
-            raise UserError(f"{source} is not a TOML file: {error}.") from None
+            # Quoted, so that a no-break space or a curly quote from a word processor shows.
+            found = re.search(r"at line (\d+)", str(error))
+            quoted = f" in {lines[int(found[1]) - 1].strip()[:80]!r}" if found else ""
+            raise UserError(f"{source} is not a TOML file: {error}{quoted}.") from None
         if _gives_all(
             changes, {name: each for name, each in cls().first_settings().items() if name != "page"}
         ):

@@ -49,7 +49,10 @@ class Sampler(ABC, Generic[Sample]):
         pens = split == "train" and pens_allowed(inputs.fonts, recipe)
         self.hands = Hands(_fonts_of(split, config), recipe, pens)
         coverage = self.hands.coverage
-        corpora = [LineIndex(each, coverage, recipe.text, split, config.splits) for each in inputs.corpora]
+        corpora = [
+            LineIndex(each, coverage, recipe.text, split, config.splits, inputs.corpora)
+            for each in inputs.corpora
+        ]
         self.texts = TextSampler(corpora, coverage, recipe.text, subkey(self._key, -1))
         self.alphabet = self.texts.alphabet
         """Every character that a picture can show."""

@@ -38,7 +38,7 @@ def read_labels(name: str, offline: bool) -> list[str]:
         raise UserError(
             f"--exclude {name} holds no text. Give it labels, or a file with a sentence on each line."
         )
-    log.info("Excluding the %s lines of text in %s.", f"{len(labels):,}", name)
+    log.info("Excluding %s line%s of text from %s.", f"{len(labels):,}", "s" * (len(labels) > 1), name)
     return labels
 
 
@@ -83,7 +83,7 @@ def _texts_of_file(file: Path, named: bool) -> list[str]:
             log.warning("Passing over a table. %s", error)
         elif suffix in (*_TABLES, ".xml"):
             raise
-    if not (named or is_corpus(file.name)):
+    if not (named or is_corpus(file.name)) or (suffix == ".xml" and not _is_dump(file)):
         return []
     if suffix == ".txt":
         return [read_text(file)]
@@ -92,9 +92,14 @@ def _texts_of_file(file: Path, named: bool) -> list[str]:
             paragraph for article in read_articles(file, by_line=True) for paragraph in article.paragraphs
         ]
     except UserError:
-        if named or suffix not in ("", ".json", ".xml"):  # exports come with notes such as METS files
+        if named or suffix not in ("", ".json"):  # data sets come with notes about themselves
             raise
         return []
+
+
+def _is_dump(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return b"<mediawiki" in stream.read(4096)
 
 
 def _lines_of(documents: Sequence[Document]) -> Iterator[str]:

@@ -4,6 +4,7 @@ The text is divided into passages, each covered by a single font. The index has 
 of each passage. A pass over the corpus visits every record once, and cuts the passages in its own way.
 """
 
+import itertools
 import json
 import os
 import struct
@@ -27,7 +28,7 @@ from synthgen.core.files import (
 from synthgen.core.randomness import key_of, subkey
 from synthgen.core.recipe import Text
 from synthgen.fonts.choice import Coverage
-from synthgen.text.corpus import Corpus
+from synthgen.text.corpus import Corpus, stored_articles
 from synthgen.text.cutting import code_points, count_lines, cut_line, split_words
 
 LINES_PER_PASSAGE, LONGEST_WORD = 24, 80
@@ -48,9 +49,17 @@ class LineIndex:
     """The lines of one split of one corpus."""
 
     def __init__(
-        self, corpus: Corpus, coverage: Coverage, text: Text, split: str, splits: Sequence[str]
+        self,
+        corpus: Corpus,
+        coverage: Coverage,
+        text: Text,
+        split: str,
+        splits: Sequence[str],
+        corpora: Sequence[Corpus],
     ) -> None:
+        """`corpora` are all those of the set, as any of them may hold out a copy of a paragraph."""
         held_out = {name: text.held_out for name in sorted(splits) if name != "train"}
+        searched = [each.sha256 for each in corpora] if held_out and text.hold_out_copies else []
         characters = sorted(set(coverage.character_sets))
         settings = [
             corpus.sha256,
@@ -62,12 +71,12 @@ class LineIndex:
             held_out,
         ]
         code = source_hash("text/line_index.py", "text/cutting.py", "text/cleaning.py", "fonts/choice.py")
-        index = cache_folder("spans") / fingerprint([settings, code])
+        index = cache_folder("spans") / fingerprint([settings, searched, code])
         summary = index.with_suffix(".json")
         if not (summary.exists() and index.exists()):
             with atomic_path(index) as temporary, temporary.open("wb") as out:
                 indexer = _Indexer(Coverage(characters, coverage.alphabet), text, out)
-                indexer.read(stored_input(corpus.sha256), split, held_out)
+                indexer.read(stored_input(corpus.sha256), split, held_out, _taken(searched, split, held_out))
             write_atomically(summary, json.dumps(indexer.summary()).encode())
         facts = json.loads(summary.read_bytes())
         self.corpus = corpus
@@ -118,7 +127,7 @@ class _Indexer:
         missing = "".join(character for character, _ in self._missing.most_common(200))
         return {**self._counts, "characters": "".join(sorted(self._characters)), "missing": missing}
 
-    def read(self, path: Path, split: str, held_out: dict[str, float]) -> None:
+    def read(self, path: Path, split: str, held_out: dict[str, float], taken: set[int]) -> None:
         size, offset = path.stat().st_size, 0
         bar = tqdm(None, "Indexing text", size, unit="B", unit_scale=True, delay=2, leave=False, disable=None)
         with bar, path.open("rb") as articles:
@@ -127,7 +136,8 @@ class _Indexer:
                 if not held_out or _split_of(name, held_out) == split:
                     start = offset + len(name) + 1
                     for paragraph in paragraphs:
-                        self._add(paragraph.decode(), start, offset, len(name))
+                        if not taken or hash(paragraph) not in taken:
+                            self._add(paragraph.decode(), start, offset, len(name))
                         start += len(paragraph) + 1
                 offset += len(line)
                 bar.update(len(line))
@@ -170,6 +180,18 @@ class _Indexer:
                 yield word, False
         self._characters.update(passage)
         yield passage, True
+
+
+def _taken(corpora: Sequence[str], split: str, held_out: dict[str, float]) -> set[int]:
+    """The hashes of the paragraphs that another split has first claim on: test, then validation, then train."""
+    earlier = list(itertools.takewhile(split.__ne__, held_out))
+    articles = (line[:-1].split(b"\t") for each in corpora if earlier for line in stored_articles(each))
+    return {
+        hash(paragraph)
+        for name, *paragraphs in articles
+        if _split_of(name, held_out) in earlier
+        for paragraph in paragraphs
+    }
 
 
 def _split_of(article: bytes, held_out: dict[str, float]) -> str:

@@ -5,6 +5,7 @@ import gzip
 import html
 import io
 import json
+import logging
 import lzma
 import re
 import zipfile
@@ -34,8 +35,11 @@ _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
 }
 _CORPUS_SUFFIXES = {"", ".txt", ".text", ".jsonl", ".ndjson", ".json", ".parquet", ".xml", ".zip"}
 _CORPUS_SUFFIXES |= _DECOMPRESSORS.keys()
+_OTHER_TEXT_SUFFIXES = {".csv", ".tsv", ".xlsx", ".doc", ".docx", ".odt", ".rtf", ".pdf", ".html", ".md"}
 _DAMAGE = (ValueError, EOFError, OSError, SyntaxError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_JSON_LINES = re.compile(r"\.(?:jsonl|ndjson)(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
 _NOT_CORPUS = re.compile(r"(?:readme|licen[cs]e|copying)(?:\.\w+)?|_success|manifest\.json", re.IGNORECASE)
+log = logging.getLogger(__name__)
 
 
 class Article(NamedTuple):
@@ -51,7 +55,14 @@ def corpus_files(path: Path) -> list[Path]:
         raise UserError(
             f"{path} is a table, not prose. Save its text column as a .txt file, or as JSON Lines."
         )
-    return [file for file in files_below(path) if file == path or is_corpus(file.name)]
+    files = files_below(path)
+    if others := [file.name for file in files if file != path and _is_other_text(file.name)]:
+        log.warning("Passing over %s in %s. Save prose as .txt files.", ", ".join(others[:8]), path)
+    return [file for file in files if file == path or is_corpus(file.name)]
+
+
+def _is_other_text(name: str) -> bool:
+    return Path(name).suffix.lower() in _OTHER_TEXT_SUFFIXES and not _NOT_CORPUS.fullmatch(name)
 
 
 def read_articles(path: Path, by_line: bool = False) -> Iterator[Article]:
@@ -86,16 +97,18 @@ def _read_stream(raw: Any, name: str, by_line: bool) -> Iterator[Article]:
         return _read_parquet(stream, name)
     if re.match(rb"(<\?xml[^>]*>\s*)?<mediawiki\b", head):
         return _read_dump(stream)
+    if re.match(rb"\[\s*\{\s*\"", head):
+        raise ValueError("it is a JSON array, and not JSON Lines with one object on each line")
     if re.match(rb"<\?xml|<!doctype|<html|%PDF|PK\x03|\{\\rtf|\[\s*[{\"]", head, re.IGNORECASE):
         raise ValueError(
             "it is not plain text, JSON Lines, Parquet, a MediaWiki dump or WikiExtractor output"
         )
     if b"\0" in head:
-        raise UnicodeDecodeError("utf-8", head, 0, 1, "a zero byte")
+        raise ValueError("it holds zero bytes, so it is damaged or not UTF-8 text")
     text = io.TextIOWrapper(stream, encoding=encoding)
     if head.startswith(b"<doc "):
         return _read_extracted(text)
-    if re.match(rb'\{\s*"', head):
+    if re.match(rb'\{\s*"', head) or _JSON_LINES.search(name):
         return _read_json_lines(text, name)
     return (Article(name, [line]) for line in text) if by_line else _read_plain(text, name)
 

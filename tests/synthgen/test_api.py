@@ -62,6 +62,15 @@ def test_one_text_renders_the_same_for_one_seed():
             synthgen.render_text(text)
 
 
+def test_one_text_takes_lists_of_fonts_and_paper(make_font, tmp_path):
+    folder = make_font(tmp_path / "fonts/a.ttf").parent
+    Image.new("L", (90, 20), 200).save(paper := tmp_path / "paper.png")
+    picture = synthgen.render_text("A line", fonts=[folder], paper=[paper])
+    assert (
+        picture == synthgen.render_text("A line", fonts=folder, paper=paper) != synthgen.render_text("A line")
+    )
+
+
 @pytest.mark.parametrize("name", Recipe.names())
 def test_named_recipes_render_and_survive_being_saved(name, tmp_path):
     recipe = Recipe.load(name)
@@ -70,8 +79,11 @@ def test_named_recipes_render_and_survive_being_saved(name, tmp_path):
     assert synthgen.render_text("A line", recipe=name).mode == ("RGB" if recipe.colour else "L")
 
 
-def test_a_recipe_saved_on_windows_builds_on_a_named_one(tmp_path):
-    (tmp_path / "r.toml").write_bytes(b'\xef\xbb\xbfbase = "notebook"\r\n[writer]\r\nslant = 5\r\n')
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")]
+)
+def test_a_recipe_saved_elsewhere_builds_on_a_named_one(tmp_path, encoding, newline):
+    (tmp_path / "r.toml").write_text('base = "notebook"\n[writer]\nslant = 5\n', encoding, newline=newline)
     assert Recipe.load(tmp_path / "r.toml") == Recipe.load("notebook").updated({"writer": {"slant": [5, 5]}})
 
 
@@ -87,6 +99,7 @@ def test_a_recipe_saved_on_windows_builds_on_a_named_one(tmp_path):
         ("writer = 3", "a section"),
         ('base = "nothing"', "Choose from"),
         ("[writer", "not a TOML file"),
+        ("height\u00a0= 64\n", r"height\xa0= 64"),
     ],
 )
 def test_a_bad_recipe_names_the_setting(refused, text_file, text, cause):

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 import synthgen
 from synthgen import Recipe, SyntheticLines
-from synthgen.core.bidi import visual_runs
+from synthgen.core.bidi import is_right_to_left, visual_runs
 from synthgen.core.files import bundled_folder, stored_input
 from synthgen.core.randomness import permute
 from synthgen.core.style import StyleSampler
@@ -179,7 +179,8 @@ def test_runs_are_ordered_as_the_reference_orders_them():
         text = " ".join("".join(chance.choices(words, k=chance.randrange(1, 12))).split())
         ours = "".join(text[a:b][:: -1 if backwards else 1] for a, b, backwards in visual_runs(text))
         unmirrored = str.maketrans(")]", "([")
-        assert ours.translate(unmirrored) == get_display(text).translate(unmirrored), text
+        theirs = get_display(text, base_dir="R" if is_right_to_left(text) else "L")
+        assert ours.translate(unmirrored) == theirs.translate(unmirrored), text
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 17, 256, 1000])

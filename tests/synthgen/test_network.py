@@ -5,12 +5,15 @@ import io
 import json
 import re
 import time
+from unittest.mock import Mock
 from urllib.parse import parse_qsl, urlsplit
 
 import huggingface_hub
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from huggingface_hub.errors import XetDownloadError
+from huggingface_hub.utils import httpx
 
 import synthgen
 from synthgen import UserError
@@ -233,10 +236,32 @@ def test_fonts_arrive_whole_with_their_licences(font_server):
     assert arabic.name == "B.ttf" and arabic.with_name("LICENSE.txt").exists()
 
 
-def test_a_font_with_the_wrong_hash_is_not_kept(font_server, refused, tmp_path):
+def test_a_font_with_the_wrong_hash_is_skipped_alone(font_server, cli, refused, tmp_path):
     font_server["/ofl/a/A.ttf"] += b"!"
-    assert "does not have the catalogue's hash" in refused("fonts", "fetch")
-    assert not list((tmp_path / "cache").rglob("*.ttf"))
+    assert "No font arrived" in refused("fonts", "fetch")
+    result = cli("fonts", "fetch", "--script", "latin", "--script", "arabic")
+    assert result.exit_code == 0 and "A.ttf does not have the catalogue's hash" in result.stderr
+    assert [file.name for file in (tmp_path / "cache").rglob("*.ttf")] == ["B.ttf"]
+
+
+def test_a_failed_fetch_of_another_language_never_becomes_english(hub, refused):
+    assert "no text for --lang ru" in refused("render", "--lines", 5, "--lang", "ru")
+
+
+@pytest.mark.parametrize(
+    "reply", [(200, b"<html>Sign in"), (200, b"{}"), (403, b""), (200, b"{", {"Content-Length": 99})]
+)
+def test_a_data_set_that_the_hub_fails_to_give_gets_one_line(serve, refused, monkeypatch, reply):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    serve(lambda _: reply)
+    assert "hf:a/b" in refused("preview", "--corpus", "starter", "--exclude", "hf:a/b")
+
+
+@pytest.mark.parametrize("error", [XetDownloadError("chunk\nlost"), httpx.ReadTimeout("")])
+def test_a_download_that_breaks_off_gets_one_line(refused, monkeypatch, error):
+    monkeypatch.setattr("synthgen.core.hub.snapshot_download", Mock(side_effect=error))
+    assert "Could not fetch hf:a/b" in refused("preview", "--exclude", "hf:a/b")
 
 
 def test_render_fetches_fonts_but_a_started_set_keeps_its_own(font_server, cli):
@@ -305,7 +330,7 @@ def test_a_missing_article_is_named(api, refused):
 def test_a_font_whose_licence_is_missing_is_left_out(font_server, caplog):
     del font_server["/ofl/a/OFL.txt"]
     assert [file.name for file in synthgen.fetch_fonts(["latin", "arabic"])] == ["B.ttf"]
-    assert "no OFL.txt" in caplog.text
+    assert "/ofl/a/OFL.txt" in caplog.text
 
 
 def test_the_catalogues_paths_are_not_quoted_already():

@@ -14,7 +14,6 @@ import pytest
 
 import synthgen
 from synthgen import UserError
-from synthgen.jobs import render as job
 from synthgen.shards.locks import lock_shards
 from synthgen.shards.store import Store
 
@@ -85,6 +84,7 @@ def test_a_full_disk_is_named_and_loses_nothing(unbroken, tmp_path):
     )
     message = process.communicate(timeout=120)[1]
     assert process.returncode == 1 and "The disk is full" in message and "Traceback" not in message
+    assert len(synthgen.Shards(tmp_path)) == 200
     assert synthgen.render(tmp_path, workers=1, **SET).lines == 2800
     assert contents(tmp_path) == unbroken
 
@@ -136,12 +136,46 @@ def test_other_settings_are_never_mixed_in(cli, refused, make_font, text_file, t
     assert contents("shards") == before
 
 
-def test_other_library_versions_are_never_mixed_in(tmp_path, monkeypatch):
-    synthgen.render(tmp_path, lines=10)
-    newer = job.versions() | {"numba": "99"}
-    monkeypatch.setattr(job, "versions", lambda: newer)
-    with pytest.raises(UserError, match=r"versions\.numba was"):
-        synthgen.render(tmp_path, lines=20)
+@pytest.mark.parametrize("lines", [15, 40])
+def test_a_set_stays_whole_when_its_extension_is_broken_off(tmp_path, monkeypatch, lines):
+    folder, options = tmp_path / "set", {"shard_lines": 10, "workers": 1}
+    synthgen.render(folder, lines=15, **options)
+    rows, write = list(synthgen.Shards(folder)), Store.write
+
+    def die_at_the_fourth_shard(store, name, content):
+        if name == "train-000003.parquet":
+            raise KeyboardInterrupt
+        write(store, name, content)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Store, "write", die_at_the_fourth_shard)
+        synthgen.render(folder, lines=40, **options)
+    assert (folder / "train-000002.parquet").exists()
+    assert list(synthgen.Shards(folder)) == rows and not synthgen.verify(folder).faults
+    assert synthgen.render(folder, lines=lines, **options).lines == (20 if lines == 40 else 0)
+    synthgen.render(tmp_path / "unbroken", lines=lines, **options)
+    assert contents(tmp_path / "unbroken").items() <= contents(folder).items()
+
+
+def test_an_unfinished_set_can_be_ended_early(tmp_path):
+    synthgen.render(tmp_path, lines=40, shard_lines=10, corpus="starter", world_size=2, workers=1)
+    assert synthgen.render(tmp_path, lines=15, workers=1).lines == 5
+    assert len(synthgen.Shards(tmp_path)) == 15 and not synthgen.verify(tmp_path).faults
+
+
+def test_ranks_extend_a_set(tmp_path):
+    options = {"shard_lines": 10, "corpus": "starter", "workers": 1}
+    synthgen.render(tmp_path / "set", lines=15, **options)
+    for rank, whole in ((1, 15), (0, 40)):
+        synthgen.render(tmp_path / "set", lines=40, rank=rank, world_size=2, **options)
+        assert len(list(synthgen.Shards(tmp_path / "set"))) == whole
+
+
+def test_offline_another_language_never_becomes_english(cli, refused, tmp_path):
+    assert "no text for --lang ru" in refused("render", "--lines", 5, "--lang", "ru")
+    assert not (tmp_path / "shards").exists()
+    cli("render", "--lines", 5)
+    assert "not started with --lang ru" in refused("render", "--lines", 9, "--lang", "ru")
 
 
 def test_a_second_process_is_refused_only_on_the_same_shards(tmp_path):

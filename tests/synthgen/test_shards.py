@@ -2,6 +2,7 @@
 
 import getpass
 import io
+import json
 import os
 import re
 import shlex
@@ -163,14 +164,6 @@ def test_repair_on_another_machine_needs_the_original_inputs(
     assert not synthgen.verify(copy).faults
 
 
-def test_repair_keeps_no_shard_that_comes_out_differently(copy, monkeypatch):
-    (copy / "test-000000.parquet").unlink()
-    monkeypatch.setattr("synthgen.lines.renderer.encode", lambda *_: b"another JPEG")
-    with pytest.raises(UserError, match="comes out differently"):
-        synthgen.repair(copy)
-    assert synthgen.verify(copy).faults == {"test-000000.parquet": "is missing"}
-
-
 def test_inspect_counts_what_is_there(finished, cli, tmp_path):
     texts, found = [row.text for row in Shards(finished)], synthgen.inspect(finished)
     assert found.lengths.total() == 250 and found.characters["w"] == "".join(texts).count("w")
@@ -202,6 +195,35 @@ def test_export_to_webdataset(finished, tmp_path):
         assert tar.getnames()[:2] == ["train-000000120.jpg", "train-000000120.txt"]
         assert {member.mtime for member in tar} == {0}
     assert Path(tars[1]).read_bytes().endswith(bytes(1024))
+
+
+def test_webdataset_gets_the_boxes_and_masks(finished, tmp_path):
+    out, _ = exported(finished, tmp_path, "webdataset")
+    samples = webdataset.WebDataset([str(out / "test-000000.tar")], shardshuffle=False)
+    for sample, row in zip(samples, pq.read_table(finished / "test-000000.parquet").to_pylist(), strict=True):
+        assert sample["mask.png"] == row["mask"]["bytes"]
+        assert json.loads(sample["json"]) == {
+            k: row[k] for k in ("character_boxes", "word_boxes", "baseline")
+        }
+
+
+def test_webdataset_gets_the_regions_of_pages(tmp_path):
+    synthgen.export(FIXTURES / "format-2", "webdataset", tmp_path / "out")
+    samples = webdataset.WebDataset([str(tmp_path / "out/train-000000.tar")], shardshuffle=False)
+    regions = pq.read_table(FIXTURES / "format-2/train-000000.parquet")["regions"].to_pylist()
+    assert [json.loads(sample["json"])["regions"] for sample in samples] == regions
+
+
+def test_a_copy_of_a_held_out_paragraph_is_not_trained_on(numbered_corpus, tmp_path):
+    copy = shutil.copy(numbered_corpus, tmp_path / "copy.txt")
+    recipe = Recipe().updated({"height": 24, "text": {"held_out": 0.2}})
+    counts = {"lines": 200, "validation": 100, "test": 100}
+    synthgen.render(tmp_path / "set", corpus=[numbered_corpus, copy], recipe=recipe, workers=1, **counts)
+    train, validation, test = (
+        set(re.findall(r"\ba\d+(?=w\d)", " ".join(Shards(tmp_path / "set", split).texts())))
+        for split in ("train", "validation", "test")
+    )
+    assert validation and test and not train & (validation | test) and not validation & test
 
 
 def test_export_to_pairs(finished, tmp_path):

@@ -4,6 +4,7 @@ import json
 import lzma
 import random
 import re
+import sys
 import unicodedata
 import zipfile
 
@@ -128,6 +129,8 @@ def test_real_dumps_leave_no_markup(shared):
         ("café".encode("cp1252"), "not UTF-8"),
         (b'{"text": "fine"}\n{broken', "line 2"),
         (b'{"title": "no text"}', "no `text` field"),
+        (b'[{"text": "fine"}]', "JSON array"),
+        (b"some\0thing", "zero bytes"),
         (b"PAR1 and then nothing", "Cannot read"),
         (DUMP.encode()[:300], "Cannot read"),
         (b"<?xml version='1.0'?><alto/>", "not plain text"),
@@ -137,6 +140,23 @@ def test_a_bad_corpus_is_refused_with_the_cause(refused, tmp_path, content, caus
     (tmp_path / "bad.txt").write_bytes(content)
     error = refused("render", "--corpus", "bad.txt", "--lines", 5)
     assert cause in error and "bad.txt" in error
+
+
+def test_json_lines_below_a_comment_never_become_prose(refused, text_file):
+    corpus = text_file(f"// exported\n{json.dumps({'text': FIRST})}", "a.jsonl")
+    assert "line 1 is not a JSON object" in refused("preview", "--corpus", corpus)
+
+
+def test_documents_that_a_corpus_folder_passes_over_are_named(text_file, tmp_path, caplog):
+    for name in ("a.txt", "letters.docx", "README.md"):
+        text_file(FIRST, name)
+    assert len(prepared(tmp_path)) == 1 and "Passing over letters.docx in" in caplog.text
+
+
+def test_only_a_dump_needs_its_parser(refused, text_file, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mwparserfromhell", None)
+    assert prepared(text_file(PLAIN))
+    assert "[dumps] extra" in refused("preview", "--corpus", text_file(DUMP, "dump.xml"))
 
 
 def test_a_corpus_is_prepared_once_and_again_when_it_changes(text_file, monkeypatch):

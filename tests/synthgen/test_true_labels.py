@@ -1,12 +1,19 @@
 """The picture must say what the label says."""
 
+import importlib
+import random
+import re
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
+from fontTools.ttLib import TTFont
 
 import synthgen
 from synthgen import SyntheticLines, UserError
 from synthgen.fonts.choice import related_groups
+from synthgen.fonts.library import font_files
 from synthgen.fonts.shaping import shape
 from synthgen.writing.font_hand import FontHand
 
@@ -202,3 +209,87 @@ def test_text_and_fonts_that_do_not_fit_name_the_characters(make_font, text_file
     font = make_font(tmp_path / "latin.ttf")
     error = refused("render", "--fonts", font, "--corpus", text_file("Жил был 1 жёлтый жук"), "--lines", 5)
     assert "do not fit" in error and "ж" in error and not (tmp_path / "shards").exists()
+
+
+@pytest.mark.parametrize("mark", ["\u0301", "\u0331"])
+@pytest.mark.parametrize("left", [150, -900])
+def test_a_mark_without_an_anchor_stands_on_its_own_letter(make_font, text_file, bare, tmp_path, mark, left):
+    level = 600 if mark == "\u0301" else -200
+    font = make_font(tmp_path / "a.ttf", glyphs={mark: [(left, level, left + 150, level + 80)]})
+    still = dict.fromkeys(
+        ("slant", "slant_variation", "letter_forms", "glyph_variation", "size_drift", "elastic"), 0
+    )
+    for line in lines_of(font, text_file(f"x{mark} x"), bare.updated({"writer": still}), 5):
+        marked, plain = (box[2:] - box[:2] for box in line["character_boxes"][[0, 3]])
+        assert marked[0] == pytest.approx(plain[0], abs=2) and marked[1] > 1.15 * plain[1]
+
+
+def test_a_font_that_forms_no_conjuncts_gets_none(make_font, text_file, bare, tmp_path):
+    letter = [(-10, 600, 510, 670), (200, 0, 270, 620)]
+    glyphs = {KA: letter, SSA: [*letter, (50, 300, 220, 370)], VIRAMA: [(100, -200, 300, -130)]}
+    features = "languagesystem dev2 dflt; feature akhn { sub uni0915 uni094D uni0937 by kssa; } akhn;"
+    make_font(tmp_path / "f/sound.ttf", glyphs=glyphs | {"kssa": letter}, features=features)
+    make_font(tmp_path / "f/stripped.ttf", glyphs=glyphs)
+    lines = lines_of(tmp_path / "f", text_file(f"{KA}{VIRAMA}{SSA}\n\n{KA}{SSA}"), bare)
+    assert {line["font"] for line in lines if VIRAMA in line["text"]} == {"sound.ttf"}
+    assert {line["font"] for line in lines if VIRAMA not in line["text"]} == {"sound.ttf", "stripped.ttf"}
+
+
+def test_a_font_that_cannot_join_arabic_gets_none(make_font, arabic_font, tmp_path):
+    assert audit_of(make_font(tmp_path / "apart.ttf", LETTERS + BEH + ALEF)).unshaped == ALEF + BEH
+    assert not audit_of(arabic_font).unshaped
+
+
+@pytest.mark.parametrize(
+    ("family", "slots"),
+    [
+        ("caveat", "абцдефгхийклмнопярстужвьыз"),
+        ("caveat", "фисвуапршолдьтщзйкыегмцчня"),
+        ("kalam", "ंइबकमिहीपरासउदवचुतेजनअूगल्"),
+    ],
+)
+def test_a_font_with_another_script_at_the_latin_letters_is_left_out(tmp_path, family, slots):
+    font = TTFont(font_files(Path(importlib.import_module(f"fontpkg_{family}").__file__).parent)[0])
+    glyphs = font.getBestCmap()
+    legacy = {ord(latin): glyphs[ord(other)] for latin, other in zip(LETTERS[:26], slots, strict=True)}
+    for table in font["cmap"].tables:
+        table.cmap = {code: glyph for code, glyph in table.cmap.items() if code < 128} | legacy
+    font.save(tmp_path / "legacy.ttf")
+    assert "another script" in audit_of(tmp_path / "legacy.ttf").rejection
+
+
+@pytest.mark.parametrize(
+    "syllables",
+    [
+        ["เรา", "ไป", "โรง", "เรียน"],
+        ["ເຮົາ", "ໄປ", "ໂຮງ", "ເຂົ້າ"],
+        ["ខ្ញុំ", "ទៅ", "សា", "លា", "រៀន"],
+        ["ကျွန်", "တော်", "ကမ္ဘာ", "နှင့်"],
+        ["བོད་", "སྐད་", "ཡིག།"],
+    ],
+)
+def test_text_without_spaces_is_cut_between_syllables(make_font, text_file, bare, tmp_path, syllables):
+    text = "".join(random.Random(0).choices(syllables, k=300))
+    font = make_font(tmp_path / "a.ttf", LETTERS + "".join(set(text)))
+    recipe = bare.updated({"text": {"shaped_only": False}})  # these bars form no conjuncts
+    lines = SyntheticLines(fonts=font, corpus=text_file(text), recipe=recipe)
+    texts = [lines.text(index) for index in range(round(len(text) / 51))]
+    assert sum(map(len, texts)) == pytest.approx(len(text), rel=0.1) and max(map(len, texts)) < 130
+    assert all(re.fullmatch(f"(?:{'|'.join(syllables)})+", each) for each in texts)
+    page = synthgen.SyntheticPages(fonts=font, corpus=text_file(text), recipe=recipe)[0]
+    assert max(len(line.text) for region in page["regions"] for line in region.lines) < 100
+
+
+def test_a_page_gets_a_hand_that_writes_all_its_words(make_font, text_file, bare, tmp_path):
+    font = make_font(tmp_path / "polish.ttf", LETTERS + "Ж")
+    corpus = text_file(" ".join(("one two three four five six " * 3 + "Жuk") for _ in range(40)))
+    recipe = bare.updated({"pen_from_families": 1, "writer": {"pen_alphabet": 1}, "page": {"lines": 10}})
+    pages = synthgen.SyntheticPages(fonts=font, corpus=corpus, recipe=recipe)
+    assert all("Жuk" in pages.text(index) for index in range(10))
+
+
+def test_words_that_no_one_font_can_put_on_a_page_are_reported(make_font, text_file, cli, tmp_path):
+    make_font(tmp_path / "f/french.ttf", LETTERS + "é")
+    make_font(tmp_path / "f/german.ttf", LETTERS + "ü")
+    result = cli("pages", "--pages", 1, "--fonts", "f", "--corpus", text_file("un café and a Tür " * 50))
+    assert re.search(r"Left out about [12]\d\.\d\d% of the words", result.stderr)
