@@ -12,14 +12,14 @@ def test_a_staged_folder_appears_only_when_whole(tmp_path, exists):
     out = tmp_path / "out"
     if exists:
         out.mkdir()
-    with synthgen.atomic_folder(out) as staging:
+    with files.atomic_folder(out) as staging:
         (staging / "a").write_text("new")
         assert not (out / "a").exists()
     assert sorted(tmp_path.rglob("*")) == [out, out / "a"]
 
 
 def test_a_staged_folder_never_replaces_one_that_holds_something(tmp_path):
-    with pytest.raises(OSError), synthgen.atomic_folder(out := tmp_path / "out") as staging:
+    with pytest.raises(OSError), files.atomic_folder(out := tmp_path / "out") as staging:
         (staging / "ours").touch()
         out.mkdir()
         (out / "theirs").touch()

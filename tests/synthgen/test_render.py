@@ -132,7 +132,7 @@ def test_other_settings_are_never_mixed_in(cli, refused, make_font, text_file, t
     make_font(tmp_path / "other.ttf")
     cli("render", "--lines", 10)
     before = contents("shards")
-    assert cause in refused("render", "--lines", 20, *change)
+    assert cause in refused("render", *["--lines", 20] * ("--lines" not in change), *change)
     assert contents("shards") == before
 
 
@@ -209,7 +209,7 @@ def test_a_second_process_is_refused_only_on_the_same_shards(tmp_path):
 def test_bad_input_gets_one_line_and_writes_nothing(refused, tmp_path, options, cause):
     (tmp_path / "full").mkdir()
     (tmp_path / "full/notes.txt").write_text("mine")
-    assert cause in refused("render", "--lines", 5, *options)
+    assert cause in refused("render", *["--lines", 5] * ("--lines" not in options), *options)
     assert contents(tmp_path) == {Path("full/notes.txt"): b"mine"}
 
 
