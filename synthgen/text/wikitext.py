@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from synthgen.core.errors import UserError
 from synthgen.text.cleaning import GAP
 
 _END_MATTER = re.compile(
@@ -13,7 +14,7 @@ _END_MATTER = re.compile(
     r"|referencias|enlaces externos|примечания|литература|ссылки|مراجع|المراجع|参考文献|参考资料|सन्दर्भ)[ .]*",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"[.!?:。！？؟।۔։።;\u0e01-\u0eff][\"'”’»)」\s]*$")
+_SENTENCE_END = re.compile(r"[.!?:。！？؟।۔։።;។။།\u0e01-\u0eff][\"'”’»)」\s]*$")
 _CITATION = re.compile(r"\bISBN\b|\bdoi:|https?://|\bRetrieved (?:on )?\w+ \w+|\bpp\. \d")
 _EMPTIED_BRACKETS = re.compile(r" ?[(（][\s,;:，；\x00]*[)）]|(?<=\()[\s,;\x00]+")
 _UNSEEN = re.compile(r"<!--.*?-->|<ref\b[^<>]*/>|<ref\b[^<>]*>.*?</ref\s*>|'{2,5}|__[A-Z]+__", re.DOTALL)
@@ -32,7 +33,12 @@ def prose(lines: Iterable[str]) -> Iterator[str]:
 
 
 def strip_markup(wikitext: str) -> list[str]:
-    import mwparserfromhell  # only XML dumps need it
+    try:
+        import mwparserfromhell
+    except ImportError:
+        raise UserError(
+            "A MediaWiki XML dump needs mwparserfromhell. Install synthgen with its [dumps] extra."
+        ) from None
 
     parsed = mwparserfromhell.parse(_UNSEEN.sub("", wikitext), skip_style_tags=True)
     lines, depth = [], 0
