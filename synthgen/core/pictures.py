@@ -1,12 +1,14 @@
 """Decoding pictures, and saving those that users ask for."""
 
 import io
-import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePath
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, ImageSequence
+from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin
 
 from synthgen.core.errors import UserError
 from synthgen.core.files import atomic_path, files_below
@@ -15,6 +17,7 @@ MOST_PIXELS = 170_000_000
 """An A2 sheet at 600 dpi, and just below where Pillow itself refuses."""
 MAX_ASPECT = 250
 """Widest line accepted, in heights. A sliver would otherwise be enlarged until memory runs out."""
+_NO_PAGE = 0b101  # the bits of TIFF's NewSubfileType for a smaller copy, and for a mask
 _SIGNATURE = "synthgen contact sheet"
 # Only the common kinds serve as paper: taking more of a folder's files would change what a seed renders.
 _COMMON_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".gif"}
@@ -32,41 +35,127 @@ def picture_files(path: Path) -> list[Path]:
     return found
 
 
-def open_picture(source: bytes | Path, name: str, mode: str = "RGB", alone: bool = False) -> Image.Image:
-    """A user's picture as it looks on screen: upright, on white, in 8 bits. `alone` refuses further pages."""
-    try:
-        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as opened:
-            if opened.width * opened.height > MOST_PIXELS:
-                raise Image.DecompressionBombError
-            picture = ImageOps.exif_transpose(opened)
-            if alone and opened.format == "TIFF" and _has_second_page(opened):
-                raise UserError(f"{name} holds several pictures. Save each as a file of its own.")
-    except FileNotFoundError:
-        raise UserError(f"{name} does not exist. Check the path.") from None
-    except Image.DecompressionBombError:
-        raise UserError(f"{name} has over {MOST_PIXELS // 10**6} million pixels. Scale it down.") from None
-    except (OSError, ValueError, SyntaxError) as error:
-        cause = getattr(error, "strerror", None) or "damaged, or not an image"
-        raise UserError(f"Cannot read {name} ({cause}). Replace it with a PNG, JPEG or TIFF.") from error
-    if picture.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey instead of scaling it
-        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-    elif picture.mode == "F":
-        levels = np.nan_to_num(np.asarray(picture))
-        levels = np.clip(levels * (255 if levels.max() <= 1 else 1), 0, 255)
-        picture = Image.fromarray(levels.round().astype(np.uint8))
-    elif picture.has_transparency_data:
-        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-    return picture.convert(mode)
+def open_picture(source: bytes | Path, name: str, mode: str = "RGB") -> Image.Image:
+    """A user's picture as it looks on screen: upright, on white, in 8 bits."""
+    with _opened(source, name) as opened:
+        return _shown(opened, source, mode)
 
 
-def read_grey(source: bytes | Path, name: str) -> NDArray[np.uint8]:
-    """A user's picture of one line or one page."""
-    picture = open_picture(source, name, "L", alone=True)
+def read_grey(source: bytes | Path, name: str, page: int | None = None) -> NDArray[np.uint8]:
+    """A user's picture of one line or one page. A file of several pages needs `page`, which counts from 1."""
+    with _opened(source, name) as opened:
+        _turn_to(opened, page, name)
+        picture = _shown(opened, source, "L")
     if picture.width > MAX_ASPECT * picture.height:
         raise UserError(
             f"{name} is {picture.width} x {picture.height} px, too thin for a line. Crop it again."
         )
     return np.asarray(picture)
+
+
+def count_pages(source: bytes | Path, name: str) -> int:
+    with _opened(source, name) as opened:
+        return len(_page_frames(opened))
+
+
+def exif_turn(source: Path, name: str, page: int | None = None) -> int:
+    """The degrees by which `read_grey` has turned the stored pixels clockwise."""
+    with _opened(source, name) as opened:
+        _turn_to(opened, page, name)
+        return {3: 180, 6: 90, 8: 270}.get(opened.getexif().get(ExifTags.Base.Orientation, 1), 0)
+
+
+@contextmanager
+def _opened(source: bytes | Path, name: str) -> Iterator[Image.Image]:
+    try:
+        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as opened:
+            yield opened
+    except UserError:
+        raise
+    except FileNotFoundError:
+        raise UserError(f"{name} does not exist. Check the path.") from None
+    except Image.DecompressionBombError:
+        raise UserError(f"{name} has over {MOST_PIXELS // 10**6} million pixels. Scale it down.") from None
+    except Exception as error:  # Pillow's decoders raise errors of many kinds on damaged files
+        cause = getattr(error, "strerror", None) or "damaged, or not an image"
+        raise UserError(f"Cannot read {name} ({cause}). Replace it with a PNG, JPEG or TIFF.") from error
+
+
+def _turn_to(opened: Image.Image, page: int | None, name: str) -> None:
+    frames = _page_frames(opened)
+    if len(frames) > 1 and not 0 < (page or 0) <= len(frames):
+        raise UserError(f"{name} holds several pictures. Save each as a file of its own.")
+    opened.seek(frames[page - 1 if page and frames[1:] else 0])
+
+
+def _page_frames(opened: Image.Image) -> list[int]:
+    """Thumbnails, masks and the levels of a pyramid are no pages."""
+    if not isinstance(opened, TiffImagePlugin.TiffImageFile) or not opened.is_animated:
+        return [0]
+    sizes = {
+        number: frame.size
+        for number, frame in enumerate(ImageSequence.Iterator(opened))
+        if not opened.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & _NO_PAGE
+    }
+    pages: list[int] = []
+    for number, size in sizes.items():
+        if not (pages and _is_smaller_copy(opened, number, size, pages[-1], sizes[pages[-1]])):
+            pages.append(number)
+    return pages or [0]
+
+
+def _is_smaller_copy(
+    tiff: Image.Image, frame: int, size: tuple[int, int], page: int, full: tuple[int, int]
+) -> bool:
+    """Few programs flag their thumbnails, and a second sheet can have the first one's shape."""
+    if size[0] > 0.8 * full[0] or abs(size[1] - full[1] * size[0] / full[0]) > 2:
+        return False
+    views = []
+    for number in (frame, page):
+        tiff.seek(number)
+        view = _in_8_bits(tiff, "L").resize(
+            (min(size[0] // 2 + 1, 128), min(size[1] // 2 + 1, 128)), Image.Resampling.BOX
+        )
+        views.append(np.asarray(view, np.float64).ravel() - np.mean(view))
+    return bool(views[0] @ views[1] >= 0.8 * np.linalg.norm(views[0]) * np.linalg.norm(views[1]))
+
+
+def _shown(opened: Image.Image, source: bytes | Path, mode: str) -> Image.Image:
+    if opened.width * opened.height > MOST_PIXELS:
+        raise Image.DecompressionBombError
+    deep = opened.mode == "RGB" and any(";16" in str(tile.args) for tile in getattr(opened, "tile", ()))
+    picture = ImageOps.exif_transpose(opened)
+    # Of 16-bit colour Pillow keeps the high byte, where a camera's 10 or 12 bits leave next to nothing.
+    if deep and np.max(picture) < 64:
+        import cv2
+
+        content = np.frombuffer(source if isinstance(source, bytes) else source.read_bytes(), np.uint8)
+        frames = cv2.imdecodemulti(content, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)[1]
+        picture = Image.fromarray(_levels(frames[opened.tell()][:, :, ::-1]))
+    return _in_8_bits(picture, mode)
+
+
+def _in_8_bits(picture: Image.Image, mode: str) -> Image.Image:
+    if picture.mode[0] in "IF":  # Pillow's own conversion clips these instead of scaling them
+        picture = Image.fromarray(_levels(np.asarray(picture)))
+    elif picture.mode == "LAB":
+        picture = picture.convert("RGB")
+    elif picture.has_transparency_data:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    return picture.convert(mode)
+
+
+def _levels(samples: NDArray[Any]) -> NDArray[np.uint8]:
+    """Files do not say how many of their bits are in use, so the brightest sample has to."""
+    if samples.dtype.kind == "f":
+        samples = np.nan_to_num(samples, posinf=0).clip(0)
+        samples = ((samples.clip(0, 1) * 255) if samples.max() < 2 else samples).round().astype(np.int64)
+    elif samples.min() < -(1 << 15):  # Pillow takes unsigned 32-bit samples for signed ones
+        samples = samples.view(np.uint32)
+    elif samples.min() < 0:
+        samples = samples - samples.min()
+    bits = max(int(samples.max()).bit_length(), 8)
+    return np.asarray(samples >> (bits + bits % 2 - 8), np.uint8)
 
 
 def decode(file: bytes) -> NDArray[np.uint8]:
@@ -75,15 +164,6 @@ def decode(file: bytes) -> NDArray[np.uint8]:
 
     pixels = np.asarray(cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_UNCHANGED), np.uint8)
     return pixels if pixels.ndim == 2 else np.ascontiguousarray(pixels[:, :, ::-1])
-
-
-def _has_second_page(tiff: Image.Image) -> bool:
-    """Thumbnails and the levels of a pyramid do not count."""
-    size = tiff.width * tiff.height
-    return any(
-        frame.width * frame.height > 0.3 * size
-        for frame in itertools.islice(ImageSequence.Iterator(tiff), 1, 3)
-    )
 
 
 def save_picture(picture: Image.Image, path: Path) -> None:

@@ -1,6 +1,6 @@
 """The page record, and the files that pages are read from and written to. No other code knows their formats."""
 
-from synthgen.core.pictures import MAX_ASPECT, read_grey
+from synthgen.core.pictures import MAX_ASPECT, count_pages, exif_turn, read_grey
 from synthgen.documents.archives import is_archive, unpacked
 from synthgen.documents.derived import derived_folder
 from synthgen.documents.formats import OUTPUT_FORMATS, encode, read_xml
@@ -39,8 +39,10 @@ __all__ = [
     "Size",
     "Word",
     "bounds",
+    "count_pages",
     "derived_folder",
     "encode",
+    "exif_turn",
     "find_ground_truth",
     "find_scans",
     "is_archive",

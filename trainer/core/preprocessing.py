@@ -47,9 +47,40 @@ class Preprocessing:
         return _straighten(ink, self.height) if self.straighten else ink
 
 
-def _stretch_contrast(grey: Pixels) -> Pixels:
+def dark_on_light(grey: Pixels) -> Pixels:
+    """The picture of a line or a page, inverted if it is a negative."""
+    return ~grey if _is_negative(grey, _shades(grey)) else grey
+
+
+def _shades(grey: Pixels) -> list[int]:
+    """The grey levels of the darkest hundredth, of the median and of the lightest hundredth."""
     darker = cv2.calcHist([grey], [0], None, [256], [0, 256]).cumsum() / grey.size
-    ink, paper = np.searchsorted(darker, [0.01, 0.5])
+    return list(np.searchsorted(darker, [0.01, 0.5, 0.99]).tolist())
+
+
+def _is_negative(grey: Pixels, shades: list[int]) -> bool:
+    """Light areas may be margins or glare, so it is the thin strokes that decide."""
+    dark, paper, light = shades
+    if paper - dark > light - paper + MIN_CONTRAST:
+        return False
+    small = shrunk(grey, 96 if grey.shape[1] > 3 * len(grey) else 1000)
+    window = min(max(len(small) // 2, 3), 31) | 1
+    strokes = cv2.subtract(small, cv2.medianBlur(small, window), dtype=cv2.CV_32F)
+    lighter, darker = (float(np.vdot(each, each * each)) for each in (strokes.clip(0), -strokes.clip(None, 0)))
+    return bool(lighter > 3 * darker and strokes.max() > MIN_CONTRAST)
+
+
+def shrunk(grey: Pixels, rows: int) -> Pixels:
+    if len(grey) <= rows:
+        return grey
+    size = max(grey.shape[1] * rows // len(grey), 1), rows
+    return np.asarray(cv2.resize(grey, size, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def _stretch_contrast(grey: Pixels) -> Pixels:
+    if _is_negative(grey, shades := _shades(grey)):
+        shades = _shades(grey := ~grey)
+    ink, paper, _ = shades
     table = np.clip((paper - np.arange(256)) * 255 / max(paper - ink, MIN_CONTRAST), 0, 255)
     return np.asarray(cv2.LUT(grey, table.astype(np.uint8)), np.uint8)
 
