@@ -1,11 +1,12 @@
 """The page record, and the files that pages are read from and written to. No other code knows their formats."""
 
-from synthgen.core.pictures import MAX_ASPECT, count_pages, exif_turn, read_grey
+from synthgen.core.pictures import MAX_ASPECT, exif_turn, read_grey
 from synthgen.documents.archives import is_archive, unpacked
 from synthgen.documents.derived import derived_folder
 from synthgen.documents.formats import OUTPUT_FORMATS, encode, read_xml
 from synthgen.documents.geometry import bounds, moved, rectangle
 from synthgen.documents.ground_truth import find_ground_truth
+from synthgen.documents.machine_text import machine_note, note_beside
 from synthgen.documents.naming import split_named
 from synthgen.documents.record import (
     TOP,
@@ -39,7 +40,6 @@ __all__ = [
     "Size",
     "Word",
     "bounds",
-    "count_pages",
     "derived_folder",
     "encode",
     "exif_turn",
@@ -48,7 +48,9 @@ __all__ = [
     "is_archive",
     "line_name",
     "lines_of",
+    "machine_note",
     "moved",
+    "note_beside",
     "outlined",
     "parse_xml",
     "read_grey",

@@ -1,34 +1,92 @@
 """PAGE XML. Versions from 2010 to 2019 are read and filled in, and new files are 2019."""
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from synthgen.documents import xml
 from synthgen.documents.geometry import bounds
+from synthgen.documents.machine_text import noted_checksums, without_note
 from synthgen.documents.record import NO_POINTS, TOP, UNTYPED, Page, PageLine, Points, Word
 from synthgen.documents.regions import line_name
 from synthgen.documents.xml import Element, child
 
 _NAMESPACE = "http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15"
 _NO_DATE = "1970-01-01T00:00:00Z"  # the schema wants one, and the same page must give the same bytes
-_TYPES = {"number": "page-number", "annotation": "marginalia", "body": "paragraph", "paragraph": "paragraph"}
+# Other programs prefer `type` to `custom`, so it is given only where the schema has the very same word.
+_TYPES = {"paragraph", "heading", "caption", "header", "footer", "page-number", "marginalia", "footnote"}
+_ACCEPTED = "DONE", "FINAL", "GT"  # as the status of a page in Transkribus
+_POSITION = re.compile(r"readingOrder\s*\{[^{}]*?\bindex:\s*(\d+)")
 _STRUCTURE = re.compile(r"structure\s*\{[^{}]*?\btype:([^;{}]*)")
 _TAG_ON_OLD_TEXT = re.compile(r"\s*\S+ \{[^{}]*offset:[^{}]*\}")  # Transkribus counts characters in `custom`
 
 
 def _read(root: Element, name: str) -> list[xml.ParsedPage]:
-    return [_page(page, name) for page in root.iterfind("{*}Page")]
+    return [_page(root, page, name) for page in root.iterfind("{*}Page")]
 
 
-def _page(page: Element, name: str) -> xml.ParsedPage:
-    references = sorted(page.iterfind("{*}ReadingOrder//{*}RegionRefIndexed"), key=_index_path)
-    order = {reference.get("regionRef"): rank for rank, reference in enumerate(references)}
-    lines = sorted(
-        page.iter("{*}TextLine"), key=lambda line: order.get(line.getparent().get("id"), len(order))
-    )
+def _page(root: Element, page: Element, name: str) -> xml.ParsedPage:
+    references = [each for order in page.iterfind("{*}ReadingOrder") for each in _references(order)]
     listed = {reference.get("regionRef"): reference for reference in references}
+    lines = xml.in_reading_order(_lines_in(page), listed)
     image, size = page.get("imageFilename", ""), xml.page_size(page, "imageWidth", "imageHeight")
-    return xml.parsed_page(name, image, size, ((line, _line(line), _holders(line, listed)) for line in lines))
+    marked = zip(lines, _with_authors(root, lines), (_holders(line, listed) for line in lines), strict=True)
+    return xml.parsed_page(name, image, size, marked)
+
+
+def _references(group: Element) -> Iterator[Element]:
+    for member in sorted(group.iterchildren("{*}*"), key=lambda member: xml.attributes(member, "index")):
+        if "regionRef" in member.attrib:
+            yield member
+        yield from _references(member)
+
+
+def _lines_in(element: Element) -> Iterator[Element]:
+    if xml.tag_of(element) == "TextLine":
+        yield element
+        return
+    holders = [
+        each for each in element.iterchildren("{*}*") if next(each.iter("{*}TextLine"), None) is not None
+    ]
+    for holder in sorted(holders, key=_position):
+        yield from _lines_in(holder)
+
+
+def _position(element: Element) -> list[float]:
+    """Among its siblings, as far as it states one. The cells of a table go by rows."""
+    role = element.find("{*}Roles/{*}TableCellRole")
+    cell = (
+        xml.attributes(element, "row", "col")
+        if role is None
+        else xml.attributes(role, "rowIndex", "columnIndex")
+    )
+    stated = _POSITION.search(element.get("custom", ""))
+    return cell or xml.attributes(element, "index") or [int(stated[1]) if stated else math.inf]
+
+
+def _with_authors(root: Element, lines: list[Element]) -> Iterator[PageLine]:
+    """LAREX gives a person's text the index 0. eScriptorium keeps the confidence of a line that was corrected."""
+    note = root.findtext("{*}Metadata/{*}Comments", "")
+    with_author, ours = xml.authorship(note), noted_checksums(note) is not None
+    accepted = any(
+        each.get("status") in _ACCEPTED for each in root.iterfind("{*}Metadata/{*}TranskribusMetadata")
+    )
+    from_editor = root.findtext("{*}Metadata/{*}Creator", "").strip().lower() == "escriptorium"
+    readings = [_reading(line) for line in lines]
+    indices = [None if reading is None else reading.get("index") for reading in readings]
+    has_truth = "0" in indices
+    for element, index in zip(lines, indices, strict=True):
+        line = _line(element)
+        confidences = [line.confidence, *(word.confidence for word in line.words)]
+        recognised = any(each is not None and each < 1 for each in confidences)
+        if accepted or (
+            index == "0" and (ours or not recognised or len(element.findall("{*}TextEquiv")) > 1)
+        ):
+            yield line._replace(author="person")
+        elif has_truth and index not in (None, "0"):
+            yield line._replace(author="model")
+        else:
+            yield with_author(element, line, recognised and not from_editor)
 
 
 def _line(line: Element) -> PageLine:
@@ -39,7 +97,8 @@ def _line(line: Element) -> PageLine:
         if len(outline := _points(word, "Coords"))
     ]
     record = PageLine(text, _points(line, "Coords"), _points(line, "Baseline"), name=line.get("id", ""))
-    return record._replace(words=xml.spelling(text, words), confidence=confidence)
+    turn = xml.inherited(line, "orientation") + xml.inherited(line, "readingOrientation")
+    return record._replace(words=xml.spelling(text, words), confidence=confidence, turn=turn)
 
 
 def _holders(line: Element, listed: Mapping[str, Element]) -> list[xml.Holder]:
@@ -55,15 +114,16 @@ def _type(element: Element) -> str:
     return match[1].strip() if match else ""
 
 
-def _index_path(element: Element) -> list[list[float]]:
-    return [xml.attributes(each, "index") for each in reversed([element, *element.iterancestors()])]
+def _reading(element: Element) -> Element | None:
+    """The preferred one has the lowest index."""
+    readings = element.iterfind("{*}TextEquiv")
+    return min(readings, key=lambda reading: xml.attributes(reading, "index") or [0.5], default=None)
 
 
 def _text(element: Element) -> tuple[str, float | None]:
-    """The preferred reading has the lowest index. Words count only where the line has no text of its own."""
-    readings = sorted(element.iterfind("{*}TextEquiv"), key=lambda reading: xml.attributes(reading, "index"))
-    if readings and (own := readings[0].findtext("{*}Unicode", "")).strip():
-        return own, xml.confidence_in(readings[0], "conf")
+    """Words count only where the line has no text of its own."""
+    if (reading := _reading(element)) is not None and (own := reading.findtext("{*}Unicode", "")).strip():
+        return own, xml.confidence_in(reading, "conf")
     return " ".join(_text(word)[0] for word in element.iterfind("{*}Word")), None
 
 
@@ -83,6 +143,22 @@ def _fill(element: Element, line: PageLine) -> None:
     region = element.getparent()
     if region.find("{*}TextEquiv") is not None:
         _replace_text(region, "\n".join(_text(each)[0] for each in region.iterfind("{*}TextLine")))
+
+
+def _sign(root: Element, model: str, note: str) -> None:
+    metadata, order = xml.child_at(root, "Metadata"), ("Creator", "Created", "LastChange", "Comments")
+    creator, created, changed, comments = (
+        xml.child_at(metadata, tag, order[:n]) for n, tag in enumerate(order)
+    )
+    earlier = (
+        f"Earlier creator: {creator.text}" if creator.text and not creator.text.startswith("synthgen") else ""
+    )
+    comments.text = "\n".join(filter(None, [without_note(comments.text or ""), earlier, note]))
+    creator.text, changed.text = f"synthgen trainer, model {model}", xml.now()
+    if created.text in (None, _NO_DATE):
+        created.text = changed.text
+    for transkribus in metadata.iterfind("{*}TranskribusMetadata"):
+        transkribus.set("status", "IN_PROGRESS")
 
 
 def _replace_text(element: Element, text: str, confidence: float | None = None) -> None:
@@ -106,37 +182,48 @@ def _create(page: Page, width: int, height: int) -> Element:
     for tag, text in {"Creator": "synthgen", "Created": _NO_DATE, "LastChange": _NO_DATE}.items():
         child(metadata, tag).text = text
     sheet = child(root, "Page", imageFilename=page.image, imageWidth=width, imageHeight=height)
-    groups = {TOP: child(child(sheet, "ReadingOrder"), "OrderedGroup", id="order")} if regions else {}
+    names = xml.Names(page)
+    groups = {TOP: child(child(sheet, "ReadingOrder"), "OrderedGroup", id=names("order"))} if regions else {}
     parents = {region.parent for region in regions}
     for index, region in enumerate(regions):
-        name, group = f"r{index + 1}", groups[region.parent]
-        custom = f"structure {{type:{region.type};}}"
+        group, custom = groups[region.parent], f"structure {{type:{region.type};}}"
         if index in parents:
             group = groups[index] = child(
-                group, "OrderedGroupIndexed", id=f"g{index + 1}", index=len(group), custom=custom
+                group,
+                "OrderedGroupIndexed",
+                id=names(f"g{index + 1}", "" if region.lines else region.name),
+                index=len(group),
+                custom=custom,
             )
             if not region.lines:
                 continue
+        name = names(f"r{index + 1}", region.name)
         child(group, "RegionRefIndexed", index=len(group), regionRef=name)
-        element = child(sheet, "TextRegion", id=name, type=_TYPES.get(region.type, "other"), custom=custom)
+        element = child(sheet, "TextRegion", id=name, custom=custom, **xml.turn_as("orientation", region))
+        if region.type in _TYPES:
+            element.set("type", region.type)
         child(element, "Coords", points=xml.points_text(region.polygon, ","))
         for number, line in enumerate(region.lines):
-            _write_line(child(element, "TextLine", id=line_name(index, number)), line)
+            _write_line(
+                child(element, "TextLine", id=names(line_name(index, number), line.name)), line, names
+            )
         _add_text(element, "\n".join(line.text for line in region.lines))
     return root
 
 
-def _write_line(element: Element, line: PageLine) -> None:
+def _write_line(element: Element, line: PageLine, names: xml.Names) -> None:
     child(element, "Coords", points=xml.points_text(line.polygon, ","))
     if len(line.baseline) > 1:
         child(element, "Baseline", points=xml.points_text(line.baseline, ","))
     # As in a file that is filled in, a model's text is given by the line alone.
     words = () if line.author == "model" else xml.words_of(line)
     for number, (text, confidence, (left, top, right, bottom)) in enumerate(words, 1):
-        word = child(element, "Word", id=f"{element.get('id')}w{number}")
+        word = child(element, "Word", id=names(f"{element.get('id')}w{number}"))
         child(word, "Coords", points=f"{left},{top} {right},{top} {right},{bottom} {left},{bottom}")
         _add_text(word, text, confidence)
     _add_text(element, line.text, line.confidence)
 
 
-PAGE = xml.XmlFormat(lambda root: xml.tag_of(root) == "PcGts", _read, _fill, _create)
+PAGE = xml.XmlFormat(
+    lambda root: xml.tag_of(root) == "PcGts", _read, _fill, _sign, _create, "{}/pagecontent.xsd".format
+)

@@ -7,7 +7,8 @@ from pathlib import Path
 from synthgen.core.errors import UserError
 from synthgen.core.files import read_text
 from synthgen.core.pictures import is_picture
-from synthgen.documents.naming import page_of, split_named
+from synthgen.documents.naming import split_named
+from synthgen.documents.picture_search import plain_name
 from synthgen.documents.record import Document, Page, PageLine
 
 _LABEL_SUFFIX = ".gt.txt"
@@ -30,15 +31,21 @@ def read_pairs(
             labels[relative.as_posix()[: -len(_LABEL_SUFFIX)]] = file
         elif is_picture(file) and file not in scans:
             images[_PROCESSED.sub("", relative.with_suffix("").as_posix())] = file
+    unlabelled = {plain_name(name): name for name in images if name not in labels}
+    for name in labels.keys() - images.keys():
+        if twin := unlabelled.pop(plain_name(name), None):
+            images[name] = images.pop(twin)
     pages = []
     for name in sorted(labels.keys() | {name for name, image in images.items() if image not in listed}):
         try:
-            text, fault = read_text(labels[name]) if name in labels else "", ""
+            text, fault = read_text(labels[name]).rstrip("\x1a") if name in labels else "", ""
         except UserError:
             text, fault = "", "a label that is not UTF-8 text"
+        except OSError:
+            text, fault = "", "a label that cannot be opened"
         place = (labels.get(name) or images[name]).relative_to(folder).as_posix()
         page = Page.of_line(
             name, PageLine(text, name=name, place=place), picture=images.get(name), fault=fault
         )
-        pages.append(page._replace(cut_from=page_of(name), split=split_named(name.rpartition("/")[0])))
+        pages.append(page._replace(split=split_named(name.rpartition("/")[0])))
     return Document(folder.name, pages, "pairs")

@@ -1,7 +1,5 @@
 """Finding the picture that a table or an XML file names, often as it was named on another machine."""
 
-import itertools
-import operator
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -18,7 +16,8 @@ class Pictures:
 
     def __init__(self, folder: Path, files: Iterable[Path] | None = None) -> None:
         self._folder, self._files = folder, files
-        self._by_stem: dict[str, list[Path]] | None = None
+        self._by_ending: dict[tuple[str, ...], list[Path]] | None = None
+        self._found: dict[object, Path | None] = {}
 
     def find(self, name: str, near: Sequence[Path]) -> Path | None:
         """Look from the first of `near`, then from the others. None if no picture fits, or several equally well."""
@@ -29,11 +28,20 @@ class Pictures:
             if is_picture(given) and (folder / given).is_file():
                 return folder / given
         stem = given.with_suffix("") if is_picture(given) else given
-        folders = [_plain(part) for part in reversed(stem.parts[:-1])]
-        ranks = {path: _closeness(path, folders, near) for path in self._index()[_plain(stem.name)]}
-        best = [path for path, rank in ranks.items() if any(rank) and rank == max(ranks.values())]
-        best = [path for path in best if path.name == given.name] or best
-        return best[0] if len(best) == 1 else None
+        ending = tuple(map(plain_name, reversed(stem.parts)))
+        folders = ending[1:]
+        while ending[1:] and ending not in self._index():
+            ending = ending[:-1]
+        # Namesakes can be as many as the rows of a table, so each set of them is ranked only once.
+        elsewhere = bool(folders) and not ending[1:] and any((each / folders[0]).is_dir() for each in near)
+        if (key := (ending, given.name, tuple(near), bool(folders), elsewhere)) not in self._found:
+            ranks = {path: _closeness(path, near, bool(folders)) for path in self._index().get(ending, ())}
+            closest = max(ranks.values(), default=(0, False))
+            related = bool(ending[1:]) or (any(closest) and not elsewhere)
+            best = [path for path, rank in ranks.items() if related and rank == closest]
+            best = [path for path in best if path.name == given.name] or best
+            self._found[key] = best[0] if len(best) == 1 else None
+        return self._found[key]
 
     def find_scan(self, name: str, xml: Path) -> Path | None:
         """Transkribus keeps its XML one folder below the scans, and may rename both after the page's number."""
@@ -43,26 +51,25 @@ class Pictures:
             return Pictures(above, above.iterdir()).find(xml.stem, [above])
         return found
 
-    def _index(self) -> dict[str, list[Path]]:
-        if self._by_stem is None:
-            self._by_stem = defaultdict(list)
+    def _index(self) -> dict[tuple[str, ...], list[Path]]:
+        """By each picture's stem, followed by any number of its folders from the inside out."""
+        if self._by_ending is None:
+            self._by_ending = defaultdict(list)
             for path in filter(is_picture, files_below(self._folder) if self._files is None else self._files):
-                self._by_stem[_plain(path.stem)].append(path)
-        return self._by_stem
+                parts = tuple(map(plain_name, (path.stem, *reversed(path.parts[:-1]))))
+                for length in range(1, len(parts) + 1):
+                    self._by_ending[parts[:length]].append(path)
+        return self._by_ending
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """macOS stores accents apart from their letters, and Windows ignores case."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _closeness(path: Path, innermost_first: Sequence[str], near: Sequence[Path]) -> tuple[int, int, bool]:
+def _closeness(path: Path, near: Sequence[Path], named_folder: bool) -> tuple[int, bool]:
     """All zero for a namesake in an unrelated folder: every volume of an archive has a 0001.jpg."""
-    own = [_plain(parent.name) for parent in path.parents]
-    shared = sum(itertools.takewhile(bool, map(operator.eq, own, innermost_first)))
     homes = [*near, *(folder / usual for folder in near for usual in _USUAL_FOLDERS)]
     home = len(homes) - homes.index(path.parent) if path.parent in homes else 0
-    if innermost_first and not shared and any((folder / innermost_first[0]).is_dir() for folder in near):
-        home = 0
-    below = any(path.is_relative_to(folder) for folder in (near[0], *homes[len(near) :]))
-    return shared, home, below and not innermost_first
+    below = not named_folder and any(path.is_relative_to(each) for each in (near[0], *homes[len(near) :]))
+    return home, below

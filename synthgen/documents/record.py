@@ -38,11 +38,13 @@ class PageLine(NamedTuple):
     """In reading order, as a file or a model gives them."""
     confidence: float | None = None
     author: Literal["person", "model"] | None = None
-    """Where the text came from."""
+    """Where the text came from. A model's text that a person has corrected or accepted is the person's."""
     production: Literal["handwriting", "print"] | None = None
     name: str = ""
     place: str = ""
     """The file, and the row in it, that a user would have to mend."""
+    turn: float = 0
+    """The degrees by which its file says that it must be turned clockwise to be level."""
 
 
 class Cell(NamedTuple):
@@ -65,6 +67,7 @@ class Region(NamedTuple):
     """Its place in the table that is its parent."""
     answers: Sequence[int] = ()
     """For a caption on a form, the indices of the regions that answer it."""
+    name: str = ""
 
 
 class Page(NamedTuple):
@@ -84,6 +87,8 @@ class Page(NamedTuple):
     split: str = ""
     fault: str = ""
     """Why it cannot be used."""
+    number: int | None = None
+    """Its place, from 1, in a picture of several pages."""
 
     @classmethod
     def of_line(cls, image: str, line: PageLine, **facts: Any) -> "Page":
@@ -105,6 +110,8 @@ class Document(NamedTuple):
     """The folder or zip file that it was found in, as the user knows it."""
     fault: str = ""
     """Why it could not be read."""
+    model: str = ""
+    """The name of the model that has read it."""
 
     def with_lines(self, changed: Mapping[tuple[int, int], PageLine]) -> "Document":
         """A copy with other lines, each given by its page's index and its own index in that page's `lines`."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,10 +11,12 @@ from lxml import etree
 
 from synthgen.core.errors import UserError
 from synthgen.documents.geometry import whole_pixels
+from synthgen.documents.machine_text import checksum, noted_checksums
 from synthgen.documents.record import NO_POINTS, TOP, UNTYPED, Page, PageLine, Points, Region, Size, Word
 from synthgen.documents.regions import outlined
 
 LARGEST_XML, LARGEST_COORDINATE = 64 << 20, 1e6
+_SCHEMA_LOCATION = "{http://www.w3.org/2001/XMLSchema-instance}schemaLocation"
 Element = Any
 Holder = tuple[Element, str]
 """A region's element and its type."""
@@ -29,8 +32,12 @@ class XmlFormat(NamedTuple):
     """From the root, and the file's name for messages."""
     fill: Callable[[Element, PageLine], None]
     """Replaces the text in a line's element, and leaves the rest."""
+    sign: Callable[[Element, str, str], None]
+    """Says in the root which model has written text, and leaves the note of `machine_text` there."""
     create: Callable[[Page, int, int], Element] | None = None
     """The root of a new file, from a page and its width and height."""
+    schema: Callable[[str], str] | None = None
+    """The address of the schema for a namespace."""
 
 
 def is_xml(path: Path) -> bool:
@@ -58,7 +65,8 @@ def xml_content(path: Path, name: str) -> bytes:
 
 def parsed_page(file: str, image: str, size: Size | None, marked: Iterable[Marked]) -> ParsedPage:
     """From its lines in reading order. A region that another interrupts counts as two."""
-    found: list[tuple[str, int, list[PageLine]]] = []
+    found: list[Region] = []
+    lines: list[PageLine] = []
     inside: list[tuple[Element, int]] = []
     elements = []
     for element, line, holders in marked:
@@ -67,12 +75,57 @@ def parsed_page(file: str, image: str, size: Size | None, marked: Iterable[Marke
             shared += 1
         del inside[shared - (shared == len(holders) < len(inside)) :]
         for holder, kind in holders[len(inside) :]:
-            found.append((re.sub(r"[\s;{}]+", "_", kind.strip()), inside[-1][1] if inside else TOP, []))
+            kind, parent, lines = re.sub(r"[\s;{}]+", "_", kind.strip()), inside[-1][1] if inside else TOP, []
+            found.append(Region(kind, parent, lines=lines, name="" if holder is None else id_of(holder)))
             inside.append((holder, len(found) - 1))
-        found[-1][2].append(line._replace(name=line.name or str(row), place=f"{file}:{row}"))
+        lines.append(line._replace(name=line.name or str(row), place=f"{file}:{row}"))
         elements.append(element)
-    regions = [Region(kind, parent, lines=lines) for kind, parent, lines in found]
-    return Page(image, size, outlined(regions)), elements
+    return Page(image, size, outlined(found)), elements
+
+
+def id_of(element: Element) -> str:
+    return str(element.get("id") or element.get("ID") or "")
+
+
+def in_reading_order(lines: Iterable[Element], listed: Iterable[str]) -> list[Element]:
+    """`listed` are the ids of lines, or of what holds them. The lines that it does not reach come last."""
+    ranks = {name: rank for rank, name in enumerate(dict.fromkeys(filter(None, listed)))}
+
+    def rank(line: Element) -> int:
+        names = map(id_of, [line, *line.iterancestors(), *line.iterchildren("{*}String")])
+        return next((ranks[name] for name in names if name in ranks), len(ranks))
+
+    return sorted(lines, key=rank) if ranks else list(lines)
+
+
+def authorship(note: str) -> Callable[[Element, PageLine, bool], PageLine]:
+    """Gives a line its author: by the file's note, or if there is none, by whether it has a recogniser's marks."""
+    checksums = noted_checksums(note)
+
+    def with_author(element: Element, line: PageLine, recognised: bool) -> PageLine:
+        by_model = recognised if checksums is None else checksum(id_of(element), line.text) in checksums
+        return line._replace(author="model" if by_model else "person")
+
+    return with_author
+
+
+class Names:
+    """Hands out the ids of a new file. A page's own are kept, as far as XML allows them."""
+
+    def __init__(self, page: Page) -> None:
+        self._own = {each.name for each in (*page.regions, *page.lines)}
+        self._taken: set[str] = set()
+
+    def __call__(self, new: str, own: str = "") -> str:
+        name = re.sub(r"[^\w.-]", "_", own if re.match(r"[^\W\d]|$", own) else f"_{own}") or new
+        while name in self._taken or (name != own and name in self._own):
+            name += "_"
+        self._taken.add(name)
+        return name
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def spelling(text: str, words: Sequence[Word]) -> Sequence[Word]:
@@ -111,6 +164,16 @@ def attributes(element: Element, *names: str) -> list[float]:
     return [float(value) for value in values] if len(values) == len(names) else []
 
 
+def inherited(element: Element, name: str) -> float:
+    """The nearest value other than 0, on the element or around it."""
+    stating = (each for each in (element, *element.iterancestors()) if name in each.attrib)
+    return next((value for each in stating for value in attributes(each, name) if value), 0)
+
+
+def turn_as(name: str, region: Region) -> dict[str, str]:
+    return {name: f"{region.lines[0].turn:g}"} if region.lines and region.lines[0].turn else {}
+
+
 def page_size(element: Element, width: str, height: str) -> Size | None:
     size = attributes(element, width, height)
     return (size[0], size[1]) if size and min(size) > 0 else None
@@ -130,6 +193,20 @@ def tag_of(element: Element) -> str:
 
 def new_root(namespace: str, tag: str) -> Element:
     return etree.Element(f"{{{namespace}}}{tag}", nsmap={None: namespace})
+
+
+def locate_schema(root: Element, format: XmlFormat) -> None:
+    """eScriptorium refuses a file that does not say where its schema is."""
+    if format.schema and _SCHEMA_LOCATION not in root.attrib and (namespace := etree.QName(root).namespace):
+        root.set(_SCHEMA_LOCATION, f"{namespace} {format.schema(namespace)}")
+
+
+def child_at(parent: Element, tag: str, after: Sequence[str] = ()) -> Element:
+    """The child with this tag. If there is none, it is put where the schema wants it: `after` those tags."""
+    if (found := parent.find(f"{{*}}{tag}")) is None:
+        before = (each for name in after for each in parent.iterfind(f"{{*}}{name}"))
+        parent.insert(max(map(parent.index, before), default=-1) + 1, found := child(parent, tag))
+    return found
 
 
 def child(parent: Element, tag: str, **values: object) -> Element:
