@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from trainer.inference.predict import predict
     from trainer.inference.predictions import Reading, draw_readings, fill_in
     from trainer.inference.recogniser import Recogniser
+    from trainer.inference.resumable import predict_into
     from trainer.training.loop import Outcome
     from trainer.training.stages import finetune, pretrain
 
@@ -46,6 +47,7 @@ _HOMES = {
     "learn_language": "inference.export",
     "load": "inference.loading",
     "predict": "inference.predict",
+    "predict_into": "inference.resumable",
     "pretrain": "training.stages",
     "write_report": "evaluation.report",
 }
@@ -72,6 +74,7 @@ __all__ = [
     "learn_language",
     "load",
     "predict",
+    "predict_into",
     "pretrain",
     "write_report",
 ]

@@ -1,11 +1,11 @@
 """The `trainer` command. It only parses and prints; the work is one call of the Python API."""
 
+import dataclasses
 import functools
 import json
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import click
 
@@ -81,6 +81,8 @@ def _real_options(command: Command) -> Command:
         click.option(
             "--marks", type=_PATH, metavar="FILE.toml", help="Editorial marks to remove or replace."
         ),
+        click.option("--label-column", metavar="HEADING", help="Which column of a table holds the labels."),
+        click.option("--accept-machine-text", is_flag=True, help="Take a model's uncorrected text as truth."),
         click.option(
             "--pages", is_flag=True, help="Take whole pages, not their lines, as a page model always does."
         ),
@@ -89,7 +91,9 @@ def _real_options(command: Command) -> Command:
     )
     @functools.wraps(command)
     def with_data(real: str | tuple[str, ...], root: Path | None, **options: Any) -> None:
-        shared = {name: options.pop(name) for name in ("spacing", "marks", "lined_paper", "offline", "pages")}
+        shared = {
+            each.name: options.pop(each.name) for each in dataclasses.fields(RealData) if each.name in options
+        }
         names = [real] if isinstance(real, str) else dict.fromkeys(real)
         sets = [
             RealData(name, root if name == "iam" or "iam" not in names else None, **shared) for name in names
@@ -109,7 +113,11 @@ def main() -> None:
 
 
 @main.command()
-@click.option("--data", help=f"A folder or URL from `synthgen render` or `pages`.  [default: {SHARDS}]")
+@click.option(
+    "--data",
+    multiple=True,
+    help=f"A folder or URL from `synthgen render` or `pages`. Can be repeated.  [default: {SHARDS}]",
+)
 @click.option("--recipe", metavar="FILE|NAME", help="Render lines while training, with no shards on disk.")
 @click.option("--fonts", multiple=True, metavar="DIR", help="With --recipe, as for `synthgen render`.")
 @click.option("--corpus", multiple=True, metavar="PATH", help="Likewise.")
@@ -121,7 +129,7 @@ def main() -> None:
 @click.option("--out", type=_PATH, default=PRETRAIN_RUN)
 @_training
 @_offline
-def pretrain(data: str | None, model: str | None, start: str | None, out: Path, **options: Any) -> None:
+def pretrain(data: tuple[str, ...], model: str | None, start: str | None, out: Path, **options: Any) -> None:
     """Train a model on synthetic lines or pages.
 
     Makes one pass unless --minutes or --steps is given. The same command continues an interrupted run.
@@ -137,7 +145,7 @@ def pretrain(data: str | None, model: str | None, start: str | None, out: Path, 
         if model and trainer.ARCHITECTURES[model].reads_pages
         else synthgen.SyntheticLines
     )
-    lines = kind(seed=settings.seed, **inputs) if renders else data or SHARDS
+    lines = kind(seed=settings.seed, **inputs) if renders else _one_or_list(data) or SHARDS
     _print_outcome(trainer.pretrain(lines, model=model, start=start, out=out, settings=settings))
 
 
@@ -148,7 +156,9 @@ def pretrain(data: str | None, model: str | None, start: str | None, out: Path, 
 @_real_options
 @click.option("--from", "start", metavar="MODEL|scratch", help=f"[default: {PRETRAIN_RUN}, else pretrained]")
 @click.option("--model", type=_MODEL_NAME, help="With --from scratch, or a page model to build on --from.")
-@click.option("--synthetic", metavar="SHARDS", help="Mix in lines from these shards.")
+@click.option(
+    "--synthetic", multiple=True, metavar="SHARDS", help="Mix in lines from these shards. Can be repeated."
+)
 @click.option("--synthetic-share", default=SYNTHETIC_SHARE, help="Of all the lines trained on.")
 @click.option("--out", type=_PATH, default=FINETUNE_RUN)
 @_training
@@ -158,8 +168,14 @@ def finetune(real: list[RealData], **options: Any) -> None:
     Runs for a time that suits the data unless --minutes or --steps is given. The same command continues
     an interrupted run.
     """
-    own = {name: options.pop(name) for name in ("start", "model", "synthetic", "synthetic_share", "out")}
+    own = {name: options.pop(name) for name in ("start", "model", "synthetic_share", "out")}
+    own["synthetic"] = _one_or_list(options.pop("synthetic"))
     _print_outcome(trainer.finetune(real, settings=Training(**options), **own))
+
+
+def _one_or_list(values: tuple[str, ...]) -> Any:
+    names = list(dict.fromkeys(values))
+    return names if names[1:] else next(iter(names), None)
 
 
 def _print_outcome(outcome: "trainer.Outcome") -> None:
@@ -190,7 +206,7 @@ def check(real: RealData, out: Path) -> None:
 @click.argument("model")
 @click.option("--real", required=True, multiple=True, metavar="iam|PATH", help=_REAL_HELP)
 @_real_options
-@click.option("--split", help="train, val, test or all.  [default: val, or all of a set without splits]")
+@click.option("--split", help="train, val, test or all.  [default: lines that MODEL was not trained on]")
 @_decoding
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--report", type=_PATH, default="evaluation.html", help="Confusions and the worst lines.")
@@ -216,53 +232,47 @@ def evaluate(
 @click.option(
     "--sheet", type=_PATH, metavar="FILE.png", help=f"Draw the first {_SHEET_LINES} lines with their text."
 )
+@click.option("--replace-text", is_flag=True, help="In XML, also replace the text that people wrote.")
 @click.option("--limit", type=click.IntRange(min=1), help="Stop after this many lines.")
 @_decoding
 @_always_offline
 def predict(
-    model: str, paths: tuple[Path, ...], format: str, out: Path | None, sheet: Path | None, **options: Any
+    model: str,
+    paths: tuple[Path, ...],
+    format: str,
+    out: Path | None,
+    sheet: Path | None,
+    replace_text: bool,
+    **options: Any,
 ) -> None:
     """Read pictures of lines or of pages, and pages that have a PAGE or ALTO file.
 
     text is each line's name, a tab and the text. jsonl adds confidences and the words' boxes. page and alto write
     a file for each input; xml does too, in the input's own format or else PAGE. An unreadable file is reported,
-    the rest are still read, and the exit status is 1.
+    the rest are still read, and the exit status is 1. The same command continues an interrupted --out.
     """
-    as_xml = format in _XML_FORMATS
-    if as_xml and (not out or options["limit"]):
-        raise UserError(
-            f"--format {format} writes whole files. Give --out a new folder, and leave out --limit."
+    if out:
+        readings = trainer.predict_into(
+            model, paths, out, format=format, replace_text=replace_text, **options
         )
-    readings: Iterable[trainer.Reading] = trainer.predict(model, paths, details=format != "text", **options)
-    if as_xml and out:
-        readings = trainer.fill_in(readings, out, None if format == "xml" else format)
+    elif format in _XML_FORMATS:
+        raise UserError(f"--format {format} writes whole files. Give --out a new folder.")
+    else:
+        readings = trainer.predict(model, paths, details=format != "text", **options)
     drawn, count, failed = list[trainer.Reading](), 0, False
-    with _output(None if as_xml else out) as file:
-        for reading in readings:
-            if reading.error:
-                click.echo(f"Error: {reading.error}", err=True)
-            if format == "jsonl" or (format == "text" and not reading.error):
-                row = reading.as_json() if format == "jsonl" else f"{reading.name}\t{reading.text}"
-                click.echo(click.format_filename(row), file)
-            failed, count = failed or bool(reading.error), count + (not reading.error)
-            drawn += [reading] * (not reading.error and count <= _SHEET_LINES)
+    for reading in readings:
+        if reading.error:
+            click.echo(f"Error: {reading.error}", err=True)
+        if not out and (row := reading.as_row(format)) is not None:
+            click.echo(click.format_filename(row))
+        failed, count = failed or bool(reading.error), count + (not reading.error)
+        drawn += [reading] * (reading.picture is not None and len(drawn) < _SHEET_LINES)
     if out:
         click.echo(f"Wrote {count:,} lines to {out}.", err=True)
     if sheet and drawn:
         trainer.draw_readings(drawn, sheet)
     if failed:
         raise click.exceptions.Exit(1)
-
-
-@contextmanager
-def _output(out: Path | None) -> Iterator[IO[str] | None]:
-    if not out:
-        yield None
-        return
-    synthgen.refuse_existing(out)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with synthgen.atomic_path(out) as temporary, temporary.open("w", encoding="utf-8") as file:
-        yield file
 
 
 @main.command()

@@ -6,13 +6,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from synthgen import UserError
 from synthgen.documents import MAX_ASPECT, Box, PageLine, Points, Size, bounds, moved, read_grey, rectangle
 from trainer.core.preprocessing import Pixels
 from trainer.core.transcript import Transcript
 
 TALLEST = 128  # pixels; more only makes lines slower to decode
-_SHAPE_TOLERANCE = 0.03
+_SLIGHT_TURN = 5  # degrees, which preprocessing levels anyway
 
 
 @dataclass(frozen=True)
@@ -37,11 +36,6 @@ class Scan:
         self._grey = read_grey(picture, picture.name) if isinstance(picture, Path) else picture
         self._size = np.array(self._grey.shape[::-1])
         self._scale = self._size / (size or self._size)
-        if abs(self._scale[0] / self._scale[1] - 1) > _SHAPE_TOLERANCE and size and isinstance(picture, Path):
-            raise UserError(
-                f"{picture.name} is {self._size[0]} x {self._size[1]} px, but its XML describes a page of "
-                f"{size[0]:g} x {size[1]:g}. Use the picture that the lines were drawn on."
-            )
 
     def cut(self, line: PageLine) -> Crop | None:
         """None if the line encloses next to nothing of the page."""
@@ -50,11 +44,11 @@ class Scan:
             return None
         run = (line.baseline[-1] - line.baseline[0]) * self._scale if len(line.baseline) > 1 else np.zeros(2)
         # The direction of a baseline no longer than the line is high says little.
-        along = (
-            run / np.hypot(*run)
-            if np.hypot(*run) > np.ptp(polygon, axis=0).min() / 2
-            else np.array([1.0, 0.0])
-        )
+        if np.hypot(*run) > np.ptp(polygon, axis=0).min() / 2:
+            along = run / np.hypot(*run)
+        else:
+            angle = np.radians(line.turn if abs(line.turn) > _SLIGHT_TURN else 0)
+            along = np.array([np.cos(angle), -np.sin(angle)]).round(12)
         turn = np.array([along, [-along[1], along[0]]])
         level = polygon @ turn.T
         corner = np.floor(level.min(0))

@@ -62,6 +62,10 @@ class RealData:
     offline: bool = False
     pages: bool = False
     """Take whole pages in place of their lines, as a page model always does."""
+    label_column: str | None = None
+    """The heading of the labels in a table."""
+    accept_machine_text: bool = False
+    """Take text as truth even where its file says that a model wrote it and nobody has corrected it."""
 
     def __post_init__(self) -> None:
         _check_choice("spacing", self.spacing, SPACINGS)

@@ -28,8 +28,6 @@ class PageTranscript(NamedTuple):
     """With the outline, baseline, text and words of each line, in the picture's pixels."""
     tagged: bool = False
     """Whether the model wrote the regions as layout tags."""
-    small_print: int = 0
-    """Lines that were found and passed over."""
 
     @property
     def lines(self) -> list[Transcript]:

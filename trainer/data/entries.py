@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -11,8 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from synthgen import UserError
-from synthgen.documents import read_grey
+from synthgen.documents import read_grey, split_named
+from synthgen.text.cleaning import normalise
 from trainer.core.alphabet import clean_text
+from trainer.core.strokes import has_ink_for
 from trainer.data.lines import Line, LineSet, ListedLines, Problem, Spot, hold_out
 
 LONGEST_LABEL = 1000
@@ -68,8 +71,10 @@ def assemble(listed: Iterable[Entry], name: str, kind: str, relabel: Relabel) ->
         split: partial(usable_lines, part, f"{name} ({split})", relabel) for split, part in parts.items()
     }
     spots: dict[object, Spot] = {entry.image: entry.spot for entry in entries if entry.image and entry.spot}
+    default = "val" if has_splits else "test" if "test" in parts else "all"
+    held_out = split_named(Path(name).name) in ("val", "test")
     return LineSet(
-        f"{name} ({kind}, {method})", splits, "val" if has_splits else "all", spots, method == _BY_LINE
+        f"{name} ({kind}, {method})", splits, default, spots, method == _BY_LINE, held_out=held_out
     )
 
 
@@ -87,17 +92,26 @@ def _mark_repeats(entries: list[Entry]) -> list[Entry]:
     return entries
 
 
+def _label(text: str, relabel: Relabel) -> str:
+    """A soft hyphen is invisible, except at the end of a line. A recipe may replace any such sign before it goes."""
+    return normalise(
+        re.sub(
+            r"(?<!-)\xad(?=[^\w!-~]*$)", "-", relabel(unicodedata.normalize("NFC", " ".join(text.split())))
+        )
+    )
+
+
 def _fault(entry: Entry, relabel: Relabel) -> str:
     text = entry.text or ""
     if entry.fault:
         return entry.fault
     if len(text) > LONGEST_LABEL:
         return f"a label of over {LONGEST_LABEL:,} characters"
-    if not relabel(clean_text(text)):
+    if not _label(text, relabel):
         return "no label"
     if len(text.strip().splitlines()) > 1:
         return "a label of several lines"
-    if any(unicodedata.category(character) in ("Cc", "Cs") for character in clean_text(text)):
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in "".join(text.split())):
         return "control codes in the label"
     return "" if entry.image else "no image"
 
@@ -108,9 +122,12 @@ def usable_lines(entries: Iterable[Entry], where: str, relabel: Relabel) -> List
     for entry in entries:
         if not (fault := _fault(entry, relabel)) and entry.image and entry.text:
             try:
-                height, width = read_grey(entry.image, entry.name).shape
-                text = relabel(clean_text(entry.text))
-                lines.append(Line(entry.name, entry.image, text, width / height, entry.page, entry.place))
+                grey, text = read_grey(entry.image, entry.name), _label(entry.text, relabel)
+                if has_ink_for(grey, text):
+                    aspect = grey.shape[1] / len(grey)
+                    lines.append(Line(entry.name, entry.image, text, aspect, entry.page, entry.place))
+                else:
+                    fault = "a label but no ink"
             except UserError:
                 fault = "an unreadable image"
         if fault:

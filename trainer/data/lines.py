@@ -14,7 +14,7 @@ import numpy as np
 from synthgen import UserError, cache_folder
 from synthgen.documents import Points, Region, Size, lines_of, read_grey, text_of
 from trainer.core.notices import log
-from trainer.core.preprocessing import Pixels
+from trainer.core.preprocessing import Pixels, dark_on_light
 from trainer.data.ruling import add_ruling
 
 _GROUP_LINES = 100
@@ -71,6 +71,9 @@ class LabelledPage(Sample):
     """Width and height in the units of the regions' points. None if those are the picture's pixels."""
     unlabelled: Sequence[Points] = ()
     """The outlines of lines that are on the page, but not in `regions`."""
+
+    def grey(self) -> Pixels:
+        return dark_on_light(super().grey())
 
     @classmethod
     def of(
@@ -146,6 +149,8 @@ class LineSet:
     """Whether one page has lines on both sides, for want of more pages."""
     region_types: Mapping[str, str] = field(default_factory=dict)
     """For a set of `LabelledPage`s: each type of region, and the type that it always lies in, if any."""
+    held_out: bool = False
+    """Whether the set's name says that it is for validation or testing."""
 
     @property
     def unit(self) -> str:
@@ -198,6 +203,18 @@ class ListedLines:
         return ListedLines(
             (line for line in self._lines if line.name not in leaked), self.problems, self.where
         )
+
+    def leaving_out(self, unwanted: Callable[[Sample], bool], fault: str) -> "ListedLines":
+        left = {
+            line.name: Problem(line.place or line.name, line.name, fault)
+            for line in self._lines
+            if unwanted(line)
+        }
+        rest = ListedLines(
+            (line for line in self._lines if line.name not in left), list(left.values()), self.where
+        )
+        rest.announce()
+        return rest
 
     def on_lined_paper(self) -> "ListedLines":
         lines = cast(list[Line], self._lines)

@@ -2,12 +2,12 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from synthgen import UserError, read_text
-from trainer.core.alphabet import clean_text
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Marks:
             remove = [remove] if isinstance(remove, str) else remove
             if recipe:
                 raise ValueError(f"it has the key {next(iter(recipe))!r}")
-            replace = {clean_text(old) or old: new + "" for old, new in replace.items() if old}
+            replace = {_plain(old) or old: new + "" for old, new in replace.items() if old}
             return cls([re.compile(pattern) for pattern in remove], replace)
         except (ValueError, TypeError, AttributeError, re.error) as error:
             raise UserError(
@@ -36,4 +36,8 @@ class Marks:
             text = pattern.sub("", text)
         for old, new in self.replace.items():
             text = text.replace(old, new)
-        return clean_text(text)
+        return _plain(text)
+
+
+def _plain(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())

@@ -8,13 +8,13 @@ from pathlib import Path
 from rapidfuzz.distance import Levenshtein
 from tqdm import tqdm
 
-from trainer.core.notices import log
 from trainer.core.settings import Real
 from trainer.data.lines import Sample
 from trainer.data.sources.real import open_real
 from trainer.evaluation.metrics import MOST_PARTS, Interval, Score, confidence_intervals
 from trainer.evaluation.scoring import JUDGES
-from trainer.inference.loading import PRETRAINED, load
+from trainer.evaluation.unseen import unseen_split
+from trainer.inference.loading import load
 
 WORST_LINES = 40
 _FEWEST_PAGES = 20
@@ -59,16 +59,12 @@ def evaluate(
     lm: str | Path | None = None,
     device: str = "auto",
 ) -> Evaluation:
-    """Score a model on a split: by default the validation lines, or all of a set that has no splits."""
+    """Score a model on a split: by default, on lines that it has not been trained on."""
     recogniser = load(model, device, lm)
     decoder = recogniser.choose_decoder(decoder)
     data = open_real(real, recogniser.architecture.reads_pages)
-    split = split or data.default_split
-    source, unit = data.split(split), data.unit
-    if split == "all" and model != PRETRAINED:
-        log.info(
-            f"Scoring all {unit}. If the model was fine-tuned on this set, give --split val for those it has not seen."
-        )
+    split, source = (split, data.split(split)) if split else unseen_split(model, data)
+    unit = data.unit
     judged = JUDGES[unit](recogniser, source, decoder)
     bar = tqdm(judged, total=len(source), unit=f" {unit}", leave=False, disable=None)
     score, pages, parts = Score(), defaultdict[str, Score](Score), defaultdict[int, Score](Score)

@@ -10,7 +10,7 @@ from trainer.core.alphabet import Alphabet, Kind
 from trainer.core.cutting import Crop, Scan
 from trainer.core.page_measures import inverse
 from trainer.core.page_preprocessing import prepare
-from trainer.core.preprocessing import Pixels
+from trainer.core.preprocessing import Pixels, dark_on_light
 from trainer.core.transcript import PageTranscript, Transcript
 from trainer.decoding.alignment import transcript_of
 from trainer.inference.tags import Tag, regions_from
@@ -19,21 +19,21 @@ from trainer.segmentation.line_finder import find_lines
 
 
 def read_by_lines(grey: Pixels, transcribe: Callable[[Iterable[Pixels]], list[Transcript]]) -> PageTranscript:
-    found, scan, regions = find_lines(grey), Scan(grey), []
+    found, scan, regions = find_lines(dark_on_light(grey)), Scan(grey), []
     for column in found.columns:
         cut, lines = [(line, crop) for line in column if (crop := scan.cut(line))], []
         for (line, crop), transcript in zip(cut, transcribe(crop.pixels for _, crop in cut), strict=True):
             if transcript.text:
                 lines.append(_within(crop.placed(transcript).onto(line), grey))
         regions.append(Region(UNTYPED, TOP, lines=lines))
-    return PageTranscript(without_empty(regions), small_print=found.small_print)
+    return PageTranscript(without_empty(regions))
 
 
 def read_whole(
     grey: Pixels, trace: Callable[[Pixels], list[Trace]], alphabet: Alphabet, height: int
 ) -> PageTranscript:
     parts: list[Tag | PageLine] = []
-    if prepared := prepare(grey, height):
+    if prepared := prepare(dark_on_light(grey), height):
         to_page = inverse(prepared.from_page)
         for each in trace(prepared.ink):
             if (kind := alphabet.kinds[each.classes[0]]) != Kind.CHARACTER:

@@ -1,7 +1,9 @@
 """Putting a trained model to work on files: pictures of lines and of pages, and pages whose lines are marked out."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,8 +24,9 @@ from synthgen.documents import (
 from trainer.core.cutting import Crop, Scan
 from trainer.core.notices import log
 from trainer.core.preprocessing import Pixels
+from trainer.core.registration import register
 from trainer.core.transcript import Transcript
-from trainer.data.lines import each_line
+from trainer.data.lines import Sample, each_line
 from trainer.data.sources.synthetic import ShardLines, holds_pages, holds_shards
 from trainer.inference.loading import load
 from trainer.inference.predictions import Reading, Source
@@ -31,6 +34,7 @@ from trainer.inference.recogniser import Recogniser, chunks
 from trainer.segmentation.page_or_line import is_page
 
 _DOUBTFUL = 0.6
+_BASELINE = 0.7  # of the height of a picture of one line; kraken passes over lines that have none
 Paths = str | Path | Iterable[str | Path]
 
 
@@ -60,110 +64,150 @@ def predict(
     ...     print(line.text)
     """
     recogniser = model if isinstance(model, Recogniser) else load(model, device, lm)
-    decoder = recogniser.choose_decoder(decoder)
-    for chunk in chunks(itertools.islice(_Inputs(recogniser, decoder, details).jobs(paths), limit)):
-        pending = [job for job in chunk if job.pending]
-        pictures = [job.reading.picture for job in pending if job.reading.picture is not None]
-        if details and pictures:
-            transcripts = recogniser.transcribe(pictures, decoder)
-        else:
-            transcripts = [Transcript(text, 0.0) for text in recogniser.read(pictures, decoder)]
-        for (reading, _, crop), transcript in zip(pending, transcripts, strict=True):
-            reading.text, reading.confidence, reading.words = crop.placed(transcript) if crop else transcript
-        yield from (job.reading for job in chunk)
+    name = recogniser.architecture.name if isinstance(model, Recogniser) else model_name(model)
+    yield from Reader(recogniser, recogniser.choose_decoder(decoder), details, name).read(
+        listed(paths), limit
+    )
+
+
+def listed(paths: Paths) -> Iterable[Path]:
+    return map(Path, [paths] if isinstance(paths, str | Path) else paths)
+
+
+def model_name(model: str | Path) -> str:
+    """Files are passed on, so they name no more of its path than the last two parts."""
+    return "/".join(Path(model).parts[-2:])
 
 
 def _failed(name: object, error: object, source: Source | None = None) -> _Job:
     return _Job(Reading(str(name), error=str(error), source=source))
 
 
-class _Inputs(NamedTuple):
-    """Turns paths into jobs. A whole page is read at once, so that no more than one is ever in memory."""
+class Reader(NamedTuple):
+    """Turns paths into readings. A whole page is read at once, so that no more than one is ever in memory."""
 
     recogniser: Recogniser
     decoder: str
     details: bool
+    model: str
+    is_done: Callable[[str], bool] = lambda _: False
+    """Given the key of each input in turn, whether to pass over it."""
+    is_output: Callable[[Path], bool] = lambda _: False
 
-    def jobs(self, paths: Paths) -> Iterator[_Job]:
-        for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
+    def read(self, paths: Iterable[Path], limit: int | None) -> Iterator[Reading]:
+        for chunk in chunks(itertools.islice(self._jobs(paths), limit)):
+            pending = [job for job in chunk if job.pending]
+            pictures = [job.reading.picture for job in pending if job.reading.picture is not None]
+            if self.details and pictures:
+                transcripts = self.recogniser.transcribe(pictures, self.decoder)
+            else:
+                transcripts = [Transcript(text, 0.0) for text in self.recogniser.read(pictures, self.decoder)]
+            for (reading, _, crop), transcript in zip(pending, transcripts, strict=True):
+                reading.text, reading.confidence, reading.words = (
+                    crop.placed(transcript) if crop else transcript
+                )
+            yield from (job.reading for job in chunk)
+
+    def _jobs(self, paths: Iterable[Path]) -> Iterator[_Job]:
+        """Each input gives at least one."""
+        for number, (name, stamp, jobs) in enumerate(each for path in paths for each in self._inputs(path)):
+            if self.is_done(key := f"{name} {stamp}"):
+                continue
             try:
-                if holds_shards(path):
-                    yield from self._shards(path)
-                else:
-                    yield from (job for document in find_scans(path) for job in self._document(document))
-            except (UserError, FileNotFoundError, PermissionError) as error:
-                yield _failed(path, error)
+                own = list(jobs())
+            except UserError as error:
+                own = [_failed(name, error)]
+            except Exception as error:  # whatever one file does, the others are still read
+                own = [
+                    _failed(
+                        name, f"Cannot read {name} ({type(error).__name__}: {' '.join(str(error).split())})."
+                    )
+                ]
+            for job in own:
+                job.reading.input = number, key
+                yield job
 
-    def _shards(self, path: Path) -> Iterator[_Job]:
-        pages = holds_pages(path)
-        for number, each in enumerate(each_line(ShardLines(path))):
-            yield from self._picture(
-                each.image, each.name, Document(f"train-{number:09d}.jpg") if pages else None
-            )
+    def _inputs(self, path: Path) -> Iterator[tuple[object, object, Callable[[], Iterable[_Job]]]]:
+        """The name of each, something that changes when it does, and how to begin reading it."""
+        try:
+            if holds_shards(path):
+                pages, source = holds_pages(path), ShardLines(path)
+                for number, each in enumerate(each_line(source)):
+                    new = Document(f"train-{number:09d}.jpg", model=self.model) if pages else None
+                    yield each.name, source.fingerprint, partial(self._sample, each, new)
+            else:
+                for document in find_scans(path, self.is_output):
+                    jobs = partial(self._document, document._replace(model=self.model))
+                    yield document.folder / document.name, _stamp(document), jobs
+        except (UserError, OSError) as error:
+            yield path, error, partial(list, [_failed(path, error)])
+
+    def _sample(self, sample: Sample, new: Document | None) -> Iterator[_Job]:
+        return self._picture(sample.grey(), sample.name, new)
 
     def _document(self, document: Document) -> Iterator[_Job]:
         name = document.folder / document.name
-        marked = not self.recogniser.architecture.reads_pages and any(page.regions for page in document.pages)
         if document.fault:
             yield _failed(name, document.fault)
-        for index, page in enumerate(document.pages):
-            try:
+        elif not self.recogniser.architecture.reads_pages and any(page.regions for page in document.pages):
+            yield from _marked_lines(document)
+        else:
+            for page in document.pages:
                 if not page.picture:
-                    raise UserError(page.fault)
-                if marked:
-                    yield from _marked_lines(document, index, Scan(page.picture, page.size))
-                else:
-                    beside = Path(document.name).with_name(page.picture.name)
-                    new = Document(str(beside), format=document.format)
-                    yield from self._picture(page.picture, str(document.folder / beside), new)
-            except UserError as error:
-                # The other pages of the document are still written.
-                yield _failed(
-                    name, f"{name}: {error}", Source(document) if marked and document.pages[1:] else None
+                    raise UserError(f"{name}: {page.fault}")
+                beside = Path(document.name).with_name(page.picture.name)
+                shown = str(document.folder / beside)
+                new = Document(
+                    str(beside), [Page(beside.name, number=page.number)], document.format, model=self.model
                 )
+                grey = read_grey(page.picture, shown, page.number)
+                for job in self._picture(grey, shown + f"#p{page.number}" * bool(page.number), new):
+                    if job.reading.source and document.original:
+                        job.reading.source = job.reading.source._replace(instead_of=document)
+                    yield job
 
-    def _picture(self, image: Path | bytes, name: str, new: Document | None) -> Iterator[_Job]:
-        """`new` is the document, with no page yet, that its text would be written to."""
-        try:
-            grey = read_grey(image, name)
-        except UserError as error:
-            yield _failed(name, error)
-            return
+    def _picture(self, grey: Pixels, name: str, new: Document | None) -> Iterator[_Job]:
+        """`new` is the document, with no regions yet, that its text would be written to."""
         if self.recogniser.architecture.reads_pages or is_page(grey):
-            yield from self._page(grey, name, new or Document("line.jpg"))
+            yield from self._page(grey, name, new or Document("line.jpg", model=self.model))
             return
         source = None
         if new and self.details:
-            page = Page.of_line("", PageLine("", rectangle(0, 0, *grey.shape[::-1])))
-            source = Source(_with_page(new, grey, page.regions), (0, 0))
+            outline = rectangle(0, 0, *grey.shape[::-1])
+            line = PageLine("", outline, outline[[3, 2]] * [1, _BASELINE])
+            source = Source(_with_page(new, grey, Page.of_line("", line).regions), (0, 0))
         yield _Job(Reading(name, picture=grey, source=source), pending=True)
 
     def _page(self, grey: Pixels, name: str, new: Document) -> Iterator[_Job]:
         found = self.recogniser.read_page(grey, self.decoder)
         document, regions, transcripts = _with_page(new, grey, found.regions), found.regions, found.lines
-        if found.small_print:
-            log.info(
-                f"{name}: passed over {found.small_print} line{'s' * (found.small_print > 1)} of small print."
-            )
         if not transcripts:
-            log.warning(
-                f"{name}: no writing was found. If it has some, that must be upright, and dark on light."
-            )
+            log.warning(f"{name}: no writing was found. If it has some, that must be upright.")
             yield _Job(Reading(name, source=Source(document)))
         elif np.mean([line.confidence for line in transcripts]) < _DOUBTFUL:
-            log.warning(
-                f"{name} reads poorly. Check that it shows upright writing, dark on light, that suits the model."
-            )
+            log.warning(f"{name} reads poorly. Check that it shows upright writing that suits the model.")
         crops = [crop.pixels if crop else None for crop in map(Scan(grey).cut, document.pages[0].lines)]
         places = [(owner, row) for owner, region in enumerate(regions) for row in range(len(region.lines))]
         for number, (owner, row) in enumerate(places):
             around, source = _around(regions, owner) if found.tagged else [], Source(document, (0, number))
-            own_name = f"{name}#{line_name(owner, row)}"
+            own_name = f"{name}{'' if document.pages[0].number else '#'}{line_name(owner, row)}"
             yield _Job(Reading(own_name, *transcripts[number], None, crops[number], source, around))
 
 
+def _stamp(document: Document) -> object:
+    pictures = [
+        (page.picture.stat(), page.number)
+        for page in document.pages
+        if page.picture and page.picture.exists()
+    ]
+    return zlib.crc32(document.original), [
+        (each.st_size, each.st_mtime_ns, number) for each, number in pictures
+    ]
+
+
 def _with_page(new: Document, grey: Pixels, regions: Sequence[Region]) -> Document:
-    return new._replace(pages=[Page(Path(new.name).name, (grey.shape[1], grey.shape[0]), regions)])
+    page = new.pages[0] if new.pages else Page(new.name)
+    return new._replace(pages=[page._replace(size=(grey.shape[1], grey.shape[0]), regions=regions)])
 
 
 def _around(regions: Sequence[Region], index: int) -> list[tuple[str, int]]:
@@ -172,10 +216,22 @@ def _around(regions: Sequence[Region], index: int) -> list[tuple[str, int]]:
     )
 
 
-def _marked_lines(document: Document, page: int, scan: Scan) -> Iterator[_Job]:
-    for number, line in enumerate(document.pages[page].lines):
-        name, source = f"{document.folder / document.name}#{line.name}", Source(document, (page, number))
-        if crop := scan.cut(line):
-            yield _Job(Reading(name, picture=crop.pixels, source=source), True, crop)
-        else:
-            yield _failed(name, f"{name} has no outline inside the page. Redraw it.", source)
+def _marked_lines(document: Document) -> Iterator[_Job]:
+    file, pages = document.folder / document.name, list(document.pages)
+    document = document._replace(pages=pages)  # each is replaced when it has been registered
+    for index, page in enumerate(pages):
+        try:
+            if not page.picture:
+                raise UserError(page.fault)
+            pages[index], grey, _ = register(page)
+        except UserError as error:
+            # The other pages of the document are still written.
+            yield _failed(file, f"{file}: {error}", Source(document) if pages[1:] else None)
+            continue
+        scan = Scan(grey, pages[index].size)
+        for number, line in enumerate(pages[index].lines):
+            name, source = f"{file}#{line.name}", Source(document, (index, number))
+            if crop := scan.cut(line):
+                yield _Job(Reading(name, picture=crop.pixels, source=source), True, crop)
+            else:
+                yield _failed(name, f"{name} has no outline inside the page. Redraw it.", source)

@@ -4,7 +4,6 @@ Each line is the best remaining path across the page along a ridge of strokes. I
 above and below, that cut as little ink as they can.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import cv2
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from synthgen import compiled
 from synthgen.documents import PageLine, moved
+from trainer.core.cutting import Scan
 from trainer.core.page_measures import (
     BAND,
     Floats,
@@ -23,6 +23,7 @@ from trainer.core.page_measures import (
     without_surroundings,
 )
 from trainer.core.preprocessing import Pixels
+from trainer.segmentation.page_or_line import is_page
 
 MOST_LINES = 300
 _DOWN, _ALONG = 2, BAND  # the cells in which ridges are followed, in pixels
@@ -31,9 +32,7 @@ _BLOCKED = -50.0
 _CLIMB = 0.24  # what a path pays for each cell up or down; it gains 1 for each cell of full ridge
 _VALLEY = 1.5  # and at most this for each cell between two lines
 _FAINT_RIDGE, _SHORTEST = 0.2, 1.2
-# Small print has its strokes closer together than the writing has, and more of them in a line.
-_PRINT_STRIDE, _PRINT_STROKES = 0.74, 1.35
-_FEWEST_PRINTED_STROKES = 105
+_SMALL_STRIDE = 0.74  # of the usual one on the page
 
 Rows = NDArray[np.int64]
 
@@ -48,27 +47,41 @@ class _Path(NamedTuple):
 class Found(NamedTuple):
     columns: list[list[PageLine]]
     """The lines from top to bottom, without text. An open book has two columns."""
-    small_print: int
-    """How many more were passed over, such as the notes on a printed form."""
 
 
-def find_lines(grey: Pixels) -> Found:
+def find_lines(grey: Pixels, look_closer: bool = True) -> Found:
+    """With `look_closer`, writing that is much smaller than the rest is divided into lines at its own scale."""
     if not (writing := measure(without_surroundings(grey))):
-        return Found([], 0)
+        return Found([])
     darkness = darkness_of(writing.grey, 2 * BAND, 2 * BAND)
     ruling = cv2.morphologyEx(darkness, cv2.MORPH_OPEN, np.ones((1, 4 * BAND + 1), np.uint8))
     ink = np.clip(cv2.subtract(darkness, ruling) / np.float32(writing.contrast) - 0.2, 0, 1).astype(
         np.float32
     )
-    columns, small_print = [], 0
+    columns = []
     for start, stop in _columns(writing):
         paths = _ridges(writing, start, stop)
-        written = sorted(_without_small_print(paths, writing), key=partial(_rank, paths=paths))
-        columns.append(
-            [line for path in written if (line := _outline(_widened(path, start, stop), paths, ink, writing))]
-        )
-        small_print += len(paths) - len(written)
-    return Found(columns, small_print)
+        strides = [stride_of(_along(path, writing.marks, 0.8 * writing.band)) for path in paths]
+        small = _SMALL_STRIDE * np.quantile(strides, 0.6) if look_closer and paths else 0
+        lines: list[PageLine] = []
+        for path, stride in sorted(zip(paths, strides, strict=True), key=lambda pair: _rank(pair[0], paths)):
+            if line := _outline(_widened(path, start, stop), paths, ink, writing):
+                lines += _lines_within(line, grey) if stride < small else [line]
+        columns.append(lines)
+    return Found(columns)
+
+
+def _lines_within(line: PageLine, grey: Pixels) -> list[PageLine]:
+    """The outline of one line of handwriting has room for two of small print."""
+    crop = Scan(grey).cut(line)
+    if not crop or not is_page(crop.pixels, any_shape=True):
+        return [line]
+    inner = [
+        PageLine("", moved(each.polygon, crop.to_page), moved(each.baseline, crop.to_page))
+        for column in find_lines(crop.pixels, look_closer=False).columns
+        for each in column
+    ]
+    return inner if inner[1:] else [line]
 
 
 def _columns(writing: Writing) -> list[tuple[int, int]]:
@@ -94,19 +107,6 @@ def _along(path: _Path, picture: NDArray[Any], reach: float) -> NDArray[Any]:
     return np.asarray(
         picture[np.clip(path.rows[columns].round().astype(int) + offsets, 0, len(picture) - 1), columns]
     )
-
-
-def _without_small_print(paths: list[_Path], writing: Writing) -> list[_Path]:
-    strides = np.array([stride_of(_along(path, writing.marks, 0.8 * writing.band)) for path in paths])
-    strokes = np.array([path.stop - path.start for path in paths]) / strides
-    if len(paths) < 3:
-        return paths
-    usual = np.quantile(strides, 0.6)
-    close = strides < _PRINT_STRIDE * usual
-    printed = close & (
-        strokes > max(_PRINT_STROKES * np.quantile(strokes[~close], 0.75), _FEWEST_PRINTED_STROKES)
-    )
-    return [path for path, skip in zip(paths, printed, strict=True) if not skip]
 
 
 def _ridges(writing: Writing, start: int, stop: int) -> list[_Path]:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from trainer.core.preprocessing import Pixels
+from trainer.core.preprocessing import Pixels, dark_on_light
 
 _SURELY_A_LINE = 14  # width over height
 _MOST_PIXELS = 1_500_000
@@ -14,15 +14,19 @@ _FEWEST_STROKES = 6
 _TALLEST_WORD = 500  # pixels
 
 
-def is_page(grey: Pixels) -> bool:
-    """Whether the writing is far too small for the picture's height, or lies in several bands."""
-    if grey.shape[1] > _SURELY_A_LINE * grey.shape[0]:
+def is_page(grey: Pixels, any_shape: bool = False) -> bool:
+    """Whether the writing is far too small for the picture's height, or lies in several bands.
+
+    A long strip is taken for a line unseen, which is quick, unless `any_shape` is given.
+    """
+    if not any_shape and grey.shape[1] > _SURELY_A_LINE * grey.shape[0]:
         return False
     if len(grey) > max(grey.shape[1], _TALLEST_WORD):
         return True
     if (scale := (_MOST_PIXELS / grey.size) ** 0.5) < 1:
         size = [max(round(side * scale), 1) for side in grey.shape[::-1]]
         grey = np.asarray(cv2.resize(grey, size, interpolation=cv2.INTER_AREA), np.uint8)
+    grey = dark_on_light(grey)
     # Where a row enters a stroke. Ruling and shadows, which run along the rows, leave no such marks.
     darkness = cv2.morphologyEx(
         cv2.blur(grey, (3, 3)), cv2.MORPH_BLACKHAT, np.ones((1, len(grey) // 8 * 2 + 3), np.uint8)

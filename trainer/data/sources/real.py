@@ -83,7 +83,8 @@ def _open_path(path: Path, name: str, data: RealData, relabel: Relabel) -> LineS
         files = files_below(path)
         if path.is_dir() and iam.holds_iam(files):
             return iam.open_iam(path, files, data.spacing, relabel, data.pages)
-        found = {kind: entries_of(each) for kind, each in find_ground_truth(path, files, log.warning).items()}
+        documents = find_ground_truth(path, files, log.warning, data.label_column)
+        found = {kind: entries_of(each, data.accept_machine_text) for kind, each in documents.items()}
     if not (entries := [entry for part in found.values() for entry in part]):
         raise UserError(
             f"{name} {'holds no labelled lines' if path.exists() else 'does not exist'}. Give --real iam, "
