@@ -116,17 +116,17 @@ def _is_smaller_copy(
         view = _in_8_bits(tiff, "L").resize(
             (min(size[0] // 2 + 1, 128), min(size[1] // 2 + 1, 128)), Image.Resampling.BOX
         )
-        views.append(np.asarray(view, np.float64).ravel() - np.mean(view))
+        views.append(np.asarray(view, np.float64).ravel() - np.asarray(view).mean())
     return bool(views[0] @ views[1] >= 0.8 * np.linalg.norm(views[0]) * np.linalg.norm(views[1]))
 
 
 def _shown(opened: Image.Image, source: bytes | Path, mode: str) -> Image.Image:
     if opened.width * opened.height > MOST_PIXELS:
         raise Image.DecompressionBombError
-    deep = opened.mode == "RGB" and any(";16" in str(tile.args) for tile in getattr(opened, "tile", ()))
+    deep = opened.mode == "RGB" and any(";16" in str(tile[3]) for tile in getattr(opened, "tile", ()))
     picture = ImageOps.exif_transpose(opened)
     # Of 16-bit colour Pillow keeps the high byte, where a camera's 10 or 12 bits leave next to nothing.
-    if deep and np.max(picture) < 64:
+    if deep and np.asarray(picture).max() < 64:
         import cv2
 
         content = np.frombuffer(source if isinstance(source, bytes) else source.read_bytes(), np.uint8)

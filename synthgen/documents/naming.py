@@ -1,6 +1,7 @@
 """What the names of files and folders say about the lines in them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
@@ -40,7 +41,8 @@ def pages_of(names: Iterable[str]) -> dict[str, str]:
     for name, page in pages.items():
         own = _LINE_NUMBER.sub("", stems[name])
         first[page] = min(first.get(page, own), own)
-    return {name: first[page] for name, page in pages.items()}
+    uses = Counter(first.values())  # `line1_page2` loses its page with its last number
+    return {name: first[page] if uses[first[page]] == 1 else page for name, page in pages.items()}
 
 
 def _page_in(stem: str) -> str:

@@ -89,6 +89,8 @@ class Page(NamedTuple):
     """Why it cannot be used."""
     number: int | None = None
     """Its place, from 1, in a picture of several pages."""
+    pixels: Size | None = None
+    """The width and height of its picture, once that has been opened."""
 
     @classmethod
     def of_line(cls, image: str, line: PageLine, **facts: Any) -> "Page":

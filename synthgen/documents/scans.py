@@ -13,7 +13,7 @@ from synthgen.documents.record import Document, Page
 from synthgen.documents.xml import is_xml
 
 _UNREADABLE = (".pdf", ".heic", ".heif", ".djvu")
-_FAULTS = UserError, OSError
+_FAULTS = UserError, OSError, ValueError
 
 
 def find_scans(path: Path, ignored: Callable[[Path], bool] = lambda _: False) -> Iterator[Document]:

@@ -45,6 +45,8 @@ class _Layout(NamedTuple):
     first: int
     """The first line of data."""
     headings: Sequence[str] = ()
+    padded: bool = False
+    """Whether empty cells follow the headings, as only a spreadsheet leaves them."""
 
 
 def is_table(path: Path, has_symbols: bool) -> bool:
@@ -194,7 +196,9 @@ def _cells(text: str, layout: _Layout) -> Iterator[tuple[int, list[str] | None]]
     """trdg and EasyOCR quote nothing, and all that follows the picture is its label. Tabs are often written raw."""
     delimiter = layout.delimiter
     easyocr = delimiter == "," and list(map(plain_heading, layout.headings)) == _EASYOCR_HEADINGS
-    if delimiter == " " or (easyocr and not is_quoted(text, delimiter)):
+    if delimiter == " ":
+        return raw_rows(text.replace("\xa0", " "), delimiter, most_cells=2)
+    if easyocr and not layout.padded and not is_quoted(text, delimiter):
         return raw_rows(text, delimiter, most_cells=2)
     if delimiter == "\t" and not is_quoted(text, delimiter):
         return raw_rows(text, delimiter)
@@ -204,7 +208,7 @@ def _cells(text: str, layout: _Layout) -> Iterator[tuple[int, list[str] | None]]
 def _find_layout(text: str, label_column: str | None) -> _Layout | None:
     """None if the pictures stand under headings of which none is for labels."""
     lines = [
-        (number, line[:10_000].rstrip())
+        (number, line[:10_000].rstrip().replace("\xa0", " "))
         for number, line in itertools.islice(numbered_lines(text), 2 * _MOST_TITLE_ROWS)
     ]
     under_headings = set()
@@ -221,7 +225,7 @@ def _find_layout(text: str, label_column: str | None) -> _Layout | None:
             roles = columns_by_role(cells, label_column)
             below = (cell.strip('" ') for _, row in lines[index + 1 :] for cell in row.split(delimiter))
             if "image" in roles or (roles and any(map(names_picture, below))):
-                return _Layout(delimiter, number + 1, cells)
+                return _Layout(delimiter, number + 1, cells, line.endswith(delimiter))
             under_headings.add(delimiter)
     return None
 

@@ -113,7 +113,7 @@ class Names:
     """Hands out the ids of a new file. A page's own are kept, as far as XML allows them."""
 
     def __init__(self, page: Page) -> None:
-        self._own = {each.name for each in (*page.regions, *page.lines)}
+        self._own = {each.name for each in page.regions} | {each.name for each in page.lines}
         self._taken: set[str] = set()
 
     def __call__(self, new: str, own: str = "") -> str:

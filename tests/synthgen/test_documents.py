@@ -128,3 +128,62 @@ def test_pictures_tables_and_pairs_give_the_record_too(tmp_path):
         ("a.png", "beside", "", ""),
         ("b.png", "listed", "Ann", "val"),
     ]
+
+
+def page_line(name, more=""):
+    return f'<TextLine id="{name}" {more}/>'
+
+
+ORDERED = {
+    "a table, by rows": '<PcGts><Page><ReadingOrder><OrderedGroup><RegionRefIndexed index="1" regionRef="f"/>'
+    '<RegionRefIndexed index="0" regionRef="t"/></OrderedGroup></ReadingOrder>'
+    f'<TextRegion id="f">{page_line("c")}</TextRegion><TableRegion id="t">'
+    f'<TableCell row="1" col="0">{page_line("b")}</TableCell>'
+    f'<TableCell row="0" col="1">{page_line("a")}</TableCell></TableRegion></Page></PcGts>',
+    "an unordered group": '<PcGts><Page><ReadingOrder><OrderedGroup><RegionRefIndexed index="1" regionRef="f"/>'
+    '<UnorderedGroupIndexed index="0"><RegionRef regionRef="u"/></UnorderedGroupIndexed></OrderedGroup>'
+    f'</ReadingOrder><TextRegion id="f">{page_line("c")}</TextRegion><TextRegion id="u">'
+    + page_line("b", 'custom="readingOrder {index:10;}"')
+    + page_line("a", 'custom="readingOrder {index:9;}"')
+    + "</TextRegion></Page></PcGts>",
+    "ALTO's list": '<alto><ReadingOrder><OrderedGroup><ElementRef REF="y"/><ElementRef REF="b"/>'
+    '<ElementRef REF="c"/></OrderedGroup></ReadingOrder><Layout><Page><TextBlock ID="x"><TextLine ID="c"/>'
+    '<TextLine ID="b"/></TextBlock><TextBlock ID="y"><TextLine ID="a"/></TextBlock></Page></Layout></alto>',
+    "ALTO's chain": '<alto><Layout><Page><TextBlock ID="z"><TextLine ID="c"/></TextBlock>'
+    '<TextBlock ID="x" IDNEXT="y"><TextLine ID="a"/></TextBlock>'
+    '<TextBlock ID="y" IDNEXT="z"><TextLine ID="b"/></TextBlock></Page></Layout></alto>',
+}
+
+
+@pytest.mark.parametrize("kind", ORDERED)
+def test_lines_come_in_the_order_that_their_file_declares(kind, tmp_path):
+    (tmp_path / "in.xml").write_text(ORDERED[kind])
+    assert [line.name for line in read_xml(tmp_path / "in.xml", "").pages[0].lines] == ["a", "b", "c"]
+
+
+def test_conversion_keeps_ids(document, tmp_path, validate):
+    lines = document.pages[0].lines
+    odd = document.with_lines({(0, 0): lines[0]._replace(name="r2"), (0, 1): lines[1]._replace(name="7 a")})
+    other = "alto" if document.format == "page" else "page"
+    assert [line.name for line in written_and_read(document, other, tmp_path).pages[0].lines] == [
+        "high",
+        "low",
+    ]
+    converted = written_and_read(odd, other, tmp_path)
+    assert [line.name for line in converted.pages[0].lines] == ["r2", "_7_a"]
+    validate(etree.fromstring(converted.original))
+
+
+@pytest.mark.parametrize("format", OUTPUT_FORMATS)
+def test_new_files_are_as_kraken_and_escriptorium_expect(format):
+    """Both take only the outermost blocks, and prefer PAGE's `type` to its `custom`."""
+    lines = [PageLine("x", rectangle(0, 0, 9, 9))]
+    regions = outlined(
+        [Region("section", TOP), Region("body", 0, lines=lines), Region("date", 0, lines=lines)]
+    )
+    ((_, content),) = encode(Document("a", [Page("a.png", (9, 9), regions)]), format)
+    root = etree.fromstring(content)
+    blocks = root.findall("{*}Page/{*}TextRegion") + root.findall("{*}Layout/{*}Page/{*}PrintSpace/{*}*")
+    assert [(len(block.findall("{*}TextLine")), block.get("type")) for block in blocks] == [(1, None)] * 2
+    namespace, address = root.get("{http://www.w3.org/2001/XMLSchema-instance}schemaLocation").split(" ")
+    assert namespace == root.nsmap[None] and address.endswith(("/pagecontent.xsd", "/v4/alto-4-2.xsd"))

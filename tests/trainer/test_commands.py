@@ -31,7 +31,7 @@ def test_each_step_finds_what_the_one_before_wrote(run, shards, pairs, tmp_path)
     assert "runs/finetune/best.safetensors: CER" in finetuned.stdout
 
     scores = json.loads(run("evaluate", "runs/finetune", "--real", pairs, "--json").stdout)
-    assert scores["lines"] == 30
+    assert scores["split"] == "val" and scores["lines"] < 30
     assert scores["cer"] > 0 and scores["wer"] > 0
 
     predicted = run("predict", "runs/finetune", "shards", "--limit", 3, "--sheet", "pictures/sheet.png")

@@ -122,8 +122,7 @@ BOMB = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10 if n else "ha"}">' for n in 
             "entities",
         ),
         (lambda xml: xml.replace("<TextBlock>", "<a>" * 5000), "damaged"),
-        (lambda xml: xml.replace('WIDTH="520"', 'WIDTH="260"'), "describes a page of 260 x 260"),
-        (lambda xml: xml.replace('POINTS="40 30', 'POINTS="1e99 nan'), "bad.xml:4: no outline"),
+        (lambda xml: xml.replace('="40 ', '="1e99 nan '), "bad.xml:4: no outline"),
         (lambda xml: xml.replace("first line", " "), "bad.xml:4: no label"),
     ],
 )
@@ -153,7 +152,9 @@ def test_a_zip_bomb_is_refused(tmp_path):
 def test_predict_fills_in_a_copy_of_the_xml(kind, make_xml, run, tmp_path):
     source = make_xml(kind, tmp_path / "in/box/page.xml", scale=1 if kind == "rimes" else 2)
     source.write_text(before := source.read_text().replace("first line", "to be replaced"))
-    assert run("predict", "pretrained", "in", "--format", "xml", "--out", "out").exit_code == 0
+    assert (
+        run("predict", "pretrained", "in", "--format", "xml", "--out", "out", "--replace-text").exit_code == 0
+    )
     filled = read_xml(tmp_path / "out/box/page.xml", "")
     readings = list(trainer.predict("pretrained", source))
     assert [line.text for line in filled.pages[0].lines] == [reading.text for reading in readings]

@@ -64,10 +64,16 @@ def _is_negative(grey: Pixels, shades: list[int]) -> bool:
     if paper - dark > light - paper + MIN_CONTRAST:
         return False
     small = shrunk(grey, 96 if grey.shape[1] > 3 * len(grey) else 1000)
-    window = min(max(len(small) // 2, 3), 31) | 1
-    strokes = cv2.subtract(small, cv2.medianBlur(small, window), dtype=cv2.CV_32F)
-    lighter, darker = (float(np.vdot(each, each * each)) for each in (strokes.clip(0), -strokes.clip(None, 0)))
-    return bool(lighter > 3 * darker and strokes.max() > MIN_CONTRAST)
+    window = min(max(len(small), 3), 63) | 1
+    ground, run = cv2.medianBlur(small, window), np.ones((1, window), np.uint8)
+    # Without what runs far along the rows, such as ruling and the edge of the sheet.
+    lighter, darker = (
+        cv2.morphologyEx(cv2.subtract(*pair), cv2.MORPH_TOPHAT, run).astype(np.float32)
+        for pair in ((small, ground), (ground, small))
+    )
+    return bool(
+        np.vdot(lighter, lighter**2) > 3 * np.vdot(darker, darker**2) and lighter.max() > MIN_CONTRAST
+    )
 
 
 def shrunk(grey: Pixels, rows: int) -> Pixels:

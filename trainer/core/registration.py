@@ -118,5 +118,7 @@ def _on(view: _View, page: Page, shapes: Sequence[Points]) -> Page:
             line = line._replace(polygon=outline_of(line.baseline * view.scale, baselines, grey) / view.scale)
         changed[0, number] = line._replace(turn=line.turn or turn)
     (page,) = Document("", [page]).with_lines(changed).pages
-    size = view.size or (view.grey.shape[1], len(view.grey))
-    return page._replace(size=size, regions=outlined(page.regions) if bare else page.regions)
+    pixels = view.grey.shape[1], len(view.grey)
+    return page._replace(
+        size=view.size or pixels, pixels=pixels, regions=outlined(page.regions) if bare else page.regions
+    )

@@ -6,7 +6,7 @@ import numpy as np
 from trainer.core.preprocessing import Pixels, dark_on_light, shrunk
 
 _LINE_ROWS = 48
-_FAINTEST = 6  # grey levels, after blurring
+_FAINTEST, _CLEAR = 6, 45  # grey levels, after blurring
 
 
 def strokes_in(grey: Pixels, widest: int) -> Pixels:
@@ -22,5 +22,10 @@ def has_ink_for(grey: Pixels, label: str) -> bool:
     """False for blank paper, even with a speck on it. A dash has no upright strokes, so signs need no more than a mark."""
     if not (letters := sum(map(str.isalnum, label))):
         return int(np.ptp(grey)) > 2 * _FAINTEST
+    # One row through the middle settles most lines, in a tenth of the time.
+    row = grey[max(len(grey) // 2 - 1, 0) :][:3].mean(0)
+    inked = np.abs(row - row.mean()) > _CLEAR
+    if np.count_nonzero(inked[1:] > inked[:-1]) > letters / 2 + 2:
+        return True
     small = dark_on_light(shrunk(grey, _LINE_ROWS))
-    return np.count_nonzero(strokes_in(small, len(small)).max(0)) > letters / 2
+    return bool(np.count_nonzero(strokes_in(small, len(small)).max(0)) > letters / 2)

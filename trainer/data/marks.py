@@ -18,7 +18,7 @@ class Marks:
     @classmethod
     def load(cls, path: Path | None) -> "Marks":
         try:
-            recipe = tomllib.loads(read_text(path)) if path else {}
+            recipe = tomllib.loads(read_text(path).replace("\r\n", "\n").replace("\r", "\n")) if path else {}
             remove, replace = recipe.pop("remove", []), recipe.pop("replace", {})
             remove = [remove] if isinstance(remove, str) else remove
             if recipe:

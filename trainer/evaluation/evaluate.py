@@ -8,8 +8,9 @@ from pathlib import Path
 from rapidfuzz.distance import Levenshtein
 from tqdm import tqdm
 
+from trainer.core.notices import log
 from trainer.core.settings import Real
-from trainer.data.lines import Sample
+from trainer.data.lines import LineSource, Sample
 from trainer.data.sources.real import open_real
 from trainer.evaluation.metrics import MOST_PARTS, Interval, Score, confidence_intervals
 from trainer.evaluation.scoring import JUDGES
@@ -65,6 +66,7 @@ def evaluate(
     data = open_real(real, recogniser.architecture.reads_pages)
     split, source = (split, data.split(split)) if split else unseen_split(model, data)
     unit = data.unit
+    _say_if_unreadable(source, recogniser.alphabet.letters)
     judged = JUDGES[unit](recogniser, source, decoder)
     bar = tqdm(judged, total=len(source), unit=f" {unit}", leave=False, disable=None)
     score, pages, parts = Score(), defaultdict[str, Score](Score), defaultdict[int, Score](Score)
@@ -89,3 +91,13 @@ def evaluate(
     lines_shown = [(line, text) for _, _, line, text in sorted(worst, reverse=True)]
     resampled = "pages" if by_page else unit
     return Evaluation(score, *intervals, resampled, data.description, split, decoder, confusions, lines_shown)
+
+
+def _say_if_unreadable(source: LineSource, known: str) -> None:
+    """Labels show their script. A model's confidence does not."""
+    letters = [each for each in source.characters if each.isalpha()]
+    if 2 * len(lacking := [each for each in letters if each not in known]) > len(letters):
+        log.warning(
+            f"This model cannot read the script of these lines: it lacks {' '.join(lacking[:20])}. "
+            "Fine-tune it on such lines first."
+        )

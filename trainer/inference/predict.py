@@ -153,18 +153,24 @@ class Reader(NamedTuple):
             yield from _marked_lines(document)
         else:
             for page in document.pages:
-                if not page.picture:
-                    raise UserError(f"{name}: {page.fault}")
-                beside = Path(document.name).with_name(page.picture.name)
-                shown = str(document.folder / beside)
-                new = Document(
-                    str(beside), [Page(beside.name, number=page.number)], document.format, model=self.model
-                )
-                grey = read_grey(page.picture, shown, page.number)
-                for job in self._picture(grey, shown + f"#p{page.number}" * bool(page.number), new):
-                    if job.reading.source and document.original:
-                        job.reading.source = job.reading.source._replace(instead_of=document)
-                    yield job
+                try:
+                    yield from self._unmarked(page, document)
+                except UserError as error:
+                    yield _failed(name, f"{name}: {error}" if document.original else error)
+
+    def _unmarked(self, page: Page, document: Document) -> Iterator[_Job]:
+        if not page.picture:
+            raise UserError(page.fault)
+        beside = Path(document.name).with_name(page.picture.name)
+        name = str(document.folder / beside)
+        new = Document(
+            str(beside), [Page(beside.name, number=page.number)], document.format, model=self.model
+        )
+        grey = read_grey(page.picture, name, page.number)
+        for job in self._picture(grey, name + f"#p{page.number}" * bool(page.number), new):
+            if job.reading.source and document.original:
+                job.reading.source = job.reading.source._replace(instead_of=document)
+            yield job
 
     def _picture(self, grey: Pixels, name: str, new: Document | None) -> Iterator[_Job]:
         """`new` is the document, with no regions yet, that its text would be written to."""
