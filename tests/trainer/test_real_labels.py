@@ -186,7 +186,7 @@ def test_evaluate_avoids_what_a_model_has_or_may_have_learned(pairs, folder, tmp
         (folder / f"{number}.gt.txt").write_text(f"line {number}")
     data = open_real(pairs)
     assert [trainer.evaluate(model, each).split for each in (pairs, folder)] == ["val", "val"]
-    remember_training(model, "pretrained", [data.split("train")])
+    remember_training(model, "pretrained", data.split("train"))
     assert [trainer.evaluate(model, each).split for each in (pairs, folder)] == ["val", "all"]
     assert trainer.evaluate(model, pairs, split="all").score.lines == 30
     test = shutil.copytree(pairs, tmp_path / "test")

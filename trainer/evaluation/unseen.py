@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
 from pathlib import Path
 
 from synthgen import atomic_path
@@ -14,15 +13,17 @@ from trainer.inference.model_file import read_run
 _RECORD = ".trained-on.json"
 
 
-def remember_training(model: Path, start: str | Path, sources: Iterable[LineSource]) -> None:
+def remember_training(model: Path, start: str | Path, training: LineSource) -> None:
     """Leave a record beside a fine-tuned model. It has hashes of pictures alone, so it gives no text away."""
     known = set() if start == "scratch" else _trained_on(start)
-    for source in sources:
-        if known is None or not isinstance(source, ListedLines):
+    if known is None:
+        return
+    for line in each_line(training):
+        if isinstance(line.image, bytes):  # shards can hold millions
             return
-        known.update(mark for line in each_line(source) for mark in _marks(line))
+        known |= _marks(line)
     with atomic_path(model.with_name(_RECORD)) as temporary:
-        temporary.write_text(json.dumps({_hash(model): sorted(known or ())}))
+        temporary.write_text(json.dumps({_hash(model): sorted(known)}))
 
 
 def unseen_split(model: str | Path, data: LineSet) -> tuple[str, LineSource]:
