@@ -1,11 +1,12 @@
 """The page record, and the files that pages are read from and written to. No other code knows their formats."""
 
-from synthgen.core.pictures import MAX_ASPECT, read_grey
+from synthgen.core.pictures import MAX_ASPECT, exif_turn, read_grey
 from synthgen.documents.archives import is_archive, unpacked
 from synthgen.documents.derived import derived_folder
 from synthgen.documents.formats import OUTPUT_FORMATS, encode, read_xml
 from synthgen.documents.geometry import bounds, moved, rectangle
 from synthgen.documents.ground_truth import find_ground_truth
+from synthgen.documents.machine_text import machine_note, note_beside
 from synthgen.documents.naming import split_named
 from synthgen.documents.record import (
     TOP,
@@ -41,12 +42,15 @@ __all__ = [
     "bounds",
     "derived_folder",
     "encode",
+    "exif_turn",
     "find_ground_truth",
     "find_scans",
     "is_archive",
     "line_name",
     "lines_of",
+    "machine_note",
     "moved",
+    "note_beside",
     "outlined",
     "parse_xml",
     "read_grey",
