@@ -16,7 +16,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[1]
-PIECE_BYTES, ENTRY_BYTES = 60 << 20, 1000  # the rest of 64 MiB is a margin; an entry's headers
+PIECE_BYTES, ENTRY_BYTES = 50 << 20, 300  # a checkout fits beside it in 64 MiB; an entry's headers
 # What a machine that is set up for deep learning does not usually have, or has in an older version.
 WHEELS = """brotli click faker fontpkg fontpkg-caveat fontpkg-dancing-script fontpkg-delius fontpkg-indie-flower
 fontpkg-kalam fontpkg-satisfy fontpkg-shadows-into-light fontpkg-zeyada jiwer mwparserfromhell platformdirs rapidfuzz

@@ -10,7 +10,7 @@ from torch.nn import functional
 from trainer import ARCHITECTURES, Recogniser
 from trainer.data.batches import collate, stack_images
 from trainer.models.blocks import BatchNorm, Neighbours, Recurrent
-from trainer.models.losses import ctc_loss, next_class_loss, weighted_ctc_loss
+from trainer.models.losses import characters_in, ctc_loss, next_class_losses, weighted_ctc_loss
 from trainer.training.optimiser import Optimiser
 from trainer.training.schedule import rate_factor
 
@@ -188,4 +188,4 @@ def test_cross_entropy_covers_each_lines_end_and_no_padding():
     expected = functional.cross_entropy(
         torch.cat([scores[0, :4], scores[1, :2]]), torch.tensor([1, 2, 2, 0, 3, 0])
     )
-    torch.testing.assert_close(next_class_loss(scores, BATCH), expected)
+    torch.testing.assert_close(next_class_losses(scores, BATCH.labels).sum() / characters_in(BATCH), expected)

@@ -64,6 +64,5 @@ class Easter(Network):
             features = layer(features, inside)
         return features.squeeze(1)
 
-    def loss(self, batch: Batch) -> Tensor:
-        _, log_probs, _ = self(batch.images, batch.widths)
-        return weighted_ctc_loss(log_probs, self.frame_counts(batch), batch, self.character_weight)
+    def loss_of(self, outputs: Sequence[Tensor], batch: Batch) -> Tensor:
+        return weighted_ctc_loss(outputs[0], self.frame_counts(batch), batch, self.character_weight)

@@ -26,7 +26,7 @@ from trainer.models.blocks import (
     sinusoids,
     split_heads,
 )
-from trainer.models.losses import ctc_loss, next_class_loss, next_class_losses, previous_classes
+from trainer.models.losses import characters_in, next_class_losses, previous_classes
 from trainer.models.network import Network
 
 _CHARACTERS_A_FRAME = 0.35
@@ -178,17 +178,18 @@ class LightTransformer(Encoder):
             classes, sizes["size"], sizes["heads"], sizes["hidden"], decoder_layers, ctc_weight > 0
         )
 
-    def loss(self, batch: Batch) -> Tensor:
-        frames, log_probs, inside = self(batch.images, batch.widths)
-        scores = self.decoder(
-            self._with_errors(previous_classes(batch.labels)), self.decoder.start(frames, log_probs, inside)
-        )
-        if self.ctc_weight:
-            ctc = ctc_loss(log_probs, self.frame_counts(batch), batch)
-            return torch.lerp(next_class_loss(scores, batch), ctc, self.ctc_weight)
-        # The CTC head still learns to place words in the picture, but nothing else learns from it.
-        probe = ctc_loss(self.head(frames.detach()).float().log_softmax(-1), self.frame_counts(batch), batch)
-        return next_class_loss(scores, batch) + (probe - probe.detach())
+    def outputs(self, images: Tensor, widths: Tensor, labels: Tensor) -> Sequence[Tensor]:
+        frames, log_probs, inside = self(images, widths)
+        memory = self.decoder.start(frames, log_probs, inside)
+        losses = next_class_losses(self.decoder(self._with_errors(previous_classes(labels)), memory), labels)
+        if not self.ctc_weight:
+            # The CTC head still learns to place words in the picture, but nothing else learns from it.
+            log_probs = self.head(frames.detach()).float().log_softmax(-1)
+        return log_probs, losses.sum()
+
+    def loss_of(self, outputs: Sequence[Tensor], batch: Batch) -> Tensor:
+        ctc, decoder = super().loss_of(outputs, batch), outputs[1] / characters_in(batch)
+        return decoder.lerp(ctc, self.ctc_weight) if self.ctc_weight else decoder + (ctc - ctc.detach())
 
     def set_dropout(self, rate: float) -> None:
         super().set_dropout(rate)

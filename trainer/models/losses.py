@@ -12,7 +12,7 @@ from trainer.data.batches import Batch
 IGNORED = -100
 
 
-def _characters(batch: Batch) -> int:
+def characters_in(batch: Batch) -> int:
     """Line ends count, as the attention decoder has to predict them."""
     return sum(batch.label_lengths) + len(batch.label_lengths)
 
@@ -26,7 +26,7 @@ def ctc_loss(log_probs: Tensor, frames: Sequence[int], batch: Batch) -> Tensor:
         from trainer.models.cpu_kernels import Ctc  # numba is slow to import
 
         total = Ctc.apply(log_probs.cpu(), batch.labels.cpu(), counts, lengths).to(log_probs.device)
-    return total / _characters(batch)
+    return total / characters_in(batch)
 
 
 def weighted_ctc_loss(log_probs: Tensor, frames: Sequence[int], batch: Batch, alpha: float) -> Tensor:
@@ -39,7 +39,7 @@ def weighted_ctc_loss(log_probs: Tensor, frames: Sequence[int], batch: Batch, al
     plain = ctc_loss(scores.log_softmax(-1), frames, batch)
     (gradient,) = torch.autograd.grad(plain, scores)
     # CTC's gradient is probability minus alignment.
-    blank_share = scores.detach()[..., BLANK].exp() - gradient[..., BLANK] * _characters(batch)
+    blank_share = scores.detach()[..., BLANK].exp() - gradient[..., BLANK] * characters_in(batch)
     weights = alpha + (1 - 2 * alpha) * blank_share
     weighted = (weights[..., None] * gradient * log_probs).sum()
     return plain.detach() + (weighted - weighted.detach())
@@ -57,7 +57,3 @@ def next_class_losses(scores: Tensor, labels: Tensor) -> Tensor:
         scores.float().flatten(0, 1), targets, ignore_index=IGNORED, reduction="none"
     )
     return losses.view_as(labels)
-
-
-def next_class_loss(scores: Tensor, batch: Batch) -> Tensor:
-    return next_class_losses(scores, batch.labels).sum() / _characters(batch)

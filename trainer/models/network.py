@@ -1,6 +1,7 @@
 """What the training loop and the reader ask of a model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -51,8 +52,14 @@ class Network(Trainable):
         """Map ink (lines, height, width) to (lines, frames, features), ignoring frames not `inside`."""
 
     def loss(self, batch: Batch) -> Tensor:
-        _, log_probs, _ = self(batch.images, batch.widths)
-        return ctc_loss(log_probs, self.frame_counts(batch), batch)
+        return self.loss_of(self.outputs(batch.images, batch.widths, batch.labels), batch)
+
+    def outputs(self, images: Tensor, widths: Tensor, labels: Tensor) -> Sequence[Tensor]:
+        """What the loss is made from. A GPU records this once for each shape, so it must not ask for any value."""
+        return (self(images, widths)[1],)
+
+    def loss_of(self, outputs: Sequence[Tensor], batch: Batch) -> Tensor:
+        return ctc_loss(outputs[0], self.frame_counts(batch), batch)
 
     def forward(self, images: Tensor, widths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return each frame's features, its CTC log-probabilities, and whether it is inside its line."""

@@ -168,7 +168,7 @@ class _Run(Generic[Score]):
             with closing(self._task.steps(*arguments)) as steps:
                 while (samples := self._update(steps)) is not None:
                     yield samples
-            self._task.network.zero_grad()
+            self._updater.save_memory()
             self._frugal, progress.pieces = True, 2 * progress.pieces
             log.warning(
                 f"{self._hardware.device} ran out of memory. Each batch now goes in {progress.pieces} pieces."

@@ -56,7 +56,7 @@ class Task(Protocol[FinalScore]):
         """Batches without end. `frugal` says that the device has run out of memory."""
 
     def loss(self, network: Trainable, batch: Any) -> Tensor:
-        """`network` is the task's own, or a replica of it."""
+        """`network` is the task's own, or stands in for it."""
 
     def validate(self) -> Validation: ...
 

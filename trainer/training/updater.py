@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from trainer.core.cores import side_by_side
 from trainer.data.windows import Piece
 from trainer.models.blocks import GENERATOR
-from trainer.models.network import Trainable
+from trainer.models.network import Network, Trainable
 from trainer.training.config import RunConfig
+from trainer.training.graphs import Graphed
 from trainer.training.hardware import Hardware
 from trainer.training.optimiser import Optimiser
 
@@ -40,11 +41,18 @@ class Updater:
             if replicas and isinstance(module, nn.BatchNorm2d):
                 module.momentum = _PIECE_MOMENTUM
         self._networks = [network, *replicas]
+        recordable = hardware.device.type == "cuda" and pieces == 1
+        self._graphed = Graphed(network) if recordable and isinstance(network, Network) else None
         average = hardware.ranks.average if hardware.ranks.count > 1 else None
         head_factor = max(config.least_head_rate / config.learning_rate, 1)
         self.optimiser = Optimiser(
             network, config.weight_decay, hardware.dtype, replicas, average, head_factor
         )
+
+    def save_memory(self) -> None:
+        """Forget the step that ran out of it. From now on a batch may come in pieces, which graphs cannot add up."""
+        self._networks[0].zero_grad()
+        self._graphed = None
 
     def gradients(self, pieces: Sequence[Piece], step: int) -> Tensor:
         """Leave the gradients for the optimiser, and return the loss."""
@@ -52,7 +60,7 @@ class Updater:
         seed = hash((self._seed, step, self._hardware.ranks.rank))
         if len(self._networks) == 1:
             torch.manual_seed(seed)
-            losses = [self._backward(self._networks[0], piece) for piece in pieces]
+            losses = [self._backward(self._graphed or self._networks[0], piece) for piece in pieces]
         else:
 
             def on_replica(number: int) -> Tensor:
@@ -66,7 +74,7 @@ class Updater:
         return sum(losses[1:], losses[0])
 
     def _backward(self, network: Trainable, piece: Piece) -> Tensor:
-        if not network.training:
+        if not (network.training and self._networks[0].training):
             network.train()
         batch = piece.load()
         with self._hardware.autocast():
