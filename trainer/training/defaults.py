@@ -15,7 +15,7 @@ from trainer.training.hardware import LINES_A_PIECE, Hardware
 from trainer.training.schedule import Budget
 
 _WEIGHT_LINES_A_SECOND = 2.5e8  # a core trains a million weights on about 250 lines a second
-_ACCELERATOR_CORES = 100
+_CORES_A_GIB, _MOST_ACCELERATOR_CORES = 5, 400  # what an accelerator is worth; its memory tells its class
 _SHORT_RUN_LINES, _SHORT_RUN_STEPS = 15_000, 1900  # the registry's batches and rates suit such a run
 _MOST_CPU_FACTOR, _ACCELERATOR_PAGE_FACTOR = 4, 4
 _GIB_A_FACTOR, _MOST_ACCELERATOR_FACTOR = 2.4, 16
@@ -86,7 +86,9 @@ def _length(stage: Stage, settings: Training) -> Budget:
 def _expected_lines(length: Budget, weights: int, batch_lines: int, hardware: Hardware) -> float:
     """For each process."""
     if length.unit == "seconds":
-        cores = _ACCELERATOR_CORES if hardware.accelerated else hardware.cores
+        cores: float = hardware.cores
+        if hardware.accelerated:
+            cores = min(_CORES_A_GIB * hardware.memory / 2**30, _MOST_ACCELERATOR_CORES)
         return length.amount * cores * _WEIGHT_LINES_A_SECOND / weights
     return length.amount * batch_lines if length.unit == "steps" else length.amount / hardware.ranks.count
 
