@@ -2,7 +2,7 @@
 
     python benchmarks/cores.py SHARDS [--model swift] [--steps 200] [--lines 2000]
 
-Run it on a quiet machine. Virtual cores often share their hardware, so it also runs one separate one-core process on each
+Run it on a quiet machine. Virtual cores often share their hardware, so it also runs a one-core process on each
 core. No way of sharing the work can gain more than those do.
 """
 

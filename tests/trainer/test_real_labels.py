@@ -200,7 +200,8 @@ def test_labels_in_a_script_that_the_model_lacks_are_said_to_be_unreadable(folde
 
 
 def edit(path, old, new):
-    assert old in (content := Path(path).read_text(encoding="utf-8"))
+    content = Path(path).read_text(encoding="utf-8")
+    assert old in content
     Path(path).write_text(content.replace(old, new, 1), encoding="utf-8")
 
 
@@ -222,7 +223,8 @@ def test_a_reading_becomes_truth_only_when_a_person_corrects_it(kind, format, ma
 
 
 def test_filling_in_takes_back_a_pages_status_until_it_is_given_again(make_xml, run):
-    metadata = "<Creator>Ann</Creator><Created>2016-01-01T00:00:00</Created><LastChange>2018-01-01T00:00:00</LastChange>"
+    metadata = "<Creator>Ann</Creator><Created>2016-01-01T00:00:00</Created>"
+    metadata += "<LastChange>2018-01-01T00:00:00</LastChange>"
     edit(
         make_xml("page", Path("in/p.xml")),
         "<Page ",

@@ -98,7 +98,9 @@ def test_every_page_of_a_tiff_is_read_but_no_thumbnail(model, sheet, run):
 
 @pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_no_failure_of_one_file_ends_the_batch(model, pairs, monkeypatch):
-    def is_page(grey, failures=[MemoryError()]):  # noqa: B006
+    failures = [MemoryError()]
+
+    def is_page(grey):
         if failures:
             raise failures.pop()
 
@@ -223,7 +225,8 @@ def test_an_interrupted_predict_continues(format, run, pairs, draw, monkeypatch)
 
     monkeypatch.setattr(LineRecogniser, "_decode", interrupted)
     command = "predict", "pretrained", "pairs", "--format", format, "--out"
-    assert run(*command, out := Path("pairs/out")).exit_code == 130
+    out = Path("pairs/out")
+    assert run(*command, out).exit_code == 130
     assert (out / "UNFINISHED").exists() if format == "page" else not out.exists()
     assert "another command" in run(*command, out, "--decoder", "beam").stderr
     cv2.imwrite("pairs/page0-1.png", draw("scanned again"))

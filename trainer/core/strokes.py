@@ -19,7 +19,7 @@ def strokes_in(grey: Pixels, widest: int) -> Pixels:
 
 
 def has_ink_for(grey: Pixels, label: str) -> bool:
-    """False for blank paper, even with a speck on it. A dash has no upright strokes, so signs need no more than a mark."""
+    """False for blank paper, even with a speck on it. A dash has no upright strokes, so signs need only a mark."""
     if not (letters := sum(map(str.isalnum, label))):
         return int(np.ptp(grey)) > 2 * _FAINTEST
     # One row through the middle settles most lines, in a tenth of the time.

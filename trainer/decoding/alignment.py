@@ -8,7 +8,8 @@ import numpy as np
 
 from synthgen import compiled
 from synthgen.documents import Word
-from trainer.core.alphabet import BLANK, Alphabet, clean_text, paper_order
+from synthgen.core.bidi import paper_order
+from trainer.core.alphabet import BLANK, Alphabet, clean_text
 from trainer.core.preprocessing import Pixels
 from trainer.core.transcript import Transcript
 from trainer.decoding.ngrams import Array

@@ -33,7 +33,8 @@ class Graphed(Trainable):
                 self.network, inputs, self._gradients, self._stream, self._pool
             )
         # Without an input that wants a gradient, autograd would never call `backward`.
-        outputs = _Replay.apply(self._recordings[shapes], torch.empty(0, requires_grad=True), *inputs)
+        wanting = torch.empty(0, requires_grad=True)
+        outputs = _Replay.apply(self._recordings[shapes], wanting, *inputs)  # type: ignore[no-untyped-call]
         return self.network.loss_of(outputs, batch)
 
 
