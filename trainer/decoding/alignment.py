@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from synthgen import compiled
-from synthgen.documents import Word
 from synthgen.core.bidi import paper_order
+from synthgen.documents import Word
 from trainer.core.alphabet import BLANK, Alphabet, clean_text
 from trainer.core.preprocessing import Pixels
 from trainer.core.transcript import Transcript
