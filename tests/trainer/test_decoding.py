@@ -4,8 +4,9 @@ import pytest
 import torch
 from torch.nn import functional
 
-from trainer.decoding.ctc import PrefixScorer, best_paths
-from trainer.decoding.joint import joint_search
+from trainer import ARCHITECTURES
+from trainer.decoding.ctc import Hypothesis, PrefixScorer, best_paths
+from trainer.decoding.joint import joint_search, rescore
 
 FRAMES, CLASSES = 5, 3
 ALL_LABELS = [
@@ -69,3 +70,36 @@ def test_ctc_holds_a_runaway_decoder_to_the_picture(favourite):
         log_probs, torch.ones(1, 12, dtype=torch.bool), lambda _, last: stubborn.expand(len(last), -1)
     )
     assert found == [[1, 2, 3]]
+
+
+def test_rescoring_chooses_by_both_scores_but_never_a_reading_that_ctc_rules_out():
+    proposals = [
+        [Hypothesis([1], -1), Hypothesis([2], -2), Hypothesis([3], -6)],
+        [Hypothesis([4], -1)],
+        [Hypothesis([1], -1), Hypothesis([2], -50)],
+    ]
+    decoder = {(0, 1): -9, (0, 2): -2, (0, 3): -1, (2, 1): -900, (2, 2): 0}
+
+    def likelihoods(lines, texts):
+        return [decoder[line, text[0]] for line, text in zip(lines, texts, strict=True)]
+
+    assert rescore(proposals, likelihoods) == [[2], [4], [1]]
+    assert rescore(proposals, likelihoods, weight=0) == [[1], [4], [1]]
+
+
+@torch.no_grad()
+def test_the_likelihood_of_a_text_is_the_sum_of_the_decoders_steps():
+    torch.manual_seed(0)
+    network = ARCHITECTURES["light-transformer"].build(6).eval()
+    encoded = network(torch.randint(256, (2, 64, 96), dtype=torch.uint8), torch.tensor([96, 50]))
+    lines, texts, expected = [1, 0, 1], [[3, 1], [2, 2, 5, 4], []], []
+    for line, text in zip(lines, texts, strict=True):
+        memory = network.decoder.start(*(each[line : line + 1] for each in encoded))
+        steps = itertools.pairwise([0, *text, 0])
+        expected.append(
+            sum(
+                network.decoder(torch.tensor([[last]]), memory).log_softmax(-1)[0, 0, new]
+                for last, new in steps
+            )
+        )
+    assert network.likelihoods(*encoded, lines, texts) == pytest.approx(expected, abs=1e-3)
