@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
@@ -6,9 +6,8 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint c
 
 install: .venv/installed
 
-.venv/installed: setup.cfg constraints.txt
-	$(PYTHON) -m venv .venv
-	$(INSTALL) torch==2.13.0
+.venv/installed: setup.cfg constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(INSTALL) --editable .
 	touch $@
 

@@ -36,7 +36,11 @@ SMALLER = {
     r" \[--.*\]|\s*\\\n": " ",
 }
 # Examples on one page may write to the same place.
-OUTPUTS = {r"synthgen[ .](render|pages)\b": "shards", r"trainer\.pretrain": "runs", "--out read/": "read"}
+OUTPUTS = {
+    r"synthgen[ .](render|pages)\b": "shards",
+    r"trainer\.pretrain": "runs",
+    "--out read/|predict_into": "read",
+}
 # These need the network or a cluster. Their options are checked here, and what they do is tested elsewhere.
 ONLY_PARSED = re.compile(" fetch|--scheduler|--rank")
 
@@ -78,7 +82,10 @@ def users_files(tmp_path_factory):
     for name in ("en.txt", "letters/letters.txt"):
         shutil.copy(ROOT / "corpora/starter/letters.txt", within(files / name))
     (files / "novels.txt.gz").write_bytes(gzip.compress((ROOT / "corpora/starter/stories.txt").read_bytes()))
-    (files / "test-labels.txt").write_text("A sentence from the test set stays out.")
+    for name in ("test-labels.txt", "sentences.txt", "test-set/line.gt.txt"):
+        within(files / name).write_text("A sentence from the test set stays out.")
+    for seed, name in enumerate(("first", "second")):
+        synthgen.render(files / name, lines=8, validation=2, seed=seed, workers=1)
     (files / "marks.toml").write_text("remove = ['>[^<>]*<']")
     for name in ("pen-fonts", "DIR"):
         shutil.copy(next(Path(fontpkg_delius.__path__[0]).rglob("*.ttf")), within(files / name / "font.ttf"))

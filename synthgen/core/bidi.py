@@ -11,11 +11,10 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from fontTools.unicodedata import script
 
-Item = TypeVar("Item")
 _GUESSES = 3
 
 
@@ -100,7 +99,7 @@ def is_right_to_left(text: str) -> bool:
     return classes.count("R") + classes.count("A") > classes.count("L")
 
 
-def _reordered(items: Sequence[Item], levels: Sequence[str]) -> list[Item]:
+def _reordered[Item](items: Sequence[Item], levels: Sequence[str]) -> list[Item]:
     """Rule L2, which is its own inverse."""
     pairs = list(zip(levels, items, strict=True))
     for lowest in "21":

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import cast
 
 import numba
 import numpy as np
@@ -13,10 +13,9 @@ from synthgen.core.files import cache_folder
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
 Pixels = NDArray[np.uint8]
-Function = TypeVar("Function", bound=Callable[..., object])
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., object]](function: Function) -> Function:
     """Compile with numba, keeping the machine code on disk and the signature for type checkers.
 
     Only shortcuts that keep the rounding are allowed. With the others, freshly compiled code and code from

@@ -9,7 +9,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from typing import TypeVar
 
 import cv2
 
@@ -19,7 +18,6 @@ from synthgen.jobs.shard_renderer import ShardRenderer
 from synthgen.shards.manifest import Shard
 from synthgen.shards.records import CompletionRecord
 
-Result = TypeVar("Result")
 _renderer: ShardRenderer
 
 
@@ -35,7 +33,7 @@ def run_locally(
         cv2.setNumThreads(threads)
 
 
-def as_finished(
+def as_finished[Result](
     executor: Executor,
     function: Callable[[Shard], Result],
     shards: Sequence[Shard],

@@ -4,7 +4,6 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 from PIL import Image
 
@@ -23,7 +22,6 @@ from synthgen.text.sampler import TextSampler
 from synthgen.writing.hands import Hands, pens_allowed
 
 TEXT_TRIES = 20
-Sample = TypeVar("Sample")
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class DatasetConfig:
         return "train", *self.held_out_fonts
 
 
-class Sampler(ABC, Generic[Sample]):
+class Sampler[Sample](ABC):
     """The samples of one split, be they lines or pages."""
 
     def __init__(self, config: DatasetConfig, split: str = "train") -> None:

@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -21,7 +20,6 @@ from synthgen.shards.manifest import Manifest, ShardRecord
 from synthgen.shards.reader import Shards
 from synthgen.shards.store import Store
 
-Result = TypeVar("Result")
 log = logging.getLogger(__name__)
 
 
@@ -179,7 +177,7 @@ def _entries(shards: Shards, record: ShardRecord) -> Iterator[tuple[str, bytes, 
         yield name, row.image, row.text
 
 
-def _each_shard(shards: Shards, work: Callable[[ShardRecord], Result]) -> Iterator[Result]:
+def _each_shard[Result](shards: Shards, work: Callable[[ShardRecord], Result]) -> Iterator[Result]:
     """The results in order, from a few shards at a time."""
     threads = min(usable_cores(), 8)
     unit = f" {shards.manifest.unit}s"

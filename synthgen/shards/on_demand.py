@@ -6,7 +6,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Generic, NotRequired, TypedDict, TypeVar, cast
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 from PIL import Image
@@ -18,11 +18,9 @@ from synthgen.core.recipe import Recipe
 from synthgen.documents.record import Region
 from synthgen.lines.inputs import InputOptions, Locations, resolve
 from synthgen.lines.renderer import LineSample
-from synthgen.lines.samples import DatasetConfig, LineSampler, Sample, Sampler
+from synthgen.lines.samples import DatasetConfig, LineSampler, Sampler
 from synthgen.pages.samples import PageSample, PageSampler
 from synthgen.shards.reader import Origin, PageRow, Row, families_of
-
-Item = TypeVar("Item")
 
 
 class Line(TypedDict):
@@ -48,7 +46,7 @@ class Page(TypedDict):
     regions: list[Region]
 
 
-class _OnDemand(ABC, Generic[Sample, Item]):
+class _OnDemand[Sample, Item](ABC):
     _sampler_class: type[Sampler[Sample]]
     _preview_count: int
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from synthgen.core.errors import UserError
 from synthgen.text.cleaning import GAP
 
 _END_MATTER = re.compile(
@@ -33,12 +32,7 @@ def prose(lines: Iterable[str]) -> Iterator[str]:
 
 
 def strip_markup(wikitext: str) -> list[str]:
-    try:
-        import mwparserfromhell
-    except ImportError:
-        raise UserError(
-            "A MediaWiki XML dump needs mwparserfromhell. Install synthgen with its [dumps] extra."
-        ) from None
+    import mwparserfromhell  # only dumps pay for loading it
 
     parsed = mwparserfromhell.parse(_UNSEEN.sub("", wikitext), skip_style_tags=True)
     lines, depth = [], 0

@@ -1,6 +1,7 @@
 """Fonts and pen alphabets behind one interface."""
 
 from collections import Counter
+from unicodedata import category
 
 import numpy as np
 import pytest
@@ -43,7 +44,7 @@ def latin():
 
 
 def test_a_hand_writes_what_it_says_it_can_and_nothing_else(hand):
-    for character in (each for each in hand.characters if each.isprintable() and each != " "):
+    for character in (each for each in hand.characters if category(each)[0] not in "CMZ"):
         for key in range(8):
             line = hand.write(f"{character} {character}", style_of({}, key), key, key)
             assert set(line.owners) == {0, 2} and np.isfinite(line.points).all(), character

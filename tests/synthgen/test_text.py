@@ -4,7 +4,6 @@ import json
 import lzma
 import random
 import re
-import sys
 import unicodedata
 import zipfile
 
@@ -151,12 +150,6 @@ def test_documents_that_a_corpus_folder_passes_over_are_named(text_file, tmp_pat
     for name in ("a.txt", "letters.docx", "README.md"):
         text_file(FIRST, name)
     assert len(prepared(tmp_path)) == 1 and "Passing over letters.docx in" in caplog.text
-
-
-def test_only_a_dump_needs_its_parser(refused, text_file, monkeypatch):
-    monkeypatch.setitem(sys.modules, "mwparserfromhell", None)
-    assert prepared(text_file(PLAIN))
-    assert "[dumps] extra" in refused("preview", "--corpus", text_file(DUMP, "dump.xml"))
 
 
 def test_a_corpus_is_prepared_once_and_again_when_it_changes(text_file, monkeypatch):

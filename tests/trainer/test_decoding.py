@@ -98,7 +98,7 @@ def test_the_likelihood_of_a_text_is_the_sum_of_the_decoders_steps():
         steps = itertools.pairwise([0, *text, 0])
         expected.append(
             sum(
-                network.decoder(torch.tensor([[last]]), memory).log_softmax(-1)[0, 0, new]
+                network.decoder(torch.tensor([[last]]), memory).log_softmax(-1)[0, 0, new].item()
                 for last, new in steps
             )
         )

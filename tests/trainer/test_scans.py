@@ -217,11 +217,11 @@ def test_an_interrupted_predict_continues(format, run, pairs, draw, monkeypatch)
     monkeypatch.setattr("trainer.inference.recogniser._SORTED_TOGETHER", 1)
     decode, seen = LineRecogniser._decode, []
 
-    def interrupted(self, pictures, decoder):
+    def interrupted(*arguments):
         seen.append(1)
         if len(seen) == 21:
             raise KeyboardInterrupt
-        return decode(self, pictures, decoder)
+        return decode(*arguments)
 
     monkeypatch.setattr(LineRecogniser, "_decode", interrupted)
     command = "predict", "pretrained", "pairs", "--format", format, "--out"

@@ -6,7 +6,7 @@ import unicodedata
 import jiwer
 import pytest
 
-from trainer.core.alphabet import Alphabet, clean_text, swap_order
+from trainer.core.alphabet import Alphabet, as_on_paper, clean_text
 from trainer.evaluation.metrics import Score
 
 
@@ -54,8 +54,10 @@ def test_labels_are_learned_in_their_order_on_paper(reading_order, on_paper):
     assert alphabet.decode(classes) == reading_order
 
 
-def test_swapping_the_order_twice_restores_any_text():
-    generator = random.Random(0)
+def test_any_text_comes_back_as_one_that_looks_the_same():
+    generator, characters = random.Random(0), "abאבم12٣.,-> "
+    released, today = Alphabet(characters), Alphabet().grown(characters)
     for _ in range(3000):
-        text = "".join(generator.choices("abאבم12٣.,-> ", k=generator.randint(0, 14)))
-        assert swap_order(swap_order(text)) == text
+        text = "".join(generator.choices(characters, k=generator.randint(0, 14)))
+        assert released.decode(released.encode(text)) == text
+        assert as_on_paper(today.decode(today.encode(text))) == as_on_paper(text)

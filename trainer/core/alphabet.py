@@ -35,7 +35,7 @@ def clean_text(text: str) -> str:
     return " ".join(unicodedata.normalize(NORMAL_FORM, text).split())
 
 
-def swap_order(text: str) -> str:
+def as_on_paper(text: str) -> str:
     """Turn reading order into the left-to-right order on paper, in which synthgen draws it.
 
     Brackets are not mirrored, so no character ever appears that the labels lack.

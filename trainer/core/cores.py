@@ -12,12 +12,9 @@ import platform
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import torch
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 
 
@@ -26,7 +23,7 @@ def core_count() -> int:
     return torch.get_num_threads()
 
 
-def side_by_side(function: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+def side_by_side[Job, Result](function: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
     """Like `map`, with one core for each call. A lone job has all the cores.
 
     torch's modes, such as autocast and inference, belong to a thread, so `function` must set them itself.

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainer.core.alphabet import BLANK, swap_order
+from trainer.core.alphabet import BLANK, as_on_paper
 from trainer.core.preprocessing import Pixels
 
 # Kernels are compiled and tuned for each shape, so shapes are rounded up to keep them few.
@@ -34,7 +34,7 @@ def round_up(value: int, step: int) -> int:
 
 def frames_needed(text: str) -> int:
     """CTC needs a frame for each character, and a blank frame between two equal ones."""
-    return len(text) + sum(a == b for a, b in itertools.pairwise(swap_order(text)))
+    return len(text) + sum(a == b for a, b in itertools.pairwise(as_on_paper(text)))
 
 
 def fill_by_pixels(widths: Sequence[int], columns: int) -> list[list[int]]:

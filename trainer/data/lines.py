@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar, cast
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from trainer.data.ruling import add_ruling
 _GROUP_LINES = 100
 _HELD_OUT = 0.1
 _NAMED_IN_A_NOTICE = 8
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -256,7 +254,7 @@ def stable_hash(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
 
 
-def hold_out(
+def hold_out[Item](
     items: Sequence[Item], owner: Callable[[Item], str], salt: str = ""
 ) -> tuple[list[Item], list[Item]]:
     """Split off about a tenth, keeping each owner's items (a page's, a writer's) on one side.

@@ -6,9 +6,10 @@ The order is a pure function of the seed, so a run resumes from a `Position`.
 import functools
 import itertools
 import signal
+import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -18,8 +19,6 @@ from torch.utils.data import DataLoader, Dataset
 from synthgen import UserError
 from trainer.data.lines import LineSource
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 WINDOW_GROUPS = 16
 
 
@@ -110,7 +109,7 @@ def _shuffled(count: int, seed: int, pass_index: int) -> NDArray[np.int64]:
     return np.random.default_rng([seed, 0, pass_index]).permutation(count)
 
 
-def in_workers(
+def in_workers[Job, Result](
     function: Callable[[Job], Result], jobs: Iterable[Job], workers: int, ahead: int, pinned: bool = False
 ) -> Generator[Result, None, None]:
     """Like `map`, in background processes that stay about `ahead` jobs ahead."""
@@ -123,6 +122,8 @@ def in_workers(
         pin_memory=pinned,
         prefetch_factor=max(-(-ahead // workers), 2) if workers else None,
         worker_init_fn=_start_worker,
+        # Python's default would have each worker import torch anew, and run a script that has no main guard again.
+        multiprocessing_context="fork" if workers and sys.platform == "linux" else None,
     )
     for result in loader:
         if isinstance(result, UserError):

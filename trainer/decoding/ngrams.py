@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trainer.core.alphabet import clean_text, swap_order
+from trainer.core.alphabet import as_on_paper, clean_text
 
 ORDER, MOST_NGRAMS, MOST_CHARACTERS = 8, 500_000, 5_000_000
 COMMON = 3
@@ -70,7 +70,7 @@ class LanguageModel:
         """Lines break anywhere in a sentence, so the texts are run together with spaces."""
         parts, size = [""], 0
         for text in texts:
-            parts.append(swap_order(clean_text(text[:most_characters])))
+            parts.append(as_on_paper(clean_text(text[:most_characters])))
             if (size := size + len(text) + 1) >= most_characters:
                 break
         codes = np.frombuffer(_DIGIT.sub(ANY_DIGIT, " ".join([*parts, ""])).encode("utf-32-le"), np.uint32)

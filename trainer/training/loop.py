@@ -11,7 +11,7 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
@@ -30,7 +30,6 @@ from trainer.training.schedule import Progress, rate_factor
 from trainer.training.task import Task
 from trainer.training.updater import Updater
 
-Score = TypeVar("Score")
 _REPORT_STEPS = 20  # the host waits for the device only this often
 _MOST_SKIPS_IN_A_ROW = 20
 _CHECKPOINT_SECONDS = 60
@@ -40,7 +39,7 @@ _MOST_PIECES_A_LINE = 8  # the narrowest lines come in that many times the numbe
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[Score]):
+class Outcome[Score]:
     model: Path
     score: Score
     """Of `model` on the validation lines, as `evaluate` gives it."""
@@ -51,7 +50,7 @@ class Outcome(Generic[Score]):
     skipped_steps: int
 
 
-def train(task: Task[Score], out: Path, settings: Training) -> Outcome[Score]:
+def train[Score](task: Task[Score], out: Path, settings: Training) -> Outcome[Score]:
     """Train to the end of the budget, continuing the same run if `out` holds its beginning."""
     keep_memory_and_kernels()
     hardware, folder = Hardware.choose(settings), RunFolder(out)
@@ -82,7 +81,7 @@ def train(task: Task[Score], out: Path, settings: Training) -> Outcome[Score]:
         return _Run(task, config, hardware, folder, progress, optimiser).finish()
 
 
-class _Run(Generic[Score]):
+class _Run[Score]:
     def __init__(
         self,
         task: Task[Score],

@@ -4,12 +4,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from typing import cast
 
 import torch
 from torch import Tensor, distributed
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class Ranks:
         finally:
             distributed.destroy_process_group()
 
-    def from_leader(self, value: Value | None) -> Value:
+    def from_leader[Value](self, value: Value | None) -> Value:
         box = [value]
         if self.count > 1:
             distributed.broadcast_object_list(box, src=0, device=torch.device("cpu"))

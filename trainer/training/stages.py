@@ -73,7 +73,7 @@ def finetune(
     real: Real | Sequence[Real],
     *,
     start: str | Path | None = None,
-    synthetic: "Synthetic | None" = None,
+    synthetic: Synthetic | None = None,
     synthetic_share: float = SYNTHETIC_SHARE,
     model: str | Architecture | None = None,
     out: str | Path = FINETUNE_RUN,

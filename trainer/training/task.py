@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -13,8 +13,6 @@ from trainer.models.network import Trainable
 from trainer.training.config import RunConfig
 from trainer.training.hardware import Hardware
 
-FinalScore = TypeVar("FinalScore", covariant=True)
-
 
 class Validation(NamedTuple):
     error: float
@@ -23,7 +21,7 @@ class Validation(NamedTuple):
     summary: str
 
 
-class Task(Protocol[FinalScore]):
+class Task[FinalScore](Protocol):
     """A model together with its data. Only the first process validates, saves and restores."""
 
     @property

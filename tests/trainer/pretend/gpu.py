@@ -14,7 +14,7 @@ from unittest import mock
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from torch.utils.backend_registration import _DummyBackendModule, _setup_privateuseone_for_python_backend
 
 
@@ -30,6 +30,7 @@ operations, waits = collections.Counter(), collections.Counter()
 _CTC = {aten._ctc_loss, aten._ctc_loss_backward}
 _MAY_MIX = {aten.copy_, aten.index, aten.index_put_, aten.index_put, aten._index_put_impl_} | _CTC
 _WAITS = {aten._local_scalar_dense, aten.nonzero, aten._unique2, aten.masked_select, aten.equal} | _CTC
+_PRODUCTS = {aten.mm, aten.addmm, aten.bmm, aten.baddbmm, aten.convolution, aten.convolution_backward}
 _FREE = {aten.empty, aten.empty_like, aten.new_empty, aten.empty_strided, aten.new_empty_strided}
 _FREE |= {aten._unsafe_view, aten._local_scalar_dense}
 
@@ -69,6 +70,13 @@ class OnGpu(torch.Tensor):
         return _run(function, args, kwargs or {})
 
 
+def _widely(function, args, kwargs):
+    """Sums in fp32, as tensor cores do. A CPU without half precision would take a hundred times as long."""
+    (dtype,) = {each.dtype for each in tree_leaves(args) if isinstance(each, torch.Tensor)}
+    wide = tree_map_only(torch.Tensor, torch.Tensor.float, args)
+    return tree_map_only(torch.Tensor, lambda each: each.to(dtype), function(*wide, **kwargs))
+
+
 def _run(function, args, kwargs):
     tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
     on_gpu, target = any(isinstance(each, OnGpu) for each in tensors), kwargs.get("device")
@@ -96,7 +104,7 @@ def _run(function, args, kwargs):
     inner, named = tree_map(lambda each: each.plain if isinstance(each, OnGpu) else each, (args, kwargs))
     if target is not None:
         named["device"] = torch.device("cpu")
-    output = function(*inner, **named)
+    output = _widely(function, inner, named) if operation in _PRODUCTS else function(*inner, **named)
     if function._schema.is_mutable:
         if not function._schema.returns:
             return output

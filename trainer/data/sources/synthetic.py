@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 import synthgen
 from synthgen import UserError
@@ -28,9 +27,9 @@ _GROUPS_PER_HELD_OUT = 20
 _RENDERED_LINES, _RENDERED_PAGES, _MOST_RENDERED = 100, 10, 100_000_000
 _GROUPS_COUNTED = 100
 
-SyntheticSet: TypeAlias = "str | Path | synthgen.SyntheticLines | synthgen.SyntheticPages"
+type SyntheticSet = str | Path | synthgen.SyntheticLines | synthgen.SyntheticPages
 """A folder or URL of shards, or lines or pages to render."""
-Synthetic: TypeAlias = "SyntheticSet | Sequence[SyntheticSet]"
+type Synthetic = SyntheticSet | Sequence[SyntheticSet]
 
 
 def holds_shards(folder: Path) -> bool:
