@@ -104,11 +104,11 @@ def test_a_blank_ruled_sheet_has_no_lines():
 
 
 def test_short_lines_between_long_ones_are_found(shared):
-    printed_notice = 2  # lines, which the labels leave out
-    for name in ("imp_wikitexte_0022", "imp_wikitexte_0099", "wikitexte_0015"):
+    printed_without_labels = {"imp_wikitexte_0022": 2, "imp_wikitexte_0099": 2, "wikitexte_0015": 0}
+    for name, printed in printed_without_labels.items():
         (page,) = read_xml(shared / f"data/copiste/{name}.xml", name).pages
         grey = cv2.imread(str(shared / f"data/copiste/{name}.jpg"), cv2.IMREAD_GRAYSCALE)
-        assert sum(map(len, find_lines(grey).columns)) == len(page.lines) + printed_notice
+        assert sum(map(len, find_lines(grey).columns)) == len(page.lines) + printed
 
 
 def test_an_open_book_is_read_page_by_page(model):

@@ -40,7 +40,7 @@ class Widths(NamedTuple):
 def draw_stretches(kind: str, count: int, random: np.random.Generator) -> Floats:
     """Factors on the widths of lines. The batch planner draws them, because it must know every width."""
     if kind == "coquenet":
-        return random.choice([_LONG, _SHORT, 1, 1, 1, 1, 1], count)
+        return random.choice(np.array([_LONG, _SHORT, 1, 1, 1, 1, 1], np.float64), count)
     return np.exp(random.uniform(-_LOG_STRETCH, _LOG_STRETCH, count) * (kind == "standard"))
 
 

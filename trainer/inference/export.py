@@ -5,6 +5,7 @@ import logging
 import warnings
 from dataclasses import asdict
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -57,7 +58,8 @@ class _Graph(nn.Module):
     def forward(self, images: Tensor, widths: Tensor) -> tuple[Tensor, Tensor]:
         # Networks count on batches being padded to a round width. Here that is not left to the caller.
         columns = torch.sym_max((images.shape[2] + WIDTH_STEP - 1) // WIDTH_STEP, 2) * WIDTH_STEP
-        _, log_probs, inside = self.network(nn.functional.pad(images, (0, columns - images.shape[2])), widths)
+        padding = cast(int, columns - images.shape[2])
+        _, log_probs, inside = self.network(nn.functional.pad(images, (0, padding)), widths)
         return log_probs, inside.sum(1)
 
 
@@ -78,7 +80,7 @@ def _write_onnx(recogniser: Recogniser, out: Path) -> None:
         torch.zeros(3, recogniser.preprocessing.height, 400, dtype=torch.uint8),
         torch.tensor([400, 300, 200]),
     )
-    graph = _Graph(recogniser.network.to(memory_format=torch.contiguous_format)).eval()  # type: ignore[call-overload]
+    graph = _Graph(cast(Network, recogniser.network)).to(memory_format=torch.contiguous_format).eval()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(

@@ -17,7 +17,6 @@ from trainer.core.devices import place, upload
 from trainer.core.preprocessing import Pixels, Preprocessing, check_grey
 from trainer.core.transcript import PageTranscript, Transcript
 from trainer.data.batches import fill_by_pixels, stack_images
-from trainer.data.lines import Item
 from trainer.data.page_batches import stack_pages
 from trainer.decoding.ctc import Hypothesis, best_paths
 from trainer.decoding.joint import PROPOSALS, rescore
@@ -29,11 +28,11 @@ from trainer.models.registry import Architecture
 _SORTED_TOGETHER = 256
 _BATCH_COLUMNS = 12_288
 _NO_REGIONS: Mapping[str, str] = MappingProxyType({})
-_Finish = Callable[[list[int], Array, Pixels, tuple[int, ...]], Item]
+type _Finish[Item] = Callable[[list[int], Array, Pixels, tuple[int, ...]], Item]
 """Makes a result of a line's classes, its CTC log-probabilities, its ink and the shape of its picture."""
 
 
-def chunks(items: Iterable[Item]) -> Iterator[list[Item]]:
+def chunks[Item](items: Iterable[Item]) -> Iterator[list[Item]]:
     """As many lines at a time as batch well together, so that memory does not grow with their number."""
     remaining = iter(items)
     while chunk := list(itertools.islice(remaining, _SORTED_TOGETHER)):
@@ -158,7 +157,9 @@ class LineRecogniser(Recogniser):
         check_grey(picture)
         return read_by_lines(picture, partial(self.transcribe, decoder=decoder))
 
-    def _decode(self, pictures: Iterable[Pixels], decoder: str | None, finish: _Finish[Item]) -> list[Item]:
+    def _decode[Item](
+        self, pictures: Iterable[Pixels], decoder: str | None, finish: _Finish[Item]
+    ) -> list[Item]:
         decoder, results = self.choose_decoder(decoder), list[Item]()
         self.network.eval()
         for chunk in chunks(pictures):
@@ -172,7 +173,7 @@ class LineRecogniser(Recogniser):
         return results
 
     @torch.inference_mode()
-    def _read_batch(
+    def _read_batch[Item](
         self, lines: Sequence[tuple[Pixels, tuple[int, ...]]], decoder: str, finish: _Finish[Item]
     ) -> list[Item]:
         """This runs in full precision, where the company a line has in its batch does not change its text."""

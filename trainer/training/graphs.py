@@ -34,7 +34,7 @@ class Graphed(Trainable):
             )
         # Without an input that wants a gradient, autograd would never call `backward`.
         wanting = torch.empty(0, requires_grad=True)
-        outputs = _Replay.apply(self._recordings[shapes], wanting, *inputs)  # type: ignore[no-untyped-call]
+        outputs = _Replay.apply(self._recordings[shapes], wanting, *inputs)
         return self.network.loss_of(outputs, batch)
 
 
