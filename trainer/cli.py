@@ -62,6 +62,11 @@ _training = with_options(
     click.option("--validations", default=Training.validations, help="How often to validate in the run."),
     _device,
     click.option("--precision", type=click.Choice(PRECISIONS), default=Training.precision),
+    click.option(
+        "--cuda-graphs/--no-cuda-graphs",
+        default=Training.cuda_graphs,
+        help="Launch each pass through a line model in one call.",
+    ),
     click.option("--workers", type=int, help="Processes that read or render lines.  [default: by device]"),
     click.option("--overwrite", is_flag=True, help="Replace a finished or different run in --out."),
 )

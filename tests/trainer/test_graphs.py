@@ -68,7 +68,7 @@ def test_a_gpu_that_runs_out_of_memory_goes_on_in_pieces(shards, tmp_path, caplo
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction((1 << 30) / total)
     try:
-        settings = trainer.Training(steps=4, batch_lines=256, validations=1, workers=0)
+        settings = trainer.Training(steps=4, batch_lines=256, validations=1, workers=0, cuda_graphs=True)
         outcome = trainer.pretrain(shards, model="light-transformer", out=tmp_path, settings=settings)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)

@@ -31,6 +31,7 @@ class Training:
     precision: str = "auto"
     workers: int | None = None
     overwrite: bool = False
+    cuda_graphs: bool = False
 
     def __post_init__(self) -> None:
         if self.minutes is not None and self.steps is not None:

@@ -32,6 +32,7 @@ class Hardware:
     cores: int
     workers: int
     ranks: Ranks
+    cuda_graphs: bool = False
 
     @classmethod
     def choose(cls, settings: Training) -> "Hardware":
@@ -50,6 +51,7 @@ class Hardware:
             cores,
             workers if settings.workers is None else settings.workers,
             ranks,
+            settings.cuda_graphs and device.type == "cuda",
         )
 
     @property

@@ -41,7 +41,7 @@ class Updater:
             if replicas and isinstance(module, nn.BatchNorm2d):
                 module.momentum = _PIECE_MOMENTUM
         self._networks = [network, *replicas]
-        recordable = hardware.device.type == "cuda" and pieces == 1
+        recordable = hardware.cuda_graphs and pieces == 1
         self._graphed = Graphed(network) if recordable and isinstance(network, Network) else None
         average = hardware.ranks.average if hardware.ranks.count > 1 else None
         head_factor = max(config.least_head_rate / config.learning_rate, 1)
