@@ -4,8 +4,14 @@ import numpy as np
 import pytest
 import torch
 
+from trainer import Training
 from trainer.data.batches import collate
+from trainer.data.windows import Piece
+from trainer.training.config import RunConfig
+from trainer.training.hardware import Hardware
 from trainer.training.optimiser import Optimiser, orthogonalise
+from trainer.training.schedule import Budget
+from trainer.training.updater import Updater
 
 BATCH = collate([np.random.default_rng(0).integers(0, 256, (32, 96), np.uint8)] * 2, [[1, 2], [3]])
 
@@ -72,3 +78,14 @@ class RefuseToWait(torch.overrides.TorchFunctionMode):
             "nonzero",
         }
         return function(*arguments, **(keywords or {}))
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_pieces_count_by_their_share(replicas, tiny_easter):
+    network, hardware = tiny_easter.build(4), Hardware.choose(Training(device="cpu", precision="fp32"))
+    config = RunConfig(Budget(1, "steps"), 1e-2, 2, "none", 1, 0, 1, 0, 0, 0, True)
+    torch.nn.init.ones_(network.head.bias)
+    updater = Updater(network, lambda own, factor: factor * own.head.bias[0], config, hardware, replicas)
+    loss = updater.gradients([Piece(lambda: 4.0, 0.25), Piece(lambda: -2.0, 0.75)], 0)
+    updater.optimiser.step(loss, 1e-2)
+    assert loss == -0.5 and network.head.bias[0] > 1

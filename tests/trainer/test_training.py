@@ -129,6 +129,18 @@ def test_lines_read_the_same_on_several_cores(draw, cores):
     assert [len(text.split()) for text in alone] == [len(text.split()) for text in texts]
 
 
+def test_files_read_the_same_on_several_cores(pairs, cores):
+    Path(pairs, "broken.png").write_text("no picture")
+    inputs = [pairs, shutil.make_archive(pairs.parent / "zipped", "zip", pairs)]
+    readings = []
+    for count in (1, 3):
+        cores(count)
+        readings.append(
+            [(each.name, each.text, each.error) for each in trainer.predict("pretrained", inputs)]
+        )
+    assert readings[0] == readings[1] and sum(bool(error) for *_, error in readings[0]) == 2
+
+
 def test_a_run_from_the_included_weights_continues_when_those_change(
     pairs, tmp_path, before_step, monkeypatch
 ):

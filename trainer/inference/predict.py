@@ -1,6 +1,7 @@
 """Putting a trained model to work on files: pictures of lines and of pages, and pages whose lines are marked out."""
 
 import itertools
+import operator
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -21,6 +22,7 @@ from synthgen.documents import (
     read_grey,
     rectangle,
 )
+from trainer.core.cores import core_count, side_by_side
 from trainer.core.cutting import Crop, Scan
 from trainer.core.notices import log
 from trainer.core.preprocessing import Pixels
@@ -34,6 +36,7 @@ from trainer.inference.recogniser import Recogniser, chunks
 from trainer.segmentation.page_or_line import is_page
 
 _DOUBTFUL = 0.6
+_INPUTS_A_CORE = 8
 _BASELINE = 0.7  # of the height of a picture of one line; kraken passes over lines that have none
 Paths = str | Path | Iterable[str | Path]
 
@@ -83,8 +86,20 @@ def _failed(name: object, error: object, source: Source | None = None) -> _Job:
     return _Job(Reading(str(name), error=str(error), source=source))
 
 
+def _jobs_of(name: object, input: tuple[int, str], jobs: Callable[[], Iterable[_Job]]) -> list[_Job]:
+    try:
+        own = list(jobs())
+    except UserError as error:
+        own = [_failed(name, error)]
+    except Exception as error:  # whatever one file does, the others are still read
+        own = [_failed(name, f"Cannot read {name} ({type(error).__name__}: {' '.join(str(error).split())}).")]
+    for job in own:
+        job.reading.input = input
+    return own
+
+
 class Reader(NamedTuple):
-    """Turns paths into readings. A whole page is read at once, so that no more than one is ever in memory."""
+    """Turns paths into readings. A whole page is read at once, so that each core holds no more than one."""
 
     recogniser: Recogniser
     decoder: str
@@ -110,22 +125,16 @@ class Reader(NamedTuple):
 
     def _jobs(self, paths: Iterable[Path]) -> Iterator[_Job]:
         """Each input gives at least one."""
-        for number, (name, stamp, jobs) in enumerate(each for path in paths for each in self._inputs(path)):
-            if self.is_done(key := f"{name} {stamp}"):
-                continue
-            try:
-                own = list(jobs())
-            except UserError as error:
-                own = [_failed(name, error)]
-            except Exception as error:  # whatever one file does, the others are still read
-                own = [
-                    _failed(
-                        name, f"Cannot read {name} ({type(error).__name__}: {' '.join(str(error).split())})."
-                    )
-                ]
-            for job in own:
-                job.reading.input = number, key
-                yield job
+        inputs = enumerate(each for path in paths for each in self._inputs(path))
+        left = (
+            partial(_jobs_of, name, (number, key), jobs)
+            for number, (name, stamp, jobs) in inputs
+            if not self.is_done(key := f"{name} {stamp}")
+        )
+        # Pictures are decoded and their lines found on all cores. A page model's layers can share the cores.
+        shares = self.recogniser.network.head.weight.is_cpu and not self.recogniser.architecture.reads_pages
+        for group in itertools.batched(left, _INPUTS_A_CORE * core_count() if shares else 1):
+            yield from itertools.chain(*side_by_side(operator.call, group))
 
     def _inputs(self, path: Path) -> Iterator[tuple[object, object, Callable[[], Iterable[_Job]]]]:
         """The name of each, something that changes when it does, and how to begin reading it."""

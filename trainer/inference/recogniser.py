@@ -32,11 +32,9 @@ type _Finish[Item] = Callable[[list[int], Array, Pixels, tuple[int, ...]], Item]
 """Makes a result of a line's classes, its CTC log-probabilities, its ink and the shape of its picture."""
 
 
-def chunks[Item](items: Iterable[Item]) -> Iterator[list[Item]]:
+def chunks[Item](items: Iterable[Item]) -> Iterator[Sequence[Item]]:
     """As many lines at a time as batch well together, so that memory does not grow with their number."""
-    remaining = iter(items)
-    while chunk := list(itertools.islice(remaining, _SORTED_TOGETHER)):
-        yield chunk
+    return itertools.batched(items, _SORTED_TOGETHER)
 
 
 def _grown(
