@@ -18,6 +18,7 @@ from trainer import RealData
 from trainer.data.lines import each_line
 from trainer.data.sources.real import open_real
 from trainer.evaluation.unseen import remember_training
+from trainer.training import stages
 
 TEXTS = ["first line", "the second & <last>"]
 
@@ -191,6 +192,23 @@ def test_evaluate_avoids_what_a_model_has_or_may_have_learned(pairs, folder, tmp
     assert trainer.evaluate(model, pairs, split="all").score.lines == 30
     test = shutil.copytree(pairs, tmp_path / "test")
     assert trainer.evaluate(model, test).score.lines == len(data.split("val"))
+
+
+def test_a_run_records_what_it_has_learned(pretrained, pairs, folder, tmp_path):
+    for number in range(3):
+        (folder / f"{number}.gt.txt").write_text(f"line {number}")
+    assert trainer.evaluate(pretrained, pairs).split == "all"
+    tuned, settings = tmp_path / "run", trainer.Training(steps=1, workers=0)
+    trainer.finetune(pairs, start=pretrained, out=tuned, settings=settings)
+    assert [trainer.evaluate(tuned, each).split for each in (pairs, folder)] == ["val", "all"]
+
+
+def test_no_set_is_trained_on_for_the_test_lines_of_another(pairs, tmp_path):
+    for split, others in {"test": "page[1-9]*", "val": "page[02-9]*", "train": "page[013-9]*"}.items():
+        shutil.copytree(pairs, tmp_path / "set" / split, ignore=shutil.ignore_patterns(others))
+    assert "page 0 line 0" in texts(pairs, "train")
+    training, _ = stages._join([open_real(pairs), open_real(tmp_path / "set")])
+    assert not any(text.startswith(("page 0", "page 1")) for text in training.texts())
 
 
 def test_labels_in_a_script_that_the_model_lacks_are_said_to_be_unreadable(folder, caplog):

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 import synthgen
+import trainer
 from synthgen import Recipe, Shards, UserError
 from trainer.data.lines import each_line
 from trainer.data.sources.synthetic import holds_pages, open_synthetic
@@ -70,3 +71,13 @@ def test_one_set_in_a_list_resumes_a_run_on_that_set(corpus, tmp_path):
     assert open_synthetic([folder])[0].fingerprint == open_synthetic(folder)[0].fingerprint
     with pytest.raises(UserError, match="sets of one kind"):
         holds_pages([folder, synthgen.SyntheticPages(corpus=corpus)])
+
+
+def test_several_stored_sets_get_a_whole_pass(shards, tiny_easter, tmp_path, monkeypatch):
+    def refuse(task, *_):
+        raise InterruptedError(task._stage.passes)
+
+    monkeypatch.setattr("trainer.training.stages._RENDERED_LINES", 10)
+    monkeypatch.setattr("trainer.training.stages.train", refuse)
+    with pytest.raises(InterruptedError, match=r"^1$"):
+        trainer.pretrain([shards], model=tiny_easter, out=tmp_path / "run")

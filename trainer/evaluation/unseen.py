@@ -14,7 +14,7 @@ _RECORD = ".trained-on.json"
 
 
 def remember_training(model: Path, start: str | Path, training: LineSource) -> None:
-    """Leave a record beside a fine-tuned model. It has hashes of pictures alone, so it gives no text away."""
+    """Leave a record beside a trained model. It has hashes of real pictures alone, so it gives no text away."""
     known = set() if start == "scratch" else _trained_on(start)
     if known is None:
         return
@@ -55,6 +55,7 @@ def _trained_on(model: str | Path) -> set[str] | None:
     if (record := file.with_name(_RECORD)).is_file():
         marks = json.loads(record.read_bytes()).get(_hash(file))
         return None if marks is None else set(marks)
+    # Runs of version 0.2.0 left no record.
     run = read_run(file.with_name(LAST))[0] if Path(model, LAST).is_file() else {}
     return set() if run.get("identity", {}).get("stage") == "pretrain" else None
 

@@ -8,13 +8,14 @@ import torch
 
 import synthgen
 from synthgen import UserError
-from trainer.core.notices import log
+from trainer.core.notices import leads, log
 from trainer.core.settings import FINETUNE_RUN, PRETRAIN_RUN, SHARDS, SYNTHETIC_SHARE, Real, Training
 from trainer.data.lines import JoinedLines, LineSet, LineSource, ListedLines
 from trainer.data.sources.real import open_real
-from trainer.data.sources.synthetic import Synthetic, holds_pages, open_synthetic
+from trainer.data.sources.synthetic import Synthetic, holds_pages, is_rendered, open_synthetic
 from trainer.data.windows import SyntheticMix
 from trainer.evaluation.metrics import Score
+from trainer.evaluation.unseen import remember_training
 from trainer.inference.loading import PRETRAINED
 from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL, Architecture, find_architecture
 from trainer.training.defaults import Stage
@@ -50,23 +51,22 @@ def pretrain(
     initial = InitialWeights.of(start, architecture if model or pages else None, Path(out))
     _check_unit(initial.architecture, pages, data)
     training, validation = open_synthetic(data)
+    endless = _RENDERED_LINES / (_LINES_A_PAGE if pages else 1)
     stage = Stage(
         "pretrain",
         training,
         validation,
-        passes=1
-        if isinstance(data, str | Path)
-        else min(1, _RENDERED_LINES / (_LINES_A_PAGE if pages else 1) / len(training)),
+        passes=min(1, endless / len(training)) if is_rendered(data) else 1,
         real=False,
         initial_weights=initial.fingerprint,
         curriculum=not initial.knows_pages,
     )
     torch.manual_seed(settings.seed)
-    return train(
-        Recognition(initial.recogniser(training.characters, synthgen.REGION_TYPES), stage),
-        Path(out),
-        settings,
-    )
+    task = Recognition(initial.recogniser(training.characters, synthgen.REGION_TYPES), stage)
+    outcome = train(task, Path(out), settings)
+    if leads():
+        remember_training(outcome.model, start, ListedLines([]))
+    return outcome
 
 
 def finetune(
@@ -117,7 +117,10 @@ def finetune(
         curriculum=not initial.knows_pages,
     )
     torch.manual_seed(settings.seed)
-    return train(Recognition(initial.recogniser(characters, regions), stage), Path(out), settings)
+    outcome = train(Recognition(initial.recogniser(characters, regions), stage), Path(out), settings)
+    if leads():
+        remember_training(outcome.model, start, training)
+    return outcome
 
 
 def _check_unit(architecture: Architecture, pages: bool, data: object) -> None:
@@ -135,8 +138,9 @@ def _check_unit(architecture: Architecture, pages: bool, data: object) -> None:
 
 def _join(sets: Sequence[LineSet]) -> tuple[LineSource, LineSource]:
     training, validation = ([each.split(name) for each in sets] for name in ("train", "val"))
+    tests = [each.splits["test"]() if sets[1:] and "test" in each.splits else None for each in sets]
     for own, other in itertools.permutations(range(len(sets)), 2):
-        lines, held_out = training[own], validation[other]
-        if isinstance(lines, ListedLines) and isinstance(held_out, ListedLines):
-            training[own] = lines.without(held_out)
+        for held_out in (validation[other], tests[other]):
+            if isinstance(lines := training[own], ListedLines) and isinstance(held_out, ListedLines):
+                training[own] = lines.without(held_out)
     return JoinedLines(training), JoinedLines(validation)
