@@ -1,10 +1,11 @@
 """ALTO. Versions 2 to 4 are read and filled in, and new files are 4.2."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from synthgen.core.errors import UserError
 from synthgen.documents import xml
-from synthgen.documents.geometry import bounds, rectangle
+from synthgen.documents.geometry import baseline_of, bounds, rectangle
 from synthgen.documents.machine_text import noted_checksums
 from synthgen.documents.record import NO_POINTS, TOP, UNTYPED, Page, PageLine, Points, Word
 from synthgen.documents.regions import line_name
@@ -21,17 +22,15 @@ def _read(root: Element, name: str) -> list[xml.ParsedPage]:
     image = root.findtext("{*}Description/{*}sourceImageInformation/{*}fileName", "").strip()
     unit = root.findtext("{*}Description/{*}MeasurementUnit", "pixel").strip()
     tags = {tag.get("ID"): tag for tag in root.iterfind("{*}Tags/{*}*")}
-    if not (pages := root.findall("{*}Layout/{*}Page")):
-        return []
-    if len(pages) > 1:
-        raise UserError(
-            f"{name} has several pages but can name only one picture. Give one file for each page."
-        )
-    if not (size := xml.page_size(pages[0], "WIDTH", "HEIGHT")) and unit != "pixel":
-        raise UserError(f"{name} measures in {unit} but gives no page size. Export it in pixels.")
-    lines = xml.in_reading_order(pages[0].iter("{*}TextLine"), _reading_order(root))
-    marked = zip(lines, _with_authors(root, lines), (_holders(line, tags) for line in lines), strict=True)
-    return [xml.parsed_page(name, image, size, marked)]
+    pages, order, parsed = root.findall("{*}Layout/{*}Page"), list(_reading_order(root)), []
+    for number, element in enumerate(pages, 1):
+        if not (size := xml.page_size(element, "WIDTH", "HEIGHT")) and unit != "pixel":
+            raise UserError(f"{name} measures in {unit} but gives no page size. Export it in pixels.")
+        lines = xml.in_reading_order(element.iter("{*}TextLine"), order)
+        marked = zip(lines, _with_authors(root, lines), (_holders(line, tags) for line in lines), strict=True)
+        page, elements = xml.parsed_page(name, image, size, marked)
+        parsed.append((page._replace(number=number if pages[1:] else None), elements))
+    return parsed
 
 
 def _reading_order(root: Element) -> Iterator[str]:
@@ -101,6 +100,8 @@ def _fill(element: Element, line: PageLine) -> None:
         element.remove(old)
     if line.author == "model" and any("CS" in each.attrib for each in (element, *element.iterancestors())):
         element.set("CS", "false")
+    if "BASELINE" not in element.attrib and _takes_points(element) and len(baseline := baseline_of(line)) > 1:
+        element.set("BASELINE", xml.points_text(baseline, " "))
     words = xml.words_of(line)
     for number, (text, confidence, box) in enumerate(words):
         if number:
@@ -108,6 +109,12 @@ def _fill(element: Element, line: PageLine) -> None:
         child(element, "String", CONTENT=text, **xml.confidence_as("WC", confidence), **_box(*box))
     if not words:  # the schema wants at least one
         child(element, "String", CONTENT=line.text, **{name: element.get(name, 0) for name in _BOX})
+
+
+def _takes_points(element: Element) -> bool:
+    """Before version 4.2 a baseline is a single height."""
+    stated = " ".join(element.getroottree().getroot().attrib.values())
+    return _NAMESPACE in element.tag and not re.search(r"alto-4-[01]\.xsd", stated)
 
 
 def _sign(root: Element, model: str, note: str) -> None:
@@ -152,8 +159,6 @@ def _create(page: Page, width: int, height: int) -> Element:
         block = _shaped(space, "TextBlock", region.polygon, ID=name, TAGREFS=references, **turn)
         for number, line in enumerate(region.lines):
             element = _shaped(block, "TextLine", line.polygon, ID=names(line_name(index, number), line.name))
-            if len(line.baseline) > 1:
-                element.set("BASELINE", xml.points_text(line.baseline, " "))
             _fill(element, line)
     return root
 

@@ -7,6 +7,8 @@ from pathlib import Path, PurePath
 
 import numpy as np
 
+from synthgen.core.errors import UserError
+from synthgen.core.pictures import count_pages
 from synthgen.documents.alto import ALTO
 from synthgen.documents.geometry import bounds, rectangle
 from synthgen.documents.machine_text import machine_note
@@ -42,8 +44,16 @@ def read_xml(path: Path, name: str, pictures: Pictures | None = None) -> Documen
         if format.recognises(root):
             pages = [page for page, _ in format.read(root, name)]
             pages = [
-                page._replace(picture=pictures.find_scan(page.image, path), number=number) for page in pages
+                page._replace(picture=pictures.find_scan(page.image, path), number=page.number or number)
+                for page in pages
             ]
+            # Tesseract writes one ALTO file for all the pages of a TIFF file.
+            scan = pages[0].picture if pages[1:] and format is ALTO else None
+            if scan and (count := count_pages(scan, scan.name)) != len(pages):
+                raise UserError(
+                    f"{name} has several pages ({len(pages)}), but its picture {scan.name} has {count}. "
+                    "Give one file for each page."
+                )
             return Document(name, pages, kind, content)
     return None
 
@@ -66,7 +76,9 @@ def encode(document: Document, format: str | None = None) -> Iterator[tuple[Path
         root = _CREATORS[kind](page, *_size(page))
         written = list(zip(root.iter("{*}TextLine"), page.lines, strict=True))
         stem = PurePath(page.image).stem if len(document.pages) > 1 else ""
-        stem = (stem or path.stem) + f".p{page.number}" * bool(page.number and not document.original)
+        stem = (stem or path.stem) + f".p{page.number}" * bool(
+            page.number and (stem or not document.original)
+        )
         signed = bool(document.model) or any(line.author == "model" for line in page.lines)
         yield (
             path.with_stem(stem),

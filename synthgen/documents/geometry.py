@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from synthgen.documents.record import Box, Points
+from synthgen.documents.record import Box, PageLine, Points
+
+_BASELINE = 0.7  # of a line's height, from its top
 
 
 def rectangle(left: float, top: float, right: float, bottom: float) -> Points:
@@ -23,3 +25,15 @@ def bounds(polygon: Points) -> Box:
     points = whole_pixels(polygon)
     (left, top), (right, bottom) = points.min(0).tolist(), points.max(0).tolist()
     return left, top, right, bottom
+
+
+def baseline_of(line: PageLine) -> Points:
+    """Its own, or else a straight one through its outline: kraken passes over lines that have none."""
+    if len(line.baseline) > 1 or len(line.polygon) < 3:
+        return line.baseline
+    cos, sin = np.cos(np.radians(line.turn)), np.sin(np.radians(line.turn))
+    turn = np.array([[cos, -sin], [sin, cos]])
+    level = line.polygon @ turn.T
+    (left, top), (right, bottom) = level.min(0), level.max(0)
+    height = top + _BASELINE * (bottom - top)
+    return np.asarray(np.array([[left, height], [right, height]]) @ turn)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from synthgen.documents import xml
-from synthgen.documents.geometry import bounds
+from synthgen.documents.geometry import baseline_of, bounds
 from synthgen.documents.machine_text import noted_checksums, without_note
 from synthgen.documents.record import NO_POINTS, TOP, UNTYPED, Page, PageLine, Points, Word
 from synthgen.documents.regions import line_name
@@ -18,6 +18,7 @@ _TYPES = {"paragraph", "heading", "caption", "header", "footer", "page-number", 
 _ACCEPTED = "DONE", "FINAL", "GT"  # as the status of a page in Transkribus
 _POSITION = re.compile(r"readingOrder\s*\{[^{}]*?\bindex:\s*(\d+)")
 _STRUCTURE = re.compile(r"structure\s*\{[^{}]*?\btype:([^;{}]*)")
+_PARENT = re.compile(r"\bparent\s*\{\s*id:([^;{}]+);\s*type:([^;{}]+)")
 _TAG_ON_OLD_TEXT = re.compile(r"\s*\S+ \{[^{}]*offset:[^{}]*\}")  # Transkribus counts characters in `custom`
 
 
@@ -30,7 +31,9 @@ def _page(root: Element, page: Element, name: str) -> xml.ParsedPage:
     listed = {reference.get("regionRef"): reference for reference in references}
     lines = xml.in_reading_order(_lines_in(page), listed)
     image, size = page.get("imageFilename", ""), xml.page_size(page, "imageWidth", "imageHeight")
-    marked = zip(lines, _with_authors(root, lines), (_holders(line, listed) for line in lines), strict=True)
+    parents: dict[str, Element] = {}
+    holders = (_parents(line, parents) + _holders(line, listed) for line in lines)
+    marked = zip(lines, _with_authors(root, lines), holders, strict=True)
     return xml.parsed_page(name, image, size, marked)
 
 
@@ -101,6 +104,14 @@ def _line(line: Element) -> PageLine:
     return record._replace(words=xml.spelling(text, words), confidence=confidence, turn=turn)
 
 
+def _parents(line: Element, known: dict[str, Element]) -> list[xml.Holder]:
+    """Those that the line's region names. They have no elements in the file, so each gets one in `known`."""
+    return [
+        (known.setdefault(name, line.makeelement("Parent", id=name)), kind)
+        for name, kind in _PARENT.findall(line.getparent().get("custom", ""))
+    ]
+
+
 def _holders(line: Element, listed: Mapping[str, Element]) -> list[xml.Holder]:
     """Regions nest in the reading order's groups, if those have a type, and in each other."""
     regions = [line.getparent(), *line.getparent().iterancestors("{*}TextRegion")]
@@ -139,10 +150,18 @@ def _fill(element: Element, line: PageLine) -> None:
         element.remove(word)
     if "custom" in element.attrib:
         element.set("custom", _TAG_ON_OLD_TEXT.sub("", element.get("custom")))
+    _add_baseline(element, line)
     _replace_text(element, line.text, line.confidence)
     region = element.getparent()
     if region.find("{*}TextEquiv") is not None:
         _replace_text(region, "\n".join(_text(each)[0] for each in region.iterfind("{*}TextLine")))
+
+
+def _add_baseline(element: Element, line: PageLine) -> None:
+    as_in_2010 = element.find("{*}Coords/{*}Point") is not None  # which has no baselines
+    if element.find("{*}Baseline") is None and not as_in_2010 and len(baseline := baseline_of(line)) > 1:
+        after = ("AlternativeImage", "Coords")
+        xml.child_at(element, "Baseline", after).set("points", xml.points_text(baseline, ","))
 
 
 def _sign(root: Element, model: str, note: str) -> None:
@@ -176,29 +195,24 @@ def _add_text(element: Element, text: str, confidence: float | None = None) -> E
 
 
 def _create(page: Page, width: int, height: int) -> Element:
-    """Regions that only hold others become groups in the reading order: few programs take nested regions."""
+    """A region names its parents in `custom`. Few programs take nested regions, and kraken skips nested groups."""
     root, regions = xml.new_root(_NAMESPACE, "PcGts"), page.regions
     metadata = child(root, "Metadata")
     for tag, text in {"Creator": "synthgen", "Created": _NO_DATE, "LastChange": _NO_DATE}.items():
         child(metadata, tag).text = text
     sheet = child(root, "Page", imageFilename=page.image, imageWidth=width, imageHeight=height)
     names = xml.Names(page)
-    groups = {TOP: child(child(sheet, "ReadingOrder"), "OrderedGroup", id=names("order"))} if regions else {}
-    parents = {region.parent for region in regions}
+    order = child(child(sheet, "ReadingOrder"), "OrderedGroup", id=names("order")) if regions else sheet
+    around, parents = {TOP: ""}, {region.parent for region in regions}
     for index, region in enumerate(regions):
-        group, custom = groups[region.parent], f"structure {{type:{region.type};}}"
         if index in parents:
-            group = groups[index] = child(
-                group,
-                "OrderedGroupIndexed",
-                id=names(f"g{index + 1}", "" if region.lines else region.name),
-                index=len(group),
-                custom=custom,
-            )
+            name = names(f"g{index + 1}", "" if region.lines else region.name)
+            around[index] = f"{around[region.parent]} parent {{id:{name}; type:{region.type};}}"
             if not region.lines:
                 continue
         name = names(f"r{index + 1}", region.name)
-        child(group, "RegionRefIndexed", index=len(group), regionRef=name)
+        child(order, "RegionRefIndexed", index=len(order), regionRef=name)
+        custom = f"structure {{type:{region.type};}}{around.get(index, around[region.parent])}"
         element = child(sheet, "TextRegion", id=name, custom=custom, **xml.turn_as("orientation", region))
         if region.type in _TYPES:
             element.set("type", region.type)
@@ -213,8 +227,7 @@ def _create(page: Page, width: int, height: int) -> Element:
 
 def _write_line(element: Element, line: PageLine, names: xml.Names) -> None:
     child(element, "Coords", points=xml.points_text(line.polygon, ","))
-    if len(line.baseline) > 1:
-        child(element, "Baseline", points=xml.points_text(line.baseline, ","))
+    _add_baseline(element, line)
     # As in a file that is filled in, a model's text is given by the line alone.
     words = () if line.author == "model" else xml.words_of(line)
     for number, (text, confidence, (left, top, right, bottom)) in enumerate(words, 1):

@@ -90,6 +90,8 @@ def test_a_record_comes_back_from_a_new_file(format, tmp_path, validate):
     (page,) = read.pages
     assert (page.image, page.size) == ("scan.png", (200, 100))
     assert [region[:2] for region in page.regions] == [region[:2] for region in regions]
+    assert b"OrderedGroupIndexed" not in read.original  # kraken leaves what they hold out of the order
+    other = other._replace(baseline=np.array([[10, 64], [40, 64]]))
     np.testing.assert_equal([each[:3] for each in page.lines], [line[:3], other[:3]])
     assert page.lines[0].words == words
 

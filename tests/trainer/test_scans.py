@@ -251,3 +251,22 @@ def test_repeated_sets_are_all_passed_on(run, monkeypatch):
         monkeypatch.setattr(trainer, name, refuse)
     assert "['a', 'b']" in run("pretrain", "--data", "a", "--data", "b").stderr
     assert "['a', 'b']" in run("finetune", "--real", "x", "--synthetic", "a", "--synthetic", "b").stderr
+
+
+@pytest.mark.parametrize("format", ["xml", "alto"])
+def test_a_line_with_only_an_outline_is_written_with_a_baseline(format, make_xml, tmp_path):
+    xml = make_xml("page", tmp_path / "in/scan.xml")
+    xml.write_text(re.sub("<Baseline[^>]*>", "", xml.read_text()))
+    list(trainer.predict_into("pretrained", xml, tmp_path / "out", format=format, replace_text=True))
+    first, _ = read_xml(tmp_path / "out/scan.xml", "scan.xml").pages[0].lines
+    assert first.baseline.tolist() == [[40, 64], [first.polygon[:, 0].max(), 64]]
+
+
+def test_one_alto_file_can_hold_all_the_pages_of_a_tiff(make_xml, tmp_path):
+    xml = make_xml("alto", tmp_path / "in/scan.xml", tmp_path / "scan.png", named="scan.tif")
+    page = Image.open(tmp_path / "scan.png")
+    Image.new("L", page.size, 240).save(xml.with_suffix(".tif"), save_all=True, append_images=[page])
+    xml.write_text(xml.read_text().replace("<Layout>", '<Layout><Page WIDTH="520" HEIGHT="260"/>'))
+    assert sum(trainer.check(xml.parent).lines.values()) == 2
+    assert len(list(trainer.predict_into("pretrained", xml.parent, tmp_path / "out", format="page"))) == 2
+    assert sorted(each.name for each in (tmp_path / "out").iterdir()) == ["scan.p1.xml", "scan.p2.xml"]

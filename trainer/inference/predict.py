@@ -37,7 +37,6 @@ from trainer.segmentation.page_or_line import is_page
 
 _DOUBTFUL = 0.6
 _INPUTS_A_CORE = 8
-_BASELINE = 0.7  # of the height of a picture of one line; kraken passes over lines that have none
 Paths = str | Path | Iterable[str | Path]
 
 
@@ -188,8 +187,7 @@ class Reader(NamedTuple):
             return
         source = None
         if new and self.details:
-            outline = rectangle(0, 0, *grey.shape[::-1])
-            line = PageLine("", outline, outline[[3, 2]] * [1, _BASELINE])
+            line = PageLine("", rectangle(0, 0, *grey.shape[::-1]))
             source = Source(_with_page(new, grey, Page.of_line("", line).regions), (0, 0))
         yield _Job(Reading(name, picture=grey, source=source), pending=True)
 
