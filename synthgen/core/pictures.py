@@ -21,7 +21,18 @@ _NO_PAGE = 0b101  # the bits of TIFF's NewSubfileType for a smaller copy, and fo
 _SIGNATURE = "synthgen contact sheet"
 # Only the common kinds serve as paper: taking more of a folder's files would change what a seed renders.
 _COMMON_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".gif"}
-_SUFFIXES = _COMMON_SUFFIXES | {".pgm", ".pbm", ".ppm", ".jp2", ".jfif", ".avif"}
+_SUFFIXES = _COMMON_SUFFIXES | {
+    ".pgm",
+    ".pbm",
+    ".ppm",
+    ".pnm",
+    ".jp2",
+    ".j2k",
+    ".jpx",
+    ".jpe",
+    ".jfif",
+    ".avif",
+}
 
 
 def is_picture(path: PurePath) -> bool:
@@ -90,6 +101,8 @@ def _turn_to(opened: Image.Image, page: int | None, name: str) -> None:
 
 def _page_frames(opened: Image.Image) -> list[int]:
     """Thumbnails, masks and the levels of a pyramid are no pages."""
+    if opened.format in ("GIF", "PNG", "WEBP", "AVIF"):  # a JPEG's further pictures are previews
+        return list(range(getattr(opened, "n_frames", 1)))
     if not isinstance(opened, TiffImagePlugin.TiffImageFile) or not opened.is_animated:
         return [0]
     sizes = {
@@ -123,10 +136,13 @@ def _is_smaller_copy(
 def _shown(opened: Image.Image, source: bytes | Path, mode: str) -> Image.Image:
     if opened.width * opened.height > MOST_PIXELS:
         raise Image.DecompressionBombError
-    deep = opened.mode == "RGB" and any(";16" in str(tile[3]) for tile in getattr(opened, "tile", ()))
+    deep = opened.mode in ("RGB", "RGBA") and any(
+        ";16" in str(tile[3]) for tile in getattr(opened, "tile", ())
+    )
     picture = ImageOps.exif_transpose(opened)
     # Of 16-bit colour Pillow keeps the high byte, where a camera's 10 or 12 bits leave next to nothing.
-    if deep and np.asarray(picture).max() < 64:
+    opaque = deep and (picture.mode == "RGB" or np.asarray(picture)[:, :, 3].min() > 0)
+    if opaque and _brightest(np.asarray(picture)[:, :, :3]) < 64:
         import cv2
 
         content = np.frombuffer(source if isinstance(source, bytes) else source.read_bytes(), np.uint8)
@@ -141,8 +157,21 @@ def _in_8_bits(picture: Image.Image, mode: str) -> Image.Image:
     elif picture.mode == "LAB":
         picture = picture.convert("RGB")
     elif picture.has_transparency_data:
-        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+        picture = picture.convert("RGBA")
+        ground = "black" if _is_white_ink(picture) else "white"
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, ground), picture)
     return picture.convert(mode)
+
+
+def _is_white_ink(picture: Image.Image) -> bool:
+    """As tablets save it in dark mode. On white, nothing would be left."""
+    grey, covered = np.asarray(picture.convert("L")), np.asarray(picture.getchannel("A")) > 127
+    return bool(0 < covered.mean() < 0.5 and grey[covered].min() > 224)
+
+
+def _brightest(samples: NDArray[Any]) -> float:
+    """Less the few stuck pixels that a sensor has."""
+    return float(np.quantile(samples, 0.9999, method="lower"))
 
 
 def _levels(samples: NDArray[Any]) -> NDArray[np.uint8]:
@@ -154,8 +183,8 @@ def _levels(samples: NDArray[Any]) -> NDArray[np.uint8]:
         samples = samples.view(np.uint32)
     elif samples.min() < 0:
         samples = samples - samples.min()
-    bits = max(int(samples.max()).bit_length(), 8)
-    return np.asarray(samples >> (bits + bits % 2 - 8), np.uint8)
+    bits = max(int(_brightest(samples)).bit_length(), 8)
+    return np.asarray(np.minimum(samples >> (bits + bits % 2 - 8), 255), np.uint8)
 
 
 def decode(file: bytes) -> NDArray[np.uint8]:

@@ -12,7 +12,7 @@ from synthgen.documents.picture_search import Pictures
 from synthgen.documents.record import Document, Page
 from synthgen.documents.xml import is_xml
 
-_UNREADABLE = (".pdf", ".heic", ".heif", ".djvu")
+_UNREADABLE = (".pdf", ".heic", ".heif", ".djvu", ".jxl")
 _FAULTS = UserError, OSError, ValueError
 
 
@@ -59,7 +59,7 @@ def _folder(folder: Path, shown: Path, ignored: Callable[[Path], bool]) -> Itera
 def _plain(file: Path, name: str, shown: Path, marked: Collection[int | None] = ()) -> Iterator[Document]:
     """A document for each page of the picture, less those that are `marked` out in XML."""
     try:
-        count = count_pages(file, str(shown / name)) if file.suffix.lower() in (".tif", ".tiff") else 1
+        count = count_pages(file, str(shown / name))
     except UserError as error:
         yield Document(name, folder=shown, fault=str(error))
         return

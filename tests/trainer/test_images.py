@@ -57,6 +57,28 @@ def test_every_way_of_saving_a_picture_reads_the_same(form, draw):
     assert np.array_equal(read_grey(SAVED_AS[form](grey), form), grey)
 
 
+def test_a_stuck_pixel_or_an_alpha_channel_does_not_hide_ten_bits(draw):
+    grey = draw("Handwriting in ten bits")
+    stuck = grey.astype(np.uint16) * 4
+    with_alpha = np.dstack([stuck] * 3 + [np.full_like(stuck, 65535)])
+    stuck[0, 0] = 65535
+    for samples in (stuck, with_alpha):
+        assert np.array_equal(read_grey(cv2.imencode(".png", samples)[1].tobytes(), "deep")[1:], grey[1:])
+
+
+def test_white_ink_on_a_transparent_ground_is_seen(draw):
+    ink = np.uint8(255) * (draw("Handwriting") < 128)
+    picture = Image.fromarray(np.dstack([np.full_like(ink, 255), ink]))
+    assert np.array_equal(read_grey(encoded(picture), "white ink"), ink)
+
+
+@pytest.mark.parametrize("format", ["GIF", "PNG", "WEBP"])
+def test_further_frames_are_pages(format, draw):
+    first, second = (Image.fromarray(each) for each in (draw("one"), draw("one")[::-1]))
+    content = encoded(first, format, save_all=True, append_images=[second], lossless=True)
+    assert np.array_equal(read_grey(content, "two frames", 2), second)
+
+
 def test_truncated_pictures_and_slivers_are_refused(draw):
     whole = encoded(Image.fromarray(draw("Handwriting")))
     for content in (b"", b"text", whole[: len(whole) // 2], encoded(Image.new("L", (5000, 1)))):
