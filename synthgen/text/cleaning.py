@@ -26,6 +26,7 @@ _FOOTNOTE = re.compile(r"(?:(?<=[.,;:!?\"”)。\]])|(?<=\w\w))\[(?:\d{1,3}|cita
 _FORMULA = re.compile(r"\b(?:formula|codice)_\d+\b")  # what WikiExtractor leaves in their place
 _IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")
 _SPLIT_NEGATION = re.compile(r" (?=n't\b)")
+_BROKEN_WORD = re.compile(r"\w[-¬=\xad\u2010\u2e17]\s*$")
 _WORD = re.compile(rf"[{IDEOGRAPHS}]|[^\W_{IDEOGRAPHS}]+")
 
 
@@ -57,6 +58,17 @@ def count_words(text: str) -> int:
     return spaced if 12 * spaced > len(text) else spaced + len(_IDEOGRAPH.findall(text)) // 2
 
 
+def _with_whole_words(lines: Iterable[str]) -> Iterator[str]:
+    """Each line, and also what is left of it without the halves of hyphenated words, which no corpus has."""
+    continues = False
+    for line in lines:
+        yield line
+        words, broken = line.split(), bool(_BROKEN_WORD.search(line))
+        if (continues or broken) and len(whole := words[continues : len(words) - broken]) >= 3:
+            yield " ".join(whole)
+        continues = broken
+
+
 class Exclusion:
     """Cuts given sentences out of text, whatever their case, spacing and punctuation.
 
@@ -68,7 +80,7 @@ class Exclusion:
 
     def __init__(self, sentences: Iterable[str]) -> None:
         self._phrases: set[tuple[str, ...]] = set()
-        for sentence in sentences:
+        for sentence in _with_whole_words(sentences):
             # IAM's lines.txt parts "don't" as "do n't".
             words = [word.casefold() for word in _WORD.findall(_SPLIT_NEGATION.sub("", normalise(sentence)))]
             starts = range(max(len(words) - self.SHINGLE, 0) + 1)

@@ -92,3 +92,9 @@ def test_a_started_set_never_ignores_a_new_exclusion(cli, refused, text_file):
     assert "sentences of --exclude" in refused(
         "render", "--lines", 4, "--exclude", text_file(SECRET, "a.txt")
     )
+
+
+def test_lines_that_break_a_word_are_found(text_file, tmp_path):
+    (labels := tmp_path / "labels.txt").write_text("The miller paid the govern-\nment four pounds in May\n")
+    corpus = text_file(f"The miller paid the government four pounds in May. {KEPT}")
+    assert list(synthgen.read_corpus(corpus, exclude=labels)) == ["government", KEPT]
