@@ -108,7 +108,7 @@ def parse(command, arguments):
 def test_the_examples_run(page, users_files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(users_files, tmp_path / "files"))
     monkeypatch.setattr("trainer.training.defaults._length", lambda *_: Budget(1, "steps"))
-    names = {"synthgen": synthgen}
+    names = {"synthgen": synthgen, "__name__": "__main__"}
     for example in EXAMPLE.finditer(page.read_text("utf-8")):
         text = example["python"] or example["command"]
         for large, small in SMALLER.items():
