@@ -165,7 +165,7 @@ def test_a_run_is_not_continued_with_other_settings_or_data(pairs, pretrained, t
     with pytest.raises(UserError, match="differs in length, seed"):
         finetune(replace(SHORT, steps=13, seed=1))
     (pairs / "page0-0.gt.txt").write_text("corrected")
-    with pytest.raises(UserError, match="differs in data"):
+    with pytest.raises(UserError, match=r"differs in data.* --from .*last"):
         finetune(SHORT)
 
 

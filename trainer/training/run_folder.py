@@ -83,7 +83,8 @@ class RunFolder:
         stored, wanted = run["identity"], json.loads(json.dumps(identity(run["identity"])))
         if changed := [name for name, value in wanted.items() if not _agrees(stored.get(name), value)]:
             raise UserError(
-                f"{self.path} holds an unfinished run that differs in {', '.join(changed)}. {remedy}"
+                f"{self.path} holds an unfinished run that differs in {', '.join(changed)}. {remedy} "
+                f"To keep what it has learned, give another --out and --from {self.last}."
             )
         return Checkpoint(stored, Progress(**run["progress"]), optimiser)
 
