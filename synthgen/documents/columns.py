@@ -11,7 +11,7 @@ _HEADINGS = {
     "page": "page pageid",
     "writer": "writer writerid",
     "split": "split set",
-    "confidence": "confidence conf",
+    "confidence": "confidence conf confidencescore probability prob",
 }
 
 

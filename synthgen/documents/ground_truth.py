@@ -13,6 +13,7 @@ from synthgen.documents.naming import pages_of, split_named
 from synthgen.documents.pairs import is_label, read_pairs
 from synthgen.documents.picture_search import Pictures
 from synthgen.documents.record import Document, Page
+from synthgen.documents.split_lists import SplitLists
 from synthgen.documents.tables import HEADLESS, NotATable, is_table, read_table
 from synthgen.documents.xml import is_xml
 
@@ -44,6 +45,9 @@ def find_ground_truth(
     scans, listed = ({page.picture for each in part for page in each.pages} for part in (pages, tables))
     pairs = [read_pairs(root, files, scans, listed)] if any(map(is_label, files)) else []
     tables = _without_rival_labels(tables, pages + pairs, warn)
+    read = {root / table.name for table in tables}
+    lists = SplitLists((file for file in files if file not in read), root)
+    tables, pages, pairs = (list(map(lists.applied, part)) for part in (tables, pages, pairs))
     return {"tables": _with_pages(tables), "pages": pages, "zip files": zipped, "pairs": _with_pages(pairs)}
 
 

@@ -10,8 +10,10 @@ from synthgen.core.pictures import is_picture
 _SPLIT_WORDS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _SPLIT_WORDS |= dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val")
 _SPLIT_NAME = re.compile(
-    rf"(?:\S*[-_.])?({'|'.join(_SPLIT_WORDS)})(?:[-_ ]?(?:set|data|lines|labels|list|gt))?(?:[-_]?\d\S*)?(?:\.\w+)?"
+    rf"(?:\S*[-_.])?({'|'.join(_SPLIT_WORDS)})"
+    r"(?:[-_ ]?(?:set|data|lines|labels|list|gt|ids|files|images|pages|split))?(?:[-_]?\d\S*)?(?:\.\w+)?"
 )
+_PYLAIA_NAMES = {"tr.txt": "train", "va.txt": "val", "te.txt": "test"}
 _LINE_NUMBER = re.compile(r"(?:[-_. ]*r\d+)?[-_. ]*(?:line|l)?[-_. ]*\d+$")
 # What follows a page's name: a region or a line with its number or id. `line_12_3` is line 3 of page 12.
 _PART = re.compile(
@@ -25,8 +27,9 @@ _PAGE = re.compile(r"(?<![a-z])(?:(?:page|pg|folio|seite)[-_ ]?\d+|p\d{3,})[rv]?
 
 def split_named(name: str) -> str:
     """The split in a path like `val`, `iam_train.csv` or `data/test-00000.parquet`; not in `Val-d-Or`."""
-    matches = filter(None, map(_SPLIT_NAME.fullmatch, name.strip().lower().split("/")))
-    return next((_SPLIT_WORDS[match[1]] for match in matches), "")
+    parts = name.strip().lower().split("/")
+    matches = filter(None, map(_SPLIT_NAME.fullmatch, parts))
+    return next((_SPLIT_WORDS[match[1]] for match in matches), _PYLAIA_NAMES.get(parts[-1], ""))
 
 
 def pages_of(names: Iterable[str]) -> dict[str, str]:

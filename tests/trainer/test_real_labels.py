@@ -129,6 +129,50 @@ def test_invisible_marks_go_but_joiners_and_a_printed_hyphen_stay(folder):
     assert texts(folder) == ["har-", "to the barn", "می\u200cخواهم"]
 
 
+@pytest.mark.parametrize(
+    ("label", "kept"),
+    [
+        ("of\u200cfi\u200dce\ufe0f\u3164 \u200d", ["office"]),
+        ("IRMÃ É", ["IRMÃ É"]),
+        *((each, []) for each in ("\u200d", "###", "#NAME?", "cafÃ©", "itâ€™s", "caf\ufffd")),
+    ],
+)
+def test_only_what_the_picture_can_show_is_a_label(label, kept, folder):
+    (folder / "0.gt.txt").write_text(label, encoding="utf-8")
+    assert texts(folder) == kept
+
+
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [
+        ("test.txt", "page3-{}.png"),
+        ("lists/test_files.lst", "C:\\data\\pairs\\PAGE3-{}.gt.txt"),
+        ("te.txt", "page3-{}"),
+        ("list.test", "data/page3-{}.lstmf"),
+    ],
+)
+def test_a_list_of_files_gives_a_split(name, row, pairs):
+    (pairs / name).parent.mkdir(exist_ok=True)
+    (pairs / name).write_text("\n".join(map(row.format, range(3))))
+    (pairs / "train.txt").write_text("\n".join(each.name for each in pairs.glob("*.png")))
+    assert texts(pairs, "test") == [f"page 3 line {number}" for number in range(3)]
+    assert len(texts(pairs, "train") + texts(pairs, "val")) == 27
+
+
+def test_a_list_tells_pages_of_one_name_apart(make_xml, tmp_path):
+    for shade, volume in enumerate("ab"):
+        make_xml("page", tmp_path / volume / "1.xml", shade=shade)
+    (tmp_path / "val.txt").write_text("./b/1.xml\n")
+    assert {line.name for line in each_line(open_real(tmp_path).split("val"))} == {"b/1.xml#l0", "b/1.xml#l1"}
+
+
+def test_a_copy_of_a_test_picture_is_not_trained_on_with_other_punctuation(pairs):
+    (pairs / "test").mkdir()
+    shutil.copy(pairs / "page0-0.png", pairs / "test/a.png")
+    (pairs / "test/a.gt.txt").write_text("Page 0, line 0")
+    assert "page 0 line 0" not in texts(pairs)
+
+
 def test_a_label_without_ink_is_left_out_but_faint_ink_is_not(folder, draw):
     paper = np.random.default_rng(0).normal(220, 4, (48, 300)).astype(np.uint8)
     paper[30:32], paper[10:13, 100:103] = 90, 40

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
@@ -20,6 +21,12 @@ from trainer.data.lines import Line, LineSet, ListedLines, Problem, Spot, hold_o
 
 LONGEST_LABEL = 1000
 _BY_LINE = "split by line, as no pages can be told apart"
+_PLAIN = r"\x00-\u058f\u1d00-\u2bff"  # Latin, Greek, Cyrillic and signs, whose shapes no joiner changes
+_SHAPELESS = re.compile(
+    r"[\u3164\ufe00-\ufe0f\uffa0\ufff9-\ufffc\U000e0000-\U000e007f]"
+    rf"|(?<![^{_PLAIN}])[\u034f\u180e\u200c\u200d]+(?![^{_PLAIN}])"
+)
+_PLACEHOLDER = re.compile(r"#{3,}|#(?:NAME\?|N/A|(?:VALUE|REF|NUM|NULL|DIV/0|ERROR)!)|Err:5\d\d")
 
 Relabel = Callable[[str], str]
 
@@ -79,12 +86,13 @@ def assemble(listed: Iterable[Entry], name: str, kind: str, relabel: Relabel) ->
 
 
 def _mark_repeats(entries: list[Entry]) -> list[Entry]:
-    """A picture, or a copy of it with the same label, counts once, and as held out if any of its listings says so."""
+    """A picture, or a copy of it with the same letters, counts once, and as held out if any of its listings says so."""
     seen: set[object] = set()
     for index in sorted(range(len(entries)), key=lambda index: entries[index].split not in ("val", "test")):
         entry = entries[index]
         if entry.image and entry.text and not entry.fault and os.access(entry.image, os.R_OK):
-            signs = {entry.image, (hashlib.sha1(entry.image.read_bytes()).digest(), clean_text(entry.text))}
+            letters = "".join(filter(str.isalnum, clean_text(entry.text))).casefold()
+            signs = {entry.image, (hashlib.sha1(entry.image.read_bytes()).digest(), letters)}
             entries[index] = (
                 entry._replace(fault="an image that is listed already") if signs & seen else entry
             )
@@ -94,11 +102,16 @@ def _mark_repeats(entries: list[Entry]) -> list[Entry]:
 
 def _label(text: str, relabel: Relabel) -> str:
     """A soft hyphen is invisible, except at the end of a line. A recipe may replace any such sign before it goes."""
-    return normalise(
-        re.sub(
-            r"(?<!-)\xad(?=[^\w!-~]*$)", "-", relabel(unicodedata.normalize("NFC", " ".join(text.split())))
-        )
-    )
+    text = relabel(unicodedata.normalize("NFC", " ".join(text.split())))
+    return normalise(_SHAPELESS.sub("", re.sub(r"(?<!-)\xad(?=[^\w!-~]*$)", "-", text)))
+
+
+def _is_garbled(text: str) -> bool:
+    """Whether a program has lost a character, or has taken UTF-8 for a Windows code page, as in `cafÃ©`."""
+    if re.search("[ÃÂÐ]|â€", text):
+        with suppress(UnicodeError):
+            return bool(text.encode("cp1252").decode())
+    return "\ufffd" in text
 
 
 def _fault(entry: Entry, relabel: Relabel) -> str:
@@ -107,8 +120,12 @@ def _fault(entry: Entry, relabel: Relabel) -> str:
         return entry.fault
     if len(text) > LONGEST_LABEL:
         return f"a label of over {LONGEST_LABEL:,} characters"
-    if not _label(text, relabel):
+    if not (label := _label(text, relabel)):
         return "no label"
+    if _PLACEHOLDER.fullmatch(label):
+        return "a placeholder or a spreadsheet's error in place of a label"
+    if _is_garbled(label):
+        return "garbled characters in the label (open the original as UTF-8, and save it again)"
     if len(text.strip().splitlines()) > 1:
         return "a label of several lines"
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in "".join(text.split())):
