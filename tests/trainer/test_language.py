@@ -73,7 +73,11 @@ def test_a_wide_beam_finds_the_best_of_all_texts(seed, models):
     def total(text):
         targets = torch.tensor([[*text, 1]])
         seen = -functional.ctc_loss(frames[:, None], targets, [5], [len(text)], reduction="sum").item()
-        return seen + bool(models) * (0.7 * log_probability(languages, [*text, 3]) + 0.4 * len(text))
+        ends = [index + 1 for index, each in enumerate([*text, 3]) if each == 3]
+        gains = [
+            0.7 * log_probability(languages, [*text, 3][:end]) + 0.4 * min(end, len(text)) for end in ends
+        ]
+        return seen + bool(models) * np.maximum(np.diff(gains, prepend=0), -2).sum()  # no word costs more
 
     every = [list(text) for length in range(6) for text in itertools.product([1, 2, 3], repeat=length)]
     found, best = (

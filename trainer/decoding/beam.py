@@ -21,10 +21,10 @@ _MOST_CANDIDATES = 12
 _NEVER = -1e30  # compiled code assumes that there is no infinity
 _PARENT, _CLASS, _FIRST_CHILD, _SIBLING, _SLOT, _WORD, _STATES = range(7)
 """The columns of a prefix. From `_STATES` on, its entry in each language model."""
-_NO_WORD, _PLAIN, _NAME, _CODE = range(4)
+_NO_WORD, _PLAIN, _NAME, _NUMBER = range(4)
 """What the last word of a prefix is so far."""
-_MOST_COSTS = (6.0, 6.0, 1.0, 2.5)
-"""For each of those."""
+_MOST_COSTS = (2.0, 2.0, 1.0)
+"""For the first three. A language model has no say in a word with a digit."""
 
 
 class Languages(NamedTuple):
@@ -71,7 +71,7 @@ class Languages(NamedTuple):
 
 def _word_begun_by(character: str) -> int:
     if character.isdecimal():
-        return _CODE
+        return _NUMBER
     return _NO_WORD if character.isspace() else _NAME if character.isupper() else _PLAIN
 
 
@@ -177,7 +177,8 @@ def _search(
                     _extend(prefixes, int(prefix), int(written), child)
                     cost = advance(languages, prefixes[child, _STATES:], int(written))
                     word, gain = prefixes[prefix, _WORD], priors[prefix, 1] + weight * cost + bonus
-                    prefixes[child, _WORD] = _word_after(word, languages.begins[written])
+                    begun = languages.begins[written]
+                    prefixes[child, _WORD] = _NO_WORD if begun == _NO_WORD else max(word, begun)
                     if prefixes[child, _WORD] == _NO_WORD:
                         priors[child, 0], priors[child, 1] = priors[prefix, 0] + _limited(gain, word), 0
                     else:
@@ -204,15 +205,7 @@ def _search(
 
 @compiled
 def _limited(gain: float, word: int) -> float:
-    return max(gain, -_MOST_COSTS[word])
-
-
-@compiled
-def _word_after(word: int, begun: int) -> int:
-    """A digit or a second capital makes a code of a word."""
-    if begun == _PLAIN:
-        return max(word, _PLAIN)
-    return _CODE if begun == _NAME and word >= _NAME else begun
+    return 0.0 if word == _NUMBER else max(gain, -_MOST_COSTS[word])
 
 
 @compiled
