@@ -18,6 +18,9 @@ from synthgen.core.files import PACKAGE, read_text
 
 Range = tuple[float, float]
 NAMED_RECIPES = PACKAGE / "recipes"
+PATTERN_KINDS = (
+    "name", "street", "address", "town", "signature", "date", "price", "phone", "code", "amount", "number",
+)  # fmt: skip
 
 
 def between(low: float, high: float, limits: Range) -> Any:
@@ -41,6 +44,15 @@ def added_later(setting: Any, off: Any) -> Any:
     """A setting that the first stored sets and recipes lack. They get the value `off`, and so stay as they are."""
     described = setting if isinstance(setting, Field) else field(default=setting)
     return field(default=described.default, metadata={**described.metadata, "off": off})
+
+
+def rare_range(most: float) -> Any:
+    """An effect that is off unless a recipe asks for it."""
+    return added_later(often_none(0.0, 0.0, most), off=(0.0, 0.0))
+
+
+def rare_share() -> Any:
+    return added_later(share(0.0), off=0.0)
 
 
 @dataclass(frozen=True)
@@ -120,6 +132,33 @@ class Text(Settings):
     hold_out_copies: bool = added_later(True, off=False)
     cut_unspaced: bool = added_later(True, off=False)
     shaped_only: bool = added_later(True, off=False)
+    keep_long_s: bool = added_later(False, off=True)
+    pattern_kinds: str = added_later("", off="")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if unknown := [kind for kind in self.kinds if kind not in PATTERN_KINDS]:
+            raise UserError(
+                f"There is no kind of pattern {unknown[0]!r}. Choose from {', '.join(PATTERN_KINDS)}."
+            )
+
+    @property
+    def kinds(self) -> list[str]:
+        return self.pattern_kinds.replace(",", " ").lower().split()
+
+
+@dataclass(frozen=True)
+class Alphabets(Settings):
+    """The weight of each pen alphabet among those that can write a line."""
+
+    latin: float = share(1.0)
+    cursive: float = share(0.0)
+    kurrent: float = share(0.0)
+    fields: float = share(0.0)
+    cyrillic: float = share(1.0)
+    greek: float = share(1.0)
+    without_fonts: bool = True
+    """Whether they also write the words that no font can."""
 
 
 @dataclass(frozen=True)
@@ -141,6 +180,15 @@ class Writer(Settings):
     baseline_drift: Range = between(0.04, 0.24, (0, 0.6))
     slope: Range = between(-0.5, 0.5, (-5, 5))  # degrees
     elastic: Range = between(0.03, 0.09, (0, 0.2))
+    undershoot: Range = rare_range(2)
+    word_joins: Range = rare_range(1)
+    flourish: Range = rare_range(2)
+    long_s: float = rare_share()
+    raised: float = rare_share()
+    underlined: float = rare_share()
+    struck_out: float = rare_share()
+    inserted: float = rare_share()
+    printed: float = rare_share()
 
 
 @dataclass(frozen=True)
@@ -150,6 +198,10 @@ class Ink(Settings):
     unevenness: Range = between(0.0, 0.3, (0, 0.6))
     contrast: Range = between(0.55, 1.0, (0.3, 1))
     blue: float = share(0.5)
+    swell: Range = rare_range(1)
+    broad_nib: Range = rare_range(1)
+    fading: Range = rare_range(0.7)
+    blots: float = rare_share()
 
 
 @dataclass(frozen=True)
@@ -163,6 +215,8 @@ class Paper(Settings):
     stains: Range = often_none(0.0, 0.0, 0.45)
     bleed_through: Range = often_none(0.0, 0.0, 0.35)
     own_pictures: float = share(1.0)
+    boxed: float = rare_share()
+    hatched: float = rare_share()
 
 
 @dataclass(frozen=True)
@@ -175,6 +229,10 @@ class Scan(Settings):
     blur: Range = between(0.0, 0.8, (0, 2))  # pixels at a height of 64
     noise: Range = often_none(-6.0, 4.0, 20)  # grey levels
     jpeg_quality: Range = between(60, 85, (20, 100))
+    tight: float = rare_share()
+    crowded: float = rare_share()
+    coarseness: Range = rare_range(2)
+    thresholded: float = rare_share()
 
 
 @dataclass(frozen=True)
@@ -213,6 +271,7 @@ class Recipe(Settings):
     pen_from_families: int = number(8, (1, 100_000))
     text: Text = Text()
     writer: Writer = Writer()
+    alphabets: Alphabets = added_later(Alphabets(), off=Alphabets(cyrillic=0, greek=0, without_fonts=False))
     ink: Ink = Ink()
     paper: Paper = Paper()
     scan: Scan = Scan()

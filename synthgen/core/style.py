@@ -11,6 +11,9 @@ from synthgen.core.recipe import Recipe
 
 Style = NDArray[Any]
 """An array of one record whose fields are the recipe's settings. A share comes out as 0 or 1."""
+_UNSTEADY = "slant slant_variation size_drift baseline_drift elastic letter_forms glyph_variation pressure"
+_TYPESET = dict.fromkeys([*_UNSTEADY.split(), "raised", "inserted", "struck_out"], 0.0)
+_TYPESET |= {"width": 1.0, "ascenders": 0.5, "descenders": 0.5, "word_spacing": 0.9}
 
 
 class StyleSampler:
@@ -27,7 +30,11 @@ class StyleSampler:
         self._ranges = np.column_stack([[np.broadcast_to(value, 2) for value in settings.values()], floors])
 
     def draw(self, key: int) -> Style:
-        return _draw(key, self._counters, self._ranges, self._is_share).view(self._record)
+        style = _draw(key, self._counters, self._ranges, self._is_share).view(self._record)
+        if style[0]["printed"]:
+            style[list(_TYPESET)] = tuple(_TYPESET.values())
+            style["letter_spacing"] *= 0.4
+        return style
 
 
 @compiled

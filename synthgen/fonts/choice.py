@@ -38,9 +38,8 @@ class Coverage:
 class FontChoice:
     """Every family that covers a text is equally likely, however many files it has."""
 
-    def __init__(self, fonts: Sequence[Font], alphabet: str = "") -> None:
+    def __init__(self, fonts: Sequence[Font]) -> None:
         self.fonts = fonts
-        self.coverage = Coverage([font.audit.characters for font in fonts], alphabet)
         self._candidates = functools.lru_cache(256)(self._list_candidates)
 
     def pick(self, bits: int, chance: float) -> int:

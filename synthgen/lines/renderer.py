@@ -11,9 +11,11 @@ from synthgen.core.recipe import Recipe
 from synthgen.core.style import StyleSampler
 from synthgen.paper.scan import encode, scan_line
 from synthgen.text.cutting import code_points
+from synthgen.writing import edits
 from synthgen.writing.boxes import find_boxes
 from synthgen.writing.geometry import place
 from synthgen.writing.hands import Hands
+from synthgen.writing.spelling import as_drawn, as_labelled
 
 
 class LineSample(NamedTuple):
@@ -41,23 +43,32 @@ class LineSample(NamedTuple):
 class LineRenderer:
     def __init__(self, recipe: Recipe, hands: Hands, papers: Sequence[str]) -> None:
         self.hands, self._recipe, self._papers, self._styles = hands, recipe, papers, StyleSampler(recipe)
+        self._edited = any((vars(recipe.writer) | vars(recipe.paper))[name] for name in edits.SETTINGS)
 
     def render(self, text: str, source: str, fonts: int, key: int) -> LineSample | None:
         """`fonts` marks those that cover the text. None if no hand draws it after all."""
         recipe, style, own = self._recipe, self._styles.draw(key), subkey(key, 2)
+        edit = edits.Edits(text, style, subkey(key, 5)) if self._edited else None
         for hand in self.hands.candidates(
-            fonts, lambda hand: set(text).issubset(hand.characters), style, key
+            text, fonts, lambda hand: set(text).issubset(hand.characters), style, key
         ):
-            if line := hand.write(text, style, own, own):
+            drawn = as_drawn(edit.text if edit else text, hand, style)
+            if line := hand.write(drawn, style, own, own):
                 break
         else:
             return None
+        if edit:
+            edit.arrange(line)
         frame = place(line, style, recipe.height, subkey(key, 3))
         ink = line.rasterise(recipe.height, frame.width)
         characters = words = None
         if recipe.labels.boxes:
-            characters, words = find_boxes(line.points, line.owners, line.filled, code_points(text), ink)
+            characters, words = find_boxes(line.points, line.owners, line.filled, code_points(drawn), ink)
+            characters, words = edit.without_struck(characters, words) if edit else (characters, words)
         mask = encode_mask(ink) if recipe.labels.mask else None
+        if edit:
+            edit.draw(line, frame, ink)
+        text = as_labelled(as_drawn(text, hand, style), recipe.text.keep_long_s)
         image = encode(scan_line(ink, frame, style, recipe.colour, self._papers, subkey(key, 4)), style)
         return LineSample(
             image, text, frame.width, hand.name, key, source, frame.baseline, characters, words, mask

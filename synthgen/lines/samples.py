@@ -20,6 +20,7 @@ from synthgen.lines.renderer import LineRenderer, LineSample
 from synthgen.text.line_index import LineIndex
 from synthgen.text.sampler import TextSampler
 from synthgen.writing.hands import Hands, pens_allowed
+from synthgen.writing.spelling import LONG_S, as_labelled
 
 TEXT_TRIES = 20
 
@@ -52,7 +53,8 @@ class Sampler[Sample](ABC):
             for each in inputs.corpora
         ]
         self.texts = TextSampler(corpora, coverage, recipe.text, subkey(self._key, -1))
-        self.alphabet = self.texts.alphabet
+        drawn = self.texts.alphabet + LONG_S * bool(recipe.writer.long_s)
+        self.alphabet = "".join(sorted(set(as_labelled(drawn, recipe.text.keep_long_s))))
         """Every character that a picture can show."""
 
     @abstractmethod
@@ -84,7 +86,7 @@ class LineSampler(Sampler[LineSample]):
         key = subkey(self._key, index)
         with self._lock:
             for _ in range(TEXT_TRIES):
-                text, source, fonts = self.texts.label(index, subkey(key, 0))
+                text, source, fonts, _ = self.texts.label(index, subkey(key, 0))
                 if line := self._renderer.render(text, source, fonts, key):
                     return line
                 index = subkey(key, index) >> 16
@@ -94,7 +96,8 @@ class LineSampler(Sampler[LineSample]):
 
     def text(self, index: int) -> str:
         with self._lock:
-            return self.texts.label(index, subkey(subkey(self._key, index), 0)).text
+            text = self.texts.label(index, subkey(subkey(self._key, index), 0)).text
+        return as_labelled(text, self.config.recipe.text.keep_long_s)
 
     def lines_drawn(self, count: int) -> int:
         return count

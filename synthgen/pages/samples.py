@@ -27,6 +27,7 @@ from synthgen.paper.scan import encode, scan
 from synthgen.text.line_index import TextSpan
 from synthgen.text.sampler import ROUND, interleave
 from synthgen.writing.hands import Hand
+from synthgen.writing.spelling import as_drawn, as_labelled
 
 TALLEST_LINE = 128
 _LEAST_KNOWN = 0.97  # of a page's characters, unless `every_word` is set
@@ -77,9 +78,14 @@ class PageSampler(Sampler[PageSample]):
             raise UserError(f"--height is that of each line. For pages, give at most {TALLEST_LINE}.")
         self._words_of = functools.partial(words_of, syllables=recipe.text.cut_unspaced)
         self._patterns = self.texts.patterns() if weights["letter"] else None
-        known = self.alphabet + PAGE_NUMBER_CHARACTERS + (self._patterns.phrases if self._patterns else "")
+        known = (
+            self.texts.alphabet
+            + self.alphabet
+            + PAGE_NUMBER_CHARACTERS
+            + (self._patterns.phrases if self._patterns else "")
+        )
         self._characters = frozenset({" ", *filter(self.hands.coverage.of, known)})
-        self.alphabet = "".join(sorted(self._characters))
+        self.alphabet = "".join(sorted(set(as_labelled("".join(self._characters), recipe.text.keep_long_s))))
         layouts = interleave([weight / sum(weights.values()) for weight in weights.values()])
         random, self._slots = Random(self._key), []
         self._per_round = [0] * len(self.texts.pools)
@@ -101,15 +107,16 @@ class PageSampler(Sampler[PageSample]):
             for attempt in range(TEXT_TRIES):
                 draft, hand, spans = self._draft(index, style, subkey(key, -attempt) if attempt else key)
                 typed = [line for block in draft.blocks for line in block.lines]
-                tried = (
-                    hand.write(line.text, style, habits, subkey(key, 10 + n)) for n, line in enumerate(typed)
-                )
+                drawn = [as_drawn(line.text, hand, style) for line in typed]
+                tried = (hand.write(text, style, habits, subkey(key, 10 + n)) for n, text in enumerate(drawn))
                 if len(vectors := [each for each in tried if each]) == len(typed):
                     break
             else:
                 raise UserError(
                     "No font draws a whole page. Run `synthgen fonts check` on the fonts, or add others."
                 )
+        labels = (as_labelled(text, recipe.text.keep_long_s) for text in drawn)
+        typed = [line._replace(text=label) for line, label in zip(typed, labels, strict=True)]
         backwards = is_right_to_left("".join(span.text for span in spans[:3]))
         ink, geometry, lines = render_ink(typed, vectors, draft.fold, backwards, style, recipe, draft.random)
         remaining = iter(lines)
@@ -121,6 +128,7 @@ class PageSampler(Sampler[PageSample]):
                 for block in draft.blocks
             ]
         )
+        mask = encode_mask(ink) if recipe.labels.mask else None
         pixels = scan(ink, geometry, style, recipe.colour, self.config.inputs.papers, subkey(key, 4))
         return PageSample(
             image=encode(pixels, style),
@@ -132,7 +140,7 @@ class PageSampler(Sampler[PageSample]):
             source="\n".join(dict.fromkeys(span.article for span in spans)),
             layout=self._slots[index % ROUND].layout,
             regions=regions,
-            mask=encode_mask(ink) if recipe.labels.mask else None,
+            mask=mask,
         )
 
     def text(self, index: int) -> str:
@@ -177,8 +185,10 @@ class PageSampler(Sampler[PageSample]):
         return draft, hand, spans
 
     def _choose_hand(self, spans: Sequence[TextSpan], style: Style, key: int) -> Hand:
+        text = "".join(span.text for span in spans)
+
         def suits(hand: Hand) -> bool:
-            known, text = self._characters.intersection(hand.characters), "".join(span.text for span in spans)
+            known = self._characters.intersection(hand.characters)
             lacking = sum(map(text.count, set(text) - known))
             allowed = 0 if self.config.recipe.page.every_word else (1 - _LEAST_KNOWN) * len(text)
             return lacking <= allowed and any(self._words_of(spans, known.issuperset))
@@ -186,4 +196,9 @@ class PageSampler(Sampler[PageSample]):
         fonts = self.hands.sound
         for span in spans:
             fonts = fonts & self.hands.coverage.of(span.text) or fonts
-        return next(self.hands.candidates(fonts, suits, style, key))
+        # A pen alphabet that has every character comes before a font that lacks some.
+        choices = (
+            self.hands.candidates(text, each, suits, style, key)
+            for each in (self.hands.coverage.of(text), fonts)
+        )
+        return next(itertools.chain(*choices))

@@ -19,6 +19,7 @@ from synthgen.paper.textures import (
     cut_paper,
     textures,
 )
+from synthgen.paper.wear import copy_poorly, crowd, wear_ink
 from synthgen.writing.geometry import Frame
 
 F = np.float32
@@ -45,8 +46,10 @@ class PaperGeometry(NamedTuple):
 def scan_line(
     ink: Floats, frame: Frame, style: Style, colour: bool, papers: Sequence[str], key: int
 ) -> Pixels:
-    """As `scan`, for a line cut out of its page. Draws on `ink` as it goes."""
-    if style[0]["neighbours"]:
+    """As `scan`, for a line cut out of its page."""
+    if style[0]["crowded"]:
+        crowd(ink, frame.x_height, float(frame.baseline[len(frame.baseline) // 2, 1]), subkey(key, 0))
+    elif style[0]["neighbours"]:
         _add_neighbours(ink, frame.x_height, frame.baseline, subkey(key, 0))
     geometry = PaperGeometry(len(ink), *_rules_under(frame.x_height, frame.baseline, style, subkey(key, 4)))
     return scan(ink, geometry, style, colour, papers, key)
@@ -55,8 +58,9 @@ def scan_line(
 def scan(
     ink: Floats, geometry: PaperGeometry, style: Style, colour: bool, papers: Sequence[str], key: int
 ) -> Pixels:
-    """The finished picture, grey (row, column) or RGB (row, column, channel)."""
+    """The finished picture, grey (row, column) or RGB (row, column, channel). Draws on `ink` as it goes."""
     settings, (height, width), unit = style[0], ink.shape, geometry.line_height
+    wear_ink(ink, unit, style, subkey(key, 9))
     if (sigma := settings["blur"] * unit / 64) > 0.4:
         size = 3 if sigma < 0.85 else 2 * round(2.2 * sigma) + 1
         ink = np.asarray(cv2.GaussianBlur(ink, (size, size), float(sigma)))
@@ -65,7 +69,8 @@ def scan(
         picture = cut_paper(papers[subkey(key, 1) % len(papers)], unit, height, width, colour, subkey(key, 2))
     tiles = textures(unit, LINE_TILE_HEIGHT if height == unit else PAGE_TILE_HEIGHT)
     planes = _compose(ink, picture, tiles, 3 if colour else 1, style, key, *geometry)
-    return np.asarray(cv2.merge(list(planes))) if colour else planes[0]
+    pixels = np.asarray(cv2.merge(list(planes))) if colour else planes[0]
+    return copy_poorly(pixels, unit, style, subkey(key, 10))
 
 
 def encode(pixels: Pixels, style: Style) -> bytes:

@@ -1,7 +1,7 @@
 """Text as forms have it: names, addresses, dates, amounts, phone numbers and codes."""
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from faker import Faker
 
@@ -10,6 +10,7 @@ from synthgen.text.cleaning import normalise
 
 FIRST_DAY, LAST_DAY = datetime.date(1850, 1, 1).toordinal(), datetime.date(2040, 1, 1).toordinal()
 _PROVIDERS = ("address", "bank", "company", "currency", "date_time", "person", "phone_number")
+_USUAL_KINDS = ("name", "street", "address", "town", "signature", "date", "price", "phone", "code")
 _POSTSCRIPTS = ("P.S.", "PS:", "P.S.:", "N.B.")
 # Openings and the headings of a subject, by language. `{}` is a person's name.
 _PHRASES = {
@@ -24,7 +25,7 @@ _PHRASES = {
 
 
 class Patterns:
-    def __init__(self, locale: str) -> None:
+    def __init__(self, locale: str, kinds: Sequence[str] = ()) -> None:
         try:
             self._faker = Faker(
                 locale, [f"faker.providers.{name}" for name in _PROVIDERS], use_weighting=False
@@ -46,21 +47,26 @@ class Patterns:
             "subject": lambda: fake.random.choice(subjects),
             "postscript": lambda: fake.random.choice(_POSTSCRIPTS),
         }
-        self._kinds: list[Callable[[], str]] = [
-            fake.name,
-            fake.street_address,
-            lambda: fake.address().replace("\n", ", "),
-            self._letter_parts["town"],
-            lambda: f"{fake.name()}, {self._date()}",
-            self._date,
-            fake.pricetag,
-            fake.phone_number,
-            self._code,
-        ]
+        self._makers: dict[str, Callable[[], str]] = {
+            "name": fake.name,
+            "street": fake.street_address,
+            "address": lambda: fake.address().replace("\n", ", "),
+            "town": self._letter_parts["town"],
+            "signature": lambda: f"{fake.name()}, {self._date()}",
+            "date": self._date,
+            "price": fake.pricetag,
+            "phone": fake.phone_number,
+            "code": self._code,
+            "amount": self._amount,
+            "number": lambda: fake.numerify("#" * fake.random.randint(1, 9)),
+        }
+        self._kinds = kinds or _USUAL_KINDS
 
-    def make(self, key: int) -> str:
+    def make(self, key: int) -> tuple[str, str]:
+        """A text and its kind."""
         self._faker.seed_instance(key)
-        return normalise(self._faker.random.choice(self._kinds)())
+        kind = self._faker.random.choice(self._kinds)
+        return normalise(self._makers[kind]()), kind
 
     def letter_part(self, part: str, key: int) -> str:
         self._faker.seed_instance(key)
@@ -76,6 +82,15 @@ class Patterns:
         named = f"{month} {day}, {date.year}" if self._month_first else f"{day} {month} {date.year}"
         numeric = f"{first}{mark}{second}{mark}{year}", f"{first:02d}{mark}{second:02d}{mark}{year}"
         return str(random.choice((*numeric, named, date.isoformat())))
+
+    def _amount(self) -> str:
+        """As on a cheque, where fillers keep anyone from adding digits."""
+        random = self._faker.random
+        value = round(int(10 ** random.uniform(1.5, 6.3)), -random.choice((0, 0, 0, 1, 2, 3))) or 10
+        groups, point = random.choice((".,", ".,", ",.", " ,", ("", ","), ("", ".")))
+        cents = point + random.choice(("00", "50", "-", "=", f"{random.randrange(100):02d}"))
+        ending = random.choice(("", "", "", cents, cents, ".", "-", ".-", "=", "/-", "#"))
+        return random.choice(("",) * 12 + ("#", "=", "$", "-")) + f"{value:,}".replace(",", groups) + ending
 
     def _code(self) -> str:
         shape = self._faker.random.choice(

@@ -28,7 +28,8 @@ class Label(NamedTuple):
     text: str
     source: str
     fonts: int
-    """One bit for each font that covers the text."""
+    """One bit for each hand that covers the text."""
+    kind: str = "prose"
 
 
 class TextSampler:
@@ -92,33 +93,39 @@ class TextSampler:
 
     @functools.cached_property
     def _patterns_suit(self) -> bool:
-        """Loads patterned text, and says if it suits the corpus. With no locale, it must keep to its characters."""
+        """Loads patterned text, and says if it suits the corpus. Unless asked for, it must keep to its characters."""
         from synthgen.text.patterns import Patterns  # Faker is slow to import
 
-        self._patterns = Patterns(self._settings.locale or "en_US")
-        trials = [self._patterns.make(key) for key in range(40)]
-        if self._settings.locale:
-            more = "".join(self._patterns.make(key) for key in range(400))
-            self._characters |= {character for character in set(more) if self._coverage.of(character)}
+        self._patterns = Patterns(locale := self._settings.locale or "en_US", self._settings.kinds)
+        trials = [self._patterns.make(key)[0] for key in range(40)]
+        if asked_for := bool(self._settings.locale or self._settings.kinds):
+            more = "".join(self._patterns.make(key)[0] for key in range(400))
+            self._characters |= {
+                character
+                for character in set(more + more.upper() * bool(self._settings.kinds))
+                if self._coverage.of(character)
+            }
         fitting = [text for text in trials if self._fonts_for_pattern(text)]
-        if self._settings.locale and len(fitting) < len(trials) / 4:
+        if asked_for and len(fitting) < len(trials) / 4:
             lacking = sorted(c for c in set("".join(trials)) if not self._coverage.of(c))
             raise UserError(
-                f"Patterned text in {self._settings.locale} needs {' '.join(lacking[:20])}, "
+                f"Patterned text in {locale} needs {' '.join(lacking[:20])}, "
                 "which the fonts or the alphabet lack. Add fonts, or choose another locale."
             )
         sample = "".join(self.pools[0].line(i, 0).text.rstrip() for i in range(20))
         is_latin = sum(ord(character) > 0x24F for character in sample) <= len(sample) / 4
-        return bool(self._settings.locale) or (is_latin and len(fitting) >= len(trials) / 2)
+        return asked_for or (is_latin and len(fitting) >= len(trials) / 2)
 
     def _fonts_for_pattern(self, text: str) -> int:
         return self._coverage.of(text) if text and self._characters.issuperset(text) else 0
 
     def _pattern(self, key: int) -> Label:
         for attempt in range(PATTERN_TRIES):
-            text = self._patterns.make(subkey(key, attempt))
+            text, kind = self._patterns.make(subkey(key, attempt))
+            if self._settings.kinds and uniform(key, 0) < self._settings.upper_case:
+                text = unicodedata.normalize("NFC", text.upper())
             if fonts := self._fonts_for_pattern(text):
-                return Label(text, "pattern", fonts)
+                return Label(text, "pattern", fonts, kind)
         raise UserError("The fonts cannot draw patterned text. Set text.patterns = 0 in the recipe.")
 
 

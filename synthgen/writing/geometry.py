@@ -9,7 +9,7 @@ import numpy as np
 
 from synthgen.core.randomness import Floats, compiled, normal, subkey, wave
 from synthgen.core.style import Style
-from synthgen.fonts.outlines import NORMAL_X, NORMAL_Y, RADIUS, X, Y
+from synthgen.fonts.outlines import LAST, NORMAL_X, NORMAL_Y, RADIUS, X, Y
 from synthgen.writing.vector_line import VectorLine
 
 F = np.float32
@@ -36,12 +36,12 @@ def place(line: VectorLine, style: Style, height: int, key: int) -> Frame:
 
 def bend(line: VectorLine, style: Style, key: int) -> Floats:
     """Give the line the writer's proportions and pen, in place and still in x-heights. Returns the baseline."""
-    return _write_out(line.points, style, key, *line.proportions)
+    return _write_out(line.points, style, key, line.filled, *line.proportions)
 
 
 @compiled
 def _write_out(
-    points: Floats, style: Style, key: int,
+    points: Floats, style: Style, key: int, filled: bool,
     pitch: float, ascender: float, descender: float, slant: float, radius: float,
     latin_like: bool, joining: bool,
 ) -> Floats:  # fmt: skip
@@ -65,6 +65,8 @@ def _write_out(
     )
     pen = max(pen - radius, 0.0) if joining else pen
     _ink(points, F(pen), F(radius), F(stretch), F(shear), F(writer.pressure), subkey(key, 0))
+    if not filled and writer.swell + writer.broad_nib > 0:
+        _nib(points, writer.swell, writer.broad_nib, shear)
     return grid[::2, int(-LOWEST / STEP)].copy()
 
 
@@ -141,6 +143,21 @@ def _ink(
 
 
 @compiled
+def _nib(points: Floats, swell: float, broad: float, shear: float) -> None:
+    """A pointed nib opens on the way down. A broad one is thin along its edge, which is held at about 40 degrees."""
+    upright = 1 / np.sqrt(shear * shear + 1)
+    for i in range(len(points)):
+        before = i - 1 if i and not points[i - 1, LAST] else i
+        after = i if points[i, LAST] else i + 1
+        dx, dy = points[after, X] - points[before, X], points[after, Y] - points[before, Y]
+        length = np.sqrt(dx * dx + dy * dy)
+        if length > 0.08:  # a dot keeps its size
+            down = max(-(dx * shear + dy) * upright / length, 0.0)
+            across = abs(0.64 * dx - 0.77 * dy) / length
+            points[i, RADIUS] *= (1 + swell * (1.1 * down**2 - 0.6)) * (1 + broad * (1.3 * across - 0.7))
+
+
+@compiled
 def bounds(points: Floats, reach: np.float32) -> tuple[np.float32, np.float32, np.float32, np.float32]:
     """Left, right, least and greatest y, with `reach` times each point's radius around it."""
     left, right, bottom, top = F(1e9), F(-1e9), F(1e9), F(-1e9)
@@ -157,10 +174,12 @@ def _fit(points: Floats, baseline: Floats, inked: float, style: Style, height: i
     scan = style[0]
     left, right, bottom, top = bounds(points, F(1))
     top, bottom = max(top, F(1)), min(bottom, F(0))  # a lone comma stays low, and small
-    top, bottom = top + scan.margin_above * (top - bottom), bottom - scan.margin_below * (top - bottom)
+    loose = 0.25 if scan.tight else 1.0
+    room = loose * (top - bottom)
+    top, bottom = top + scan.margin_above * room, bottom - scan.margin_below * room
     clear = THINNEST
-    scale = min((height - 2 * clear) / (top - bottom), LARGEST * height)
-    span = (right - left + 2 * scan.margin_sides) * scale + 2 * clear
+    scale = min((height - 2 * clear) / (top - bottom), (1 if scan.tight else LARGEST) * height)
+    span = (right - left + 2 * loose * scan.margin_sides) * scale + 2 * clear
     width = max(int(np.ceil(span)), SMALLEST_WIDTH)
     shift_x, shift_y = F(width / 2 - (left + right) / 2 * scale), F(height / 2 + (top + bottom) / 2 * scale)
     factor = F(scale)

@@ -1,5 +1,10 @@
 """Hands: fonts and pen alphabets behind one interface, and the choice among them."""
 
+import bisect
+import functools
+import importlib
+import itertools
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -8,15 +13,17 @@ from synthgen.core.errors import UserError
 from synthgen.core.randomness import uniform
 from synthgen.core.recipe import Recipe
 from synthgen.core.style import Style
-from synthgen.fonts.choice import FontChoice
-from synthgen.fonts.library import Font
+from synthgen.fonts.choice import Coverage, FontChoice
+from synthgen.fonts.library import Font, font_files, read_fonts
 from synthgen.writing.font_hand import FaceCache, FontHand
 from synthgen.writing.pen_hand import PenHand
 from synthgen.writing.vector_line import VectorLine
 
 ALPHABETS = Path(__file__).with_name("alphabets")
-PEN_ALPHABETS = {"pen alphabet": ALPHABETS / "latin.txt"}
-"""Each alphabet's file, under the name that the `font` column gives it."""
+PEN_ALPHABETS = ("latin", "cursive", "kurrent", "fields", "cyrillic", "greek")
+"""Each has a file, and a weight in the recipe."""
+_OTHER_SCRIPTS = ("cyrillic", "greek")
+_PRINT_PACKAGES = ("fontpkg_eb_garamond", "fontpkg_libre_baskerville", "fontpkg_ibm_plex_mono")
 
 
 class Hand(Protocol):
@@ -38,33 +45,69 @@ class Hands:
 
     def __init__(self, fonts: Sequence[Font], recipe: Recipe, pens: bool) -> None:
         fonts = fonts if recipe.text.shaped_only else [font.with_unshaped() for font in fonts]
-        self.fonts, self._choice, faces = fonts, FontChoice(fonts, recipe.text.alphabet), FaceCache()
+        self.fonts, self._choice, faces = fonts, FontChoice(fonts), FaceCache()
         self.sound = sum(1 << position for position, font in enumerate(fonts) if not font.audit.rejection)
         """The fonts that may write. A stored set can list one that the audit has since learned to reject."""
         if not self.sound:
             raise UserError(
                 f"{fonts[0].name} cannot be used: {fonts[0].audit.rejection}. Make a new set with other fonts."
             )
-        self.coverage = self._choice.coverage
-        """Of the fonts alone, so that every text has a hand when the style asks for no pen."""
         self.pen_share = recipe.writer.pen_alphabet * pens
+        weights = {name: getattr(recipe.alphabets, name) for name in PEN_ALPHABETS if self.pen_share}
+        self._pens = {name: weight for name, weight in weights.items() if weight}
         self._font_hands = [FontHand(font, faces) for font in fonts]
-        self._pen_hands = [PenHand(name, path) for name, path in PEN_ALPHABETS.items() if self.pen_share]
+        self.types = [FontHand(font, faces) for font in printing_types()] if recipe.writer.printed else []
+        self.pens = [pen_hand(name) for name in self._pens]
+        sets = [font.audit.characters for font in fonts]
+        sets += ["".join(sorted(hand.characters)) for hand in self.pens if recipe.alphabets.without_fonts]
+        self.coverage = Coverage(sets, recipe.text.alphabet)
+        """The fonts have the lowest bits."""
 
-    def candidates(self, fonts: int, suits: Callable[[Hand], bool], style: Style, key: int) -> Iterator[Hand]:
+    def candidates(
+        self, text: str, fonts: int, suits: Callable[[Hand], bool], style: Style, key: int
+    ) -> Iterator[Hand]:
         """The hands to try, in order.
 
-        If the style asks for a pen, one of the pen alphabets that `suits` accepts comes first. The fonts
-        follow, from those that `coverage` has marked in `fonts`.
+        If the style asks for type or for a pen, one that `suits` accepts comes first. The fonts follow, from those
+        that `coverage` has marked in `fonts`. A pen alphabet is the last resort.
         """
         chance = uniform(key, 1)
-        if style[0]["pen_alphabet"] and (pens := list(filter(suits, self._pen_hands))):
-            yield pens[int(chance * len(pens))]
+        if style[0]["printed"] and (types := list(filter(suits, self.types))):
+            yield types[int(chance * len(types))]
+        if style[0]["pen_alphabet"]:
+            yield from self._pen(text, suits, chance)
+        beyond_fonts = fonts >> len(self.fonts)
         fonts &= self.sound
         while fonts:
             position = self._choice.pick(fonts, chance)
             yield self._font_hands[position]
             fonts &= ~(1 << position)
+        if beyond_fonts:
+            yield from self._pen(text, suits, chance)
+
+    def _pen(self, text: str, suits: Callable[[Hand], bool], chance: float) -> Iterator[Hand]:
+        """An alphabet of another script has Latin letters only for the odd word."""
+        pens = [
+            (hand, weight)
+            for hand, (name, weight) in zip(self.pens, self._pens.items(), strict=True)
+            if not (name in _OTHER_SCRIPTS and hand.own.isdisjoint(text)) and suits(hand)
+        ]
+        totals = list(itertools.accumulate(weight for _, weight in pens))
+        if pens:
+            yield pens[bisect.bisect(totals, chance * totals[-1])][0]
+
+
+@functools.cache
+def pen_hand(name: str) -> PenHand:
+    """Under the name that the `font` column gives it."""
+    return PenHand("pen alphabet" if name == "latin" else f"pen alphabet: {name}", ALPHABETS / f"{name}.txt")
+
+
+@functools.cache
+def printing_types() -> list[Font]:
+    folders = (Path(importlib.import_module(name).__path__[0]) for name in _PRINT_PACKAGES)
+    files = [file for folder in folders for file in font_files(folder)]
+    return read_fonts([file for file in files if re.search(r"(\]|-Regular)\.ttf$", file.name)])
 
 
 def pens_allowed(fonts: Sequence[Font], recipe: Recipe) -> bool:

@@ -23,27 +23,28 @@ class PenHand:
 
     def __init__(self, name: str, path: Path) -> None:
         self.name, self._alphabet = name, read_pen_alphabet(path)
-        self.characters = self._alphabet.characters
+        self.characters, self.own = self._alphabet.characters, self._alphabet.own
         sizes = self._alphabet.forms[:, table.STOP] - self._alphabet.forms[:, table.START]
-        self._most_knots = 2 * int(sizes.max()) + 1  # a form, an accent and a lead-in stroke
+        self._most_knots = (1 + table.MOST_MARKS) * int(sizes.max()) + 1  # with a lead-in stroke
 
     def write(self, text: str, style: Style, habits: int, key: int) -> VectorLine | None:
         if not self.characters.issuperset(text):
             return None
-        knots, forms, letters, _, proportions = self._alphabet
+        knots, forms, letters, _, _, base_words, proportions = self._alphabet
         points, owners = _write(
-            knots, forms, letters, self._most_knots, code_points(text), style, habits, key
+            knots, forms, letters, base_words, self._most_knots, code_points(text), style, habits, key
         )
         return VectorLine(points, owners, proportions, filled=False)
 
 
 @compiled
 def _write(
-    knots: Floats, forms: Floats, letters: Ints, most_knots: int, codes: Codes,
+    knots: Floats, forms: Floats, scripts: Ints, base_words: float, most_knots: int, codes: Codes,
     style: Style, habits: int, key: int,
 ) -> tuple[Floats, Ints]:  # fmt: skip
     writer, count = style[0], len(codes)
-    chosen = _choose_forms(forms, letters, codes, writer.joins, habits, key)
+    letters = _look_up(scripts, base_words, codes, key)
+    chosen = _choose_forms(forms, letters, writer.joins, habits, key)
     # Dots and bars are kept apart from the path, so that they do not interrupt a join.
     path, late = np.empty((2, count * most_knots, 4), np.float32)
     letter = np.empty((most_knots, 4), np.float32)
@@ -55,18 +56,22 @@ def _write(
             pen, in_word = pen + word_gap(style, own_key), 0
             continue
         form, habit_key = forms[chosen[i]], subkey(habits, -1 - chosen[i])
+        following = i + 1
+        if following < count and codes[following] == 32 and uniform(own_key, 26) < writer.word_joins:
+            following += 1
         joins = (
-            i + 1 < count
-            and codes[i + 1] != 32
-            and _joins(forms, chosen[i], chosen[i + 1], style, habits, own_key)
+            following < count
+            and codes[following] != 32
+            and _joins(forms, chosen[i], chosen[following], style, habits, own_key)
         )
-        accent = letters[codes[i], table.ACCENT]
-        dotless = letters[codes[i], table.DOTLESS] > 0
-        size = _copy_form(knots, form, joined, joins, dotless, letter)
-        if accent:
-            below = letters[accent, table.BELOW] > 0
-            size = _add_accent(knots, forms[letters[accent, table.FIRST_FORM]], form, below, letter, size)
-        small = letters[codes[i], table.SMALL] > 0
+        size = body = _copy_form(knots, form, joined, joins, letters[i, table.DOTLESS] > 0, letter)
+        if letters[i, table.MARKS]:
+            size = _add_marks(knots, forms, scripts[0], letters[i], form, habits, letter, size)
+        small = letters[i, table.SMALL] > 0
+        if writer.undershoot > 0 and small:
+            _undershoot(letter[:body], writer.undershoot, in_word, own_key)
+        if writer.flourish > 0:
+            _flourish(letter[:size], writer.flourish, body, letters[i, table.CAPITAL] > 0, habit_key, own_key)
         _reshape(letter[:size], style, in_word if small else 0, habit_key, own_key)
         vary_letter(letter[:size], form[table.WIDTH], 0.0, 1.0, style, habit_key, own_key)
         if small and not in_word and form[table.JOINS_BEFORE] and uniform(habit_key, 25) < lead_ins:
@@ -126,18 +131,40 @@ def _swing(points: Floats, style: Style, habits: int, key: int) -> None:
 
 
 @compiled
-def _choose_forms(forms: Floats, letters: Ints, codes: Codes, joins: float, habits: int, key: int) -> Ints:
-    """A writer has one usual form of each letter, and now and then uses a second."""
-    chosen, cursive = np.zeros(len(codes), np.int32), min(max(joins, 0.0), 1.0)
+def _look_up(scripts: Ints, base_words: float, codes: Codes, key: int) -> Ints:
+    """Each character's row, from the script of its word."""
+    letters, script = np.empty((len(codes), scripts.shape[2]), np.int32), 0
     for i, code in enumerate(codes):
-        first, last = letters[code, table.FIRST_FORM], letters[code, table.LAST_FORM]
-        total = 0.0
-        draw = subkey(subkey(habits, -2000), 2 * first + (uniform(subkey(key, i), 20) < 0.15))
-        for form in range(first, last):
+        if base_words and (not i or codes[i - 1] == 32):
+            script = int(uniform(subkey(key, i), 27) < base_words)
+        letters[i] = scripts[script, code]
+        if not letters[i, table.LAST_FORM]:
+            letters[i] = scripts[0, code]
+    return letters
+
+
+@compiled
+def _choose_forms(forms: Floats, letters: Ints, joins: float, habits: int, key: int) -> Ints:
+    """A writer has one usual form of each letter, and now and then uses a second."""
+    chosen, cursive = np.zeros(len(letters), np.int32), min(max(joins, 0.0), 1.0)
+    for i in range(len(letters)):
+        draw = subkey(
+            subkey(habits, -2000), 2 * letters[i, table.FIRST_FORM] + (uniform(subkey(key, i), 20) < 0.15)
+        )
+        ends_word = i + 1 == len(letters) or not letters[i + 1, table.SMALL]
+        chosen[i] = _draw_form(forms, letters[i], cursive, ends_word, draw)
+    return chosen
+
+
+@compiled
+def _draw_form(forms: Floats, letter: Ints, cursive: float, ends_word: bool, key: int) -> int:
+    chosen, total = 0, 0.0
+    for form in range(letter[table.FIRST_FORM], letter[table.LAST_FORM]):
+        if ends_word or not forms[form, table.FINAL]:
             weight = forms[form, table.PRINTED] * (1 - cursive) + forms[form, table.CURSIVE] * cursive
             total += weight
-            if uniform(draw, form) * total <= weight:
-                chosen[i] = form
+            if uniform(key, form) * total <= weight:
+                chosen = form
     return chosen
 
 
@@ -161,13 +188,63 @@ def _copy_form(knots: Floats, form: Floats, joined: bool, joins: bool, dotless: 
 
 
 @compiled
-def _add_accent(knots: Floats, accent: Floats, form: Floats, below: bool, letter: Floats, size: int) -> int:
-    for knot in range(int(accent[table.START]), int(accent[table.STOP])):
-        letter[size, X] = knots[knot, X] + 0.45 * form[table.WIDTH]
-        letter[size, Y] = knots[knot, Y] + (0 if below else form[table.TOP])
-        letter[size, FLAGS], letter[size, OWNER] = int(knots[knot, FLAGS]) | LATE, knot
-        size += 1
+def _add_marks(
+    knots: Floats,
+    forms: Floats,
+    script: Ints,
+    row: Ints,
+    form: Floats,
+    habits: int,
+    letter: Floats,
+    size: int,
+) -> int:
+    """A second mark above goes higher and to the right, as in Vietnamese."""
+    stacked = 0
+    for code in row[table.MARKS :]:
+        if not code:
+            break
+        mark = script[code]
+        drawn = forms[_draw_form(forms, mark, 0.5, False, subkey(habits, -6000))]
+        x = form[table.WIDTH] * (0.9 if mark[table.AT_RIGHT] else 0.45)
+        y = form[table.TOP] * mark[table.ON_TOP]
+        if mark[table.ON_TOP] and not mark[table.AT_RIGHT]:
+            x, y, stacked = x + 0.35 * stacked, y + 0.3 * stacked, stacked + 1
+        for knot in range(int(drawn[table.START]), int(drawn[table.STOP])):
+            letter[size, X], letter[size, Y] = knots[knot, X] + x, knots[knot, Y] + y
+            letter[size, FLAGS], letter[size, OWNER] = int(knots[knot, FLAGS]) | LATE, knot
+            size += 1
     return size
+
+
+@compiled
+def _undershoot(letter: Floats, amount: float, in_word: int, own_key: int) -> None:
+    """A fast hand turns before it has reached each point, and more so as a word goes on."""
+    pull = min(amount * (0.06 + 0.022 * min(in_word, 8)) * (0.4 + 1.2 * uniform(own_key, 28)), 0.4)
+    before_x, before_y = letter[0, X], letter[0, Y]
+    for j in range(1, len(letter) - 1):
+        x, y, flags = letter[j, X], letter[j, Y], int(letter[j, FLAGS])
+        if not (flags | int(letter[j - 1, FLAGS])) & (LIFT | LATE):
+            letter[j, X] += pull * (0.5 * (before_x + letter[j + 1, X]) - x)
+            letter[j, Y] += pull * min(max(0.5 * (before_y + letter[j + 1, Y]) - y, -0.8), 0.8)
+            if uniform(own_key, 200 + j) < 2 * pull:
+                letter[j, FLAGS] = flags & ~CORNER
+        before_x, before_y = x, y
+
+
+@compiled
+def _flourish(letter: Floats, amount: float, body: int, capital: bool, habit_key: int, own_key: int) -> None:
+    """Capitals grow, and the bars of small letters run on."""
+    liking = amount * (0.6 * uniform(habit_key, 29) + 0.4 * uniform(own_key, 29))
+    for j in range(len(letter)):
+        if capital:
+            letter[j, X], letter[j, Y] = (
+                letter[j, X] * (1 + 0.55 * liking),
+                letter[j, Y] * (1 + 0.25 * liking),
+            )
+        elif 0 < j < body and int(letter[j - 1, FLAGS]) & (LATE | LIFT) == LATE:
+            reach = letter[j, X] - letter[j - 1, X]
+            if reach > 0.55 and abs(letter[j, Y] - letter[j - 1, Y]) < 0.2:
+                letter[j, X] += 2 * liking**2 * reach
 
 
 @compiled

@@ -1,0 +1,76 @@
+"""What each recipe teaches: Swift from nothing for 2,000 steps on its lines alone, then greedy CER on real handwriting.
+
+    python benchmarks/hands.py TRIAL... --fonts DIR --text DIR --real DIR [--baseline PROGRAM]
+
+--text holds en.txt, and the other languages in languages/. --real holds a folder for each measuring set. IAM is found as
+`trainer` finds it. With --baseline, the lines come from the default recipe of that `synthgen` program, such as an older one.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from rapidfuzz.distance import Levenshtein
+
+import trainer
+from trainer.data.lines import each_line
+from trainer.data.sources.real import open_real
+
+
+class Trial(NamedTuple):
+    recipe: str
+    text: str
+    sets: str
+    lines: int = 60_000
+    """Enough for each to be seen once."""
+
+
+WESTERN = "en.txt:6 languages/fr.jsonl:3 languages/de.txt:0.5"
+TRIALS = {
+    "default": Trial("default", WESTERN, "iam"),
+    "cursive": Trial("cursive", WESTERN, "stanford peraire hooker registers iam"),
+    "kurrent": Trial("kurrent", "languages/de.txt", "kurrent"),
+    "fields": Trial("fields", "en.txt", "amounts", 130_000),
+    "russian": Trial("words", "languages/ru.txt", "russian", 150_000),
+    "polish": Trial("words", "languages/pl.txt", "polish", 150_000),
+    "hindi": Trial("words", "languages/hi.txt", "hindi", 150_000),
+    "vietnamese": Trial("default", "languages/vi.txt", "vietnamese"),
+}
+
+
+def error_rate(model: trainer.Recogniser, real: str | Path) -> float:
+    lines = list(each_line(open_real(real).split("val" if real == "iam" else "all")))
+    truths, readings = [line.text for line in lines], model.read((line.grey() for line in lines), "greedy")
+    if "".join(truths).isdigit():  # amounts are labelled with their digits alone
+        readings = [re.sub(r"\D", "", text) for text in readings]
+    return 100 * sum(map(Levenshtein.distance, readings, truths)) / sum(map(len, truths))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("trials", nargs="+", choices=TRIALS)
+    for name in ("fonts", "text", "real"):
+        parser.add_argument(f"--{name}", type=Path, required=True)
+    parser.add_argument("--baseline")
+    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--out", type=Path, default=Path("runs/hands"))
+    options = parser.parse_args()
+    for name in options.trials:
+        trial, out = TRIALS[name], options.out / (name + "-baseline" * bool(options.baseline))
+        program = [options.baseline] if options.baseline else [sys.executable, "-m", "synthgen"]
+        arguments = [f"--lines={trial.lines}", f"--fonts={options.fonts}", f"--out={out / 'shards'}"]
+        arguments += [f"--corpus={options.text / each}" for each in trial.text.split()]
+        arguments += [] if options.baseline else [f"--recipe={trial.recipe}"]
+        subprocess.run([*program, "render", "--offline", *arguments], check=True, stdout=sys.stderr)
+        settings = trainer.Training(steps=options.steps, batch_lines=16, validations=1, overwrite=True)
+        model = trainer.load(trainer.pretrain(out / "shards", out=out / "run", settings=settings).model)
+        for each in trial.sets.split():
+            error = error_rate(model, each if each == "iam" else options.real / each)
+            print(f"| {name} | {each} | {error:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+"""What archives add: ink that runs dry or blots, the hatching of cheques, crowded pages, and poor copies."""
+
+import cv2
+import numpy as np
+
+from synthgen.core.randomness import Floats, Pixels, compiled, subkey, uniform, wave
+from synthgen.core.style import Style
+
+F = np.float32
+
+
+@compiled
+def wear_ink(ink: Floats, unit: int, style: Style, key: int) -> None:
+    """In place. `unit` is the height of a line."""
+    settings = style[0]
+    if settings.fading > 0:
+        _run_dry(ink, unit, settings.fading, subkey(key, 0))
+    if settings.blots:
+        for number in range(1 + ink.size // (6 * unit * unit)):
+            _blot(ink, unit, subkey(key, 2 + number))
+    if settings.hatched:
+        _hatch(ink, unit, subkey(key, 1))
+
+
+@compiled
+def _run_dry(ink: Floats, unit: int, fading: float, key: int) -> None:
+    """A dipped pen starts dark, pales, and is dipped again."""
+    dips = np.arange(ink.shape[1]) / (unit * (3 + 6 * uniform(key, 0))) + uniform(key, 1)
+    left = (1 - fading * (dips - np.floor(dips))).astype(np.float32)
+    for row in ink:
+        row *= left
+
+
+@compiled
+def _blot(ink: Floats, unit: int, key: int) -> None:
+    """Smaller than a letter, so that the label stays true."""
+    height, width = ink.shape
+    x, y, radius = (
+        width * uniform(key, 0),
+        height * uniform(key, 1),
+        unit * (0.02 + 0.07 * uniform(key, 2) ** 2),
+    )
+    for row in range(max(int(y - 2 * radius), 0), min(int(y + 2 * radius) + 1, height)):
+        for column in range(max(int(x - 2 * radius), 0), min(int(x + 2 * radius) + 1, width)):
+            edge = radius * (1 + 0.2 * wave(key, 4 + np.arctan2(row - y, column - x)))
+            ink[row, column] = max(ink[row, column], min(edge + 0.5 - np.hypot(row - y, column - x), 1))
+
+
+@compiled
+def _hatch(ink: Floats, unit: int, key: int) -> None:
+    """One or two families of fine waving lines."""
+    for family in range(1 + (uniform(key, 0) < 0.5)):
+        own = subkey(key, 1 + family)
+        spacing, strength = unit * (0.07 + 0.15 * uniform(own, 0)), F(0.12 + 0.25 * uniform(key, 3))
+        slope, swing = 1.6 * (uniform(own, 1) - 0.5), 0.3 * unit * uniform(own, 2)
+        bends = np.array(
+            [slope * x + swing * wave(own, 4 + x / unit) for x in range(ink.shape[1])], np.float32
+        )
+        for row in range(len(ink)):
+            for x in range(len(bends)):
+                phase = (F(row) + bends[x]) * F(1 / spacing)
+                cover = F(1.2) - abs(phase - np.floor(phase) - F(0.5)) * F(spacing)
+                ink[row, x] = max(ink[row, x], strength * min(cover, F(1)))
+
+
+@compiled
+def crowd(ink: Floats, x_height: float, level: float, key: int) -> None:
+    """Let the loops of the lines above and below run through, as far as an outline around this line reaches.
+
+    They are made of this line's own ink, shifted along. `level` is the row of its baseline.
+    """
+    (height, width), own = ink.shape, ink.copy()
+    step = max(int(x_height), 1)
+    tops, bottoms = (
+        np.full(width // step + 3, level - 1.5 * x_height),
+        np.full(width // step + 3, level + 0.5 * x_height),
+    )
+    for row in range(height):
+        for block in range(width // step + 1):
+            if block * step < width and own[row, block * step : (block + 1) * step].max() > 0.3:
+                for near in range(block, block + 3):
+                    tops[near], bottoms[near] = min(tops[near], row), max(bottoms[near], row)
+    margin = x_height * 0.8 * uniform(key, 0)
+    pitch = int(max(height * (0.55 + 0.35 * uniform(key, 1)), 2.1 * x_height))
+    for side, down in enumerate((-pitch, pitch)):
+        shift = int(width * (0.2 + 0.6 * uniform(key, 2 + side)))
+        for row in range(max(down, 0), min(height + down, height)):
+            other = np.roll(own[row - down], shift)
+            for block in range(width // step + 1):
+                if tops[block + 1] - margin <= row <= bottoms[block + 1] + margin:
+                    for x in range(block * step, min((block + 1) * step, width)):
+                        ink[row, x] = max(ink[row, x], other[x])
+
+
+def copy_poorly(pixels: Pixels, unit: int, style: Style, key: int) -> Pixels:
+    """At a lower resolution, or in black and white as microfilm and fax machines are."""
+    settings, size = style[0], pixels.shape[1::-1]
+    # `coarseness` halves the rows of a line 64 high at 1, whatever the recipe's height.
+    if settings["coarseness"] > 0.1 and (scale := 64 / unit / (1 + settings["coarseness"])) < 1:
+        small = cv2.resize(
+            pixels, [max(round(side * scale), 1) for side in size], interpolation=cv2.INTER_LINEAR
+        )
+        pixels = np.asarray(cv2.resize(small, size, interpolation=cv2.INTER_LINEAR), np.uint8)
+    if settings["thresholded"]:
+        grey = pixels if pixels.ndim == 2 else pixels[..., 1]
+        # Measured against the paper around each stroke, so that shadows and pale ink do not lose the writing.
+        depth = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((unit // 4 | 1, unit // 4 | 1), np.uint8))
+        black = depth > int(depth.max()) * (0.2 + 0.15 * uniform(key, 0))
+        pixels[:] = 255
+        pixels[black] = 0
+    return pixels
