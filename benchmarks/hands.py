@@ -2,8 +2,9 @@
 
     python benchmarks/hands.py TRIAL... --fonts DIR --text DIR --real DIR [--baseline PROGRAM]
 
---text holds en.txt, and the other languages in languages/. --real holds a folder for each measuring set. IAM is found as
-`trainer` finds it. With --baseline, the lines come from the default recipe of that `synthgen` program, such as an older one.
+--text holds en.txt, and the other languages in languages/. --real holds a folder for each measuring set. IAM is found
+as `trainer` finds it. With --baseline, the lines come from the default recipe of that `synthgen` program, which may be
+an older version.
 """
 
 import argparse

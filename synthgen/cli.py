@@ -10,7 +10,8 @@ import click
 
 import synthgen
 from synthgen.core.commands import Command, CommandGroup, with_options
-from synthgen.core.recipe import LAYOUT_NAMES, Recipe
+from synthgen.core.mixture import Part, parts_of
+from synthgen.core.recipe import LAYOUT_NAMES, PATTERN_KINDS, Recipe
 
 if TYPE_CHECKING:
     from synthgen.jobs.render import RenderResult
@@ -37,6 +38,9 @@ lang_option = click.option("--lang", default="en", show_default=True, help="The 
 workers_option = click.option(
     "--workers", type=click.IntRange(1, 1024), help="Processes.  [default: all cores]"
 )
+labels_option = click.option(
+    "--labels", type=PATH, metavar="FILE", help="Draw exactly the lines of this file, in order."
+)
 input_options = with_options(
     click.option("--fonts", multiple=True, metavar="DIR", help="Font folder or file. Can be repeated."),
     click.option(
@@ -59,11 +63,19 @@ def recipe_options(command: Command) -> Command:
 
     @with_options(
         click.option(
-            "--recipe", metavar="FILE|NAME", help=f"A TOML file, or one of {', '.join(Recipe.names())}."
+            "--recipe",
+            multiple=True,
+            metavar="FILE|NAME[:WEIGHT]",
+            help=f"A TOML file, or one of {', '.join(Recipe.names())}. Can be repeated.",
         ),
         click.option("--height", type=int, help="Pixels.  [default: 64]"),
         click.option("--alphabet", metavar="CHARACTERS", help="Use only words made of these."),
         click.option("--locale", help="For invented names, addresses and dates, like fr_FR."),
+        click.option(
+            "--patterns",
+            metavar="KINDS",
+            help=f"Write only invented text of these kinds: {', '.join(PATTERN_KINDS)}.",
+        ),
         click.option(
             "--boxes", is_flag=True, default=None, help="Add word and character boxes and the baseline."
         ),
@@ -71,12 +83,14 @@ def recipe_options(command: Command) -> Command:
         click.option("--seed", default=0, show_default=True),
     )
     @functools.wraps(command)
-    def with_recipe(recipe: str | None, **options: Any) -> None:
+    def with_recipe(recipe: tuple[str, ...], patterns: str | None, **options: Any) -> None:
         def given(*names: str) -> dict[str, Any]:
             return {name: value for name in names if (value := options.pop(name)) is not None}
 
         changes = given("height") | {"text": given("alphabet", "locale"), "labels": given("boxes", "mask")}
-        command(recipe=Recipe.of(recipe).updated(changes), **options)
+        changes["text"] |= {"patterns": 1, "pattern_kinds": patterns} if patterns else {}
+        parts = (part for each in recipe or ["default"] for part in parts_of(each))
+        command(recipe=[Part(each.updated(changes), weight) for each, weight in parts], **options)
 
     return with_recipe
 
@@ -90,7 +104,9 @@ def main() -> None:
 def set_options(unit: str, per_shard: int) -> Callable[[Command], Command]:
     """The options of a data set whose rows are lines, or pages."""
     return with_options(
-        click.option(f"--{unit}", type=Count(), required=True, help=f"Training {unit}, like 5000 or 1M."),
+        click.option(
+            f"--{unit}", type=Count(), required=unit == "pages", help=f"Training {unit}, like 5000 or 1M."
+        ),
         click.option(
             "--out", default="shards", show_default=True, help="A folder, or a URL like s3://bucket/set."
         ),
@@ -125,12 +141,15 @@ layout_option = click.option(
 )
 
 
-def _with_layouts(recipe: Recipe, layouts: tuple[str, ...]) -> Recipe:
-    return recipe.updated({"page": {name: float(name in layouts) for name in LAYOUT_NAMES if layouts}})
+def _with_layouts(parts: list[Part], layouts: tuple[str, ...]) -> list[Part]:
+    shares = {name: float(name in layouts) for name in LAYOUT_NAMES if layouts}
+    return [Part(recipe.updated({"page": shares}), weight) for recipe, weight in parts]
 
 
 @main.command()
 @set_options("lines", 1000)
+@labels_option
+@click.option("--repeat", default=1, help="How many times to draw the labels.")
 def render(out: str, **options: Any) -> None:
     """Render lines into Parquet shards. Run it again to finish or extend a set."""
     _print_rendered(synthgen.render(out, **options), out)
@@ -139,7 +158,7 @@ def render(out: str, **options: Any) -> None:
 @main.command()
 @set_options("pages", 50)
 @layout_option
-def pages(out: str, recipe: Recipe, layouts: tuple[str, ...], **options: Any) -> None:
+def pages(out: str, recipe: list[Part], layouts: tuple[str, ...], **options: Any) -> None:
     """Render paragraphs, letters and manuscript pages, with tags and outlines. --height is that of a line."""
     _print_rendered(synthgen.render(out, recipe=_with_layouts(recipe, layouts), **options), out)
 
@@ -169,7 +188,7 @@ def _print_rendered(result: "RenderResult", out: str) -> None:
 @input_options
 @recipe_options
 def preview(
-    out: Path, lines: int, pages: int | None, recipe: Recipe, layouts: tuple[str, ...], **options: Any
+    out: Path, lines: int, pages: int | None, recipe: list[Part], layouts: tuple[str, ...], **options: Any
 ) -> None:
     """Draw the first lines that `render` would write, or the first of `pages`, with their labels."""
     if pages or layouts:
@@ -210,6 +229,7 @@ def inspect(folder: str, split: str, out: Path) -> None:
 @click.argument("folder")
 @click.option("--repair", is_flag=True, help="Render the faulty shards again.")
 @input_options
+@labels_option
 @workers_option
 def verify(folder: str, repair: bool, offline: bool, **options: Any) -> None:
     """Check every shard against the manifest. A repair needs the inputs only if the cache lacks them."""

@@ -123,7 +123,12 @@ def main() -> None:
     multiple=True,
     help=f"A folder or URL from `synthgen render` or `pages`. Can be repeated.  [default: {SHARDS}]",
 )
-@click.option("--recipe", metavar="FILE|NAME", help="Render lines while training, with no shards on disk.")
+@click.option(
+    "--recipe",
+    multiple=True,
+    metavar="FILE|NAME[:WEIGHT]",
+    help="Render lines while training, with no shards on disk. Can be repeated.",
+)
 @click.option("--fonts", multiple=True, metavar="DIR", help="With --recipe, as for `synthgen render`.")
 @click.option("--corpus", multiple=True, metavar="PATH", help="Likewise.")
 @click.option("--lang", default="en", help="Likewise.")

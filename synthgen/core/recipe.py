@@ -93,7 +93,7 @@ class Settings:
         return {
             each.name: value.first_settings() if isinstance(value, Settings) else value
             for each, value in values
-            if "off" not in each.metadata or value != each.default
+            if each.compare and ("off" not in each.metadata or value != each.default)
         }
 
 
@@ -271,12 +271,18 @@ class Recipe(Settings):
     pen_from_families: int = number(8, (1, 100_000))
     text: Text = Text()
     writer: Writer = Writer()
-    alphabets: Alphabets = added_later(Alphabets(), off=Alphabets(cyrillic=0, greek=0, without_fonts=False))
     ink: Ink = Ink()
     paper: Paper = Paper()
     scan: Scan = Scan()
     labels: Labels = Labels()
     page: Page = Page()
+    alphabets: Alphabets = added_later(Alphabets(), off=Alphabets(cyrillic=0, greek=0, without_fonts=False))
+    name: str = field(default="", compare=False, metadata={"off": ""})
+    """That of its file. Recipes with different names draw different text and writers from one seed."""
+
+    @property
+    def title(self) -> str:
+        return self.name or "default"
 
     @classmethod
     def names(cls) -> list[str]:
@@ -312,7 +318,8 @@ class Recipe(Settings):
         base = changes.pop("base", "default")
         if base != "default" and base not in cls.names():
             raise UserError(f"The recipe's base is {base!r}. Choose from {', '.join(cls.names())}.")
-        return (cls() if base == "default" else cls.load(base)).updated(changes)
+        name = "" if path.stem == "default" else path.stem
+        return (cls() if base == "default" else cls.load(base)).updated({"name": name} | changes)
 
     def as_dict(self, pages: bool) -> dict[str, Any]:
         """The settings that shape pages, or those that shape lines."""

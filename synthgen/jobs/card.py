@@ -6,12 +6,17 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 
+from synthgen.core.mixture import Part
 from synthgen.jobs.shard_renderer import ShardRenderer
-from synthgen.shards.manifest import Manifest
+from synthgen.lines.samples import Usage
+from synthgen.shards.manifest import FIRST_FORMAT, Manifest
 from synthgen.shards.store import Store
 from synthgen.text.corpus import Corpus
+from synthgen.text.given import GivenLabels
+from synthgen.writing.hands import printing_types
 
 CARD, SAMPLES, RECIPE = "README.md", "samples.png", "recipe.toml"
+_LINES_TRIED = 100
 _UNFINISHED = """---
 configs:
 - config_name: default
@@ -30,6 +35,10 @@ _COLUMNS = """\
 | `width` | The picture's width in pixels |
 | `font`, `writer` | The font file, and the number from which the writer's habits were drawn |
 | `source` | The article that the text is from; `pattern` for invented names, dates and the like |
+"""
+_KIND_COLUMNS = """\
+| `recipe` | The name of the line's recipe |
+| `kind` | `prose`, `given` for a listed label, or the kind of invented text |
 """
 _BOX_COLUMNS = """\
 | `character_boxes`, `word_boxes` | `[left, top, right, bottom]` for each character and word of `text` |
@@ -61,19 +70,41 @@ def describe_text(renderer: ShardRenderer) -> Iterator[str]:
     counts, unit = renderer.manifest.lines, renderer.manifest.unit
     for split, lines in counts.items():
         sampler, prefix = renderer.sampler(split), f"{split}: " if len(counts) > 1 else ""
-        also = ""
-        if share := sampler.hands.pen_share:
-            also = f"; up to {share:.0%} of {unit}s use the built-in pen alphabet (writer.pen_alphabet)"
-        yield f"{prefix}Fonts: {len(sampler.hands.fonts):,}{also}."
-        for index, passes in sampler.texts.passes(sampler.lines_drawn(lines)):
-            use = f"{passes:.1%} of it is used, with no repeats"
-            use = f"it repeats {passes:,.1f} times" if passes > 1 else use
-            yield f"{prefix}Text: {index.corpus.name}, enough for {index.count:,} lines; {use}."
-            if index.dropped_words:
-                lacking = f" (lacking {' '.join(index.missing[:12])})" if index.missing else ""
-                yield f"{prefix}Left out {index.dropped_words:,} words that cannot be drawn{lacking}."
+        for usage in sampler.usage(lines):
+            own = prefix + f"{usage.source.recipe.title}: " * bool(renderer.config.mixture)
+            yield from (own + line for line in _describe_usage(usage, unit))
         if share := sampler.words_left_out(lines):
             yield f"{prefix}Left out about {share:.2%} of the words, which the hand of their {unit} cannot write."
+
+
+def _describe_usage(usage: Usage, unit: str) -> Iterator[str]:
+    hands, texts, also = usage.source.hands, usage.texts, ""
+    if share := hands.pen_share:
+        also = f"; up to {share:.0%} of {unit}s use the built-in pen alphabets (writer.pen_alphabet)"
+    yield f"Fonts: {len(hands.fonts):,}{also}."
+    fonts, pens = hands.able([texts.label(index, index).text for index in range(_LINES_TRIED)])
+    yield f"Hands that can write most of the text: {fonts:,} of the fonts, and {pens} of the pen alphabets."
+    if isinstance(texts, GivenLabels):
+        yield f"Text: {len(texts.labels):,} labels from {texts.corpus.name}."
+        yield from (f"Left out {each}." for each in texts.unwritable)
+        return
+    for index, passes in texts.passes(usage.lines):
+        use = (
+            f"it repeats {passes:,.1f} times"
+            if passes > 1
+            else f"{passes:.1%} of it is used, with no repeats"
+        )
+        yield f"Text: {index.corpus.name}, enough for {index.count:,} lines; {use}."
+        if index.dropped_words:
+            cause = (
+                f"lacking {' '.join(index.missing[:12])}"
+                if index.missing
+                else "too long, or of mixed scripts"
+            )
+            yield (
+                f"Left out {index.dropped_words:,} words that cannot be drawn ({cause}), "
+                f"which is {index.dropped_share:.2%} of the text."
+            )
 
 
 def write_card(renderer: ShardRenderer, manifest: Manifest) -> None:
@@ -82,13 +113,23 @@ def write_card(renderer: ShardRenderer, manifest: Manifest) -> None:
     shown = min(manifest.kind.on_card, manifest.lines["train"])
     renderer.sampler("train").preview(shown).save(picture, "PNG", compress_level=1)
     rows = "pages" if pages else f"lines, {recipe.height} px high"
-    columns = _PAGE_COLUMNS if pages else _COLUMNS + _BOX_COLUMNS * recipe.labels.boxes
+    columns = (
+        _PAGE_COLUMNS
+        if pages
+        else _COLUMNS
+        + _KIND_COLUMNS * (manifest.format_version != FIRST_FORMAT)
+        + _BOX_COLUMNS * recipe.labels.boxes
+    )
     renderer.store.write(SAMPLES, picture.getvalue())
-    renderer.store.write(RECIPE, recipe.to_toml(pages).encode())
+    recipes = {name: each.to_toml(pages) for name, (each, _) in _recipe_files(renderer).items()}
+    for name, content in recipes.items():
+        renderer.store.write(name, content.encode())
     total = sum(manifest.lines.values())
     data_files = "".join(f"  - split: {split}\n    path: {split}-*.parquet\n" for split in manifest.lines)
     counts = "".join(f"| {split} | {lines:,} |\n" for split, lines in manifest.lines.items())
-    separate = "The splits share no font family and no article.\n" if len(manifest.lines) > 1 else ""
+    own_fonts = "font family and no " * any(renderer.config.held_out_fonts.values())
+    separate = f"The splits share no {own_fonts}article.\n" if len(manifest.lines) > 1 else ""
+    listings = "\n\n".join(f"`{name}` is:\n\n{_block(content)}" for name, content in recipes.items())
     card = f"""---
 task_categories:
 - image-to-text
@@ -134,11 +175,14 @@ With the fonts and text whose hashes are in `manifest.json`, and \
 
 {_block(_command(renderer, manifest))}
 {_MIXED * any(record.versions for record in manifest.shards)}
-`{RECIPE}` is:
-
-{_block(recipe.to_toml(pages))}
+{listings}
 """
     renderer.store.write(CARD, card.encode())
+
+
+def _recipe_files(renderer: ShardRenderer) -> dict[str, Part]:
+    parts = renderer.config.mixture or [Part(renderer.config.recipe, 1)]
+    return {f"recipe-{number}.toml" if number > 1 else RECIPE: part for number, part in enumerate(parts, 1)}
 
 
 def _attribution(corpus: Corpus) -> str:
@@ -155,7 +199,13 @@ def _attribution(corpus: Corpus) -> str:
 
 def _font_rows(renderer: ShardRenderer) -> str:
     families = defaultdict(set)
-    for font in renderer.config.inputs.fonts:
+    types = [
+        font
+        for usage in renderer.sampler("train").usage(0)
+        if usage.source.hands.types
+        for font in printing_types()
+    ]
+    for font in (*renderer.config.inputs.fonts, *types):
         families[font.licence].add(_plain(font.family))
     return "".join(
         f"| {licence} | {', '.join(sorted(names))} |\n" for licence, names in sorted(families.items())
@@ -164,11 +214,23 @@ def _font_rows(renderer: ShardRenderer) -> str:
 
 def _command(renderer: ShardRenderer, manifest: Manifest) -> str:
     inputs = renderer.config.inputs
-    words = f"synthgen {manifest.kind.command} --recipe {RECIPE} --seed {manifest.seed} --out rebuilt".split()
-    for split, lines in manifest.lines.items():
-        words += [f"--{manifest.unit}s" if split == "train" else f"--{split}", str(lines)]
+    words = f"synthgen {manifest.kind.command}".split()
+    for name, part in _recipe_files(renderer).items():
+        words += ["--recipe", name + f":{part.weight}" * bool(manifest.mixture)]
+    words += ["--seed", str(manifest.seed), "--out", "rebuilt"]
+    texts = renderer.sampler("train").usage(0)[0].texts
+    if isinstance(texts, GivenLabels):
+        words += [
+            "--labels",
+            texts.corpus.name,
+            "--repeat",
+            str(manifest.lines["train"] // len(texts.labels)),
+        ]
+    else:
+        for split, lines in manifest.lines.items():
+            words += [f"--{manifest.unit}s" if split == "train" else f"--{split}", str(lines)]
     words += [f"--shard-{manifest.unit}s", str(manifest.shard_lines), "--fonts", "FONTS"]
-    for corpus in inputs.corpora:
+    for corpus in () if renderer.config.given else inputs.corpora:
         weight = f":{corpus.weight}" if corpus.weight else ""
         words += ["--corpus", (corpus.built_in or corpus.name) + weight]
         words += ["--lang", corpus.name[len("Wikipedia (") : -1]] if corpus.built_in == "wikipedia" else []

@@ -24,13 +24,13 @@ from synthgen.lines.inputs import (
 from synthgen.shards.manifest import Manifest, json_form
 from synthgen.shards.store import Store
 from synthgen.text.cleaning import Exclusion
-from synthgen.text.corpus import paragraphs_of, stored_articles
+from synthgen.text.corpus import GIVEN, paragraphs_of, stored_articles
 
 log = logging.getLogger(__name__)
 
 
-def recipe_again(started: Manifest, wanted: Recipe) -> dict[str, Any]:
-    """The settings that the set knows, as `wanted` gives them."""
+def recipe_again(started: Manifest, stored: dict[str, Any], wanted: Recipe) -> dict[str, Any]:
+    """The settings that one of the set's recipes has `stored`, as `wanted` gives them."""
     given, defaults = (json_form(each.as_dict(started.holds_pages)) for each in (wanted, Recipe()))
     upgraded, kept = _upgraded(started), []
 
@@ -42,7 +42,7 @@ def recipe_again(started: Manifest, wanted: Recipe) -> dict[str, Any]:
             return then
         return now
 
-    settings: dict[str, Any] = choose(started.recipe, given, defaults, "")
+    settings: dict[str, Any] = choose(stored, given, defaults, "")
     if kept:
         log.info("The set keeps its own %s.", ", ".join(kept))
     return settings
@@ -79,18 +79,23 @@ def _fonts_again(recorded: list[dict[str, Any]], options: InputOptions) -> list[
 
 def _corpora_again(started: Manifest, options: InputOptions, missing: set[str]) -> list[dict[str, Any]]:
     recorded: list[dict[str, Any]] = started.inputs["corpora"]
-    texts, at_hand = listed(options.corpus), not any(each["sha256"] in missing for each in recorded)
+    texts, at_hand = (
+        listed(options.corpus or options.labels),
+        not any(each["sha256"] in missing for each in recorded),
+    )
     in_language = any(each["name"] == wikipedia_name(options.lang) for each in recorded)
     if not (texts or in_language or options.lang == STARTER_LANGUAGE):
         raise UserError(f"The set was not started with --lang {options.lang}. Choose another --out.")
     if not (texts or at_hand):
-        resolve_corpora([each["built_in"] for each in recorded if each["built_in"]], options)
+        resolve_corpora(
+            [each["built_in"] for each in recorded if each["built_in"] not in ("", GIVEN)], options
+        )
     named = [asdict(each) for each in resolve_corpora(texts, options)]
     if named and _facts(named, "sha256", "weight") == _facts(recorded, "sha256", "weight"):
         return recorded
     # Another version may clean the same files a little differently, and the text order rests on the old text.
     same_files = _facts(named, "name", "weight", "excluded") == _facts(recorded, "name", "weight", "excluded")
-    if named and not (at_hand and same_files and _upgraded(started)):
+    if named and not (at_hand and same_files and _upgraded(started) and not options.labels):
         return named
     if named:
         log.info("The set keeps its text as it was read at the start.")
@@ -130,5 +135,7 @@ def _differences(then: Any, now: Any, name: str = "") -> Iterator[str]:
     if isinstance(then, dict) and isinstance(now, dict):
         for key in then | now:
             yield from _differences(then.get(key), now.get(key), f"{name}.{key}".lstrip("."))
+    elif then != now and name == "mixture":
+        yield "the recipes or their weights differ"
     elif then != now:
         yield f"{name} differ" if name.startswith("inputs") else f"{name} was {then}, now {now}"

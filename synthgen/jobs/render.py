@@ -11,17 +11,27 @@ from tqdm import tqdm
 
 from synthgen.core.errors import UserError
 from synthgen.core.files import PARTIAL_SUFFIX
-from synthgen.core.recipe import Recipe
+from synthgen.core.mixture import Part, Recipes, parts_of
 from synthgen.jobs.card import describe_text, write_card, write_unfinished_card
 from synthgen.jobs.continuing import check_same, inputs_again, recipe_again
 from synthgen.jobs.shard_renderer import ShardRenderer, versions
 from synthgen.jobs.workers import run_locally
+from synthgen.lines.held_out_fonts import hold_out_fonts
 from synthgen.lines.inputs import InputOptions, Locations, resolve
-from synthgen.lines.samples import hold_out_fonts
 from synthgen.shards.locks import PREFIX, lock_shards
-from synthgen.shards.manifest import HELD_OUT_FONTS, LINES, MANIFEST, PAGES, Manifest, Shard, json_form
+from synthgen.shards.manifest import (
+    HELD_OUT_FONTS,
+    LINES,
+    MANIFEST,
+    PAGES,
+    Manifest,
+    RowKind,
+    Shard,
+    json_form,
+)
 from synthgen.shards.records import RECORDS, CompletionRecord, save_shard
 from synthgen.shards.store import Store
+from synthgen.text.given import GivenLabels
 
 MOST_SHARDS = 1_000_000
 LOG_FILE_SECONDS = 10
@@ -45,7 +55,9 @@ def render(
     pages: int | None = None,
     validation: int = 0,
     test: int = 0,
-    recipe: Recipe | str | Path | None = None,
+    labels: str | Path | None = None,
+    repeat: int = 1,
+    recipe: Recipes = None,
     seed: int = 0,
     fonts: Locations = None,
     corpus: Locations = None,
@@ -62,39 +74,38 @@ def render(
     """Write `lines` training lines, and any validation and test lines, to a folder or an fsspec URL.
 
     Calling it again finishes an interrupted set, and more `lines` extend it. With `pages` in place of `lines`,
-    the set is one of whole pages, and `validation`, `test` and `shard_lines` count pages too.
+    the set is one of whole pages, and `validation`, `test` and `shard_lines` count pages too. With `labels` in
+    place of `lines`, each line of that file is drawn, and the whole file `repeat` times.
 
     >>> render("shards", lines=100_000, fonts="fonts/", corpus=["letters.txt:3", "wikipedia:1"])
     """
     started = time.monotonic()
-    if (lines is None) == (pages is None):
-        raise UserError("Give either `lines` or `pages`.")
-    kind, lines = LINES if pages is None else PAGES, lines or pages or 0
-    unit, most = f"{kind.unit}s", kind.most_per_shard
+    if sum(each is not None for each in (lines, pages, labels)) != 1:
+        raise UserError("Give one of --lines, --pages and --labels.")
+    if repeat < 1 or (repeat > 1 and not labels):
+        raise UserError("--repeat goes with --labels, and must be 1 or more.")
+    if labels and (validation or test):
+        raise UserError("--labels makes one split. Render the labels of each other split into its own --out.")
+    kind, lines = LINES if pages is None else PAGES, 1 if labels else lines or pages or 0
+    unit = f"{kind.unit}s"
     if lines < 1 or validation < 0 or test < 0:
         raise UserError(f"--{unit} must be 1 or more, and --validation and --test cannot be negative.")
     if not 0 <= rank < world_size:
         raise UserError(f"--rank {rank} does not fit --world-size {world_size}. Ranks count from 0.")
     counts = {name: n for name, n in {"train": lines, "validation": validation, "test": test}.items() if n}
-    options, store = InputOptions(fonts, corpus, exclude, paper, lang, offline), Store(out)
-    recipe = Recipe.of(recipe)
+    options, store = InputOptions(fonts, corpus, exclude, paper, lang, offline, labels), Store(out)
+    parts = parts_of(recipe)
     started_set = _started_set(store)
     if started_set and started_set.kind != kind:
         raise UserError(f"{store} is a set of {started_set.unit}s. Choose another --out for {unit}.")
     shard_lines = shard_lines or (started_set.shard_lines if started_set else kind.per_shard)
-    if not (1 <= shard_lines <= most and sum(counts.values()) <= shard_lines * MOST_SHARDS):
-        raise UserError(f"--shard-{unit} must be from 1 to {most}, and give at most {MOST_SHARDS} shards.")
-    if started_set:
-        settings, inputs = recipe_again(started_set, recipe), inputs_again(started_set, options)
-    else:
-        found = resolve(options, world_size == 1)
-        settings, inputs = json_form(recipe.as_dict(pages=kind == PAGES)), found.describe()
-        if held_out := hold_out_fonts(found.fonts, recipe, tuple(counts)):
-            inputs[HELD_OUT_FONTS] = held_out
-    started_by = started_set.versions if started_set else versions()
-    manifest = Manifest(
-        seed, settings, inputs, started_by, shard_lines, counts, format_version=kind.format_version
-    )
+    _check_shards(kind, shard_lines, counts)
+    manifest = _plan(started_set, kind, parts, options, seed, shard_lines, counts, alone=world_size == 1)
+    if labels:
+        (usage, *_) = ShardRenderer(manifest, store).sampler("train").usage(0)
+        assert isinstance(usage.texts, GivenLabels)
+        manifest = replace(manifest, lines={"train": len(usage.texts.labels) * repeat})
+        _check_shards(kind, shard_lines, manifest.lines)
     if started_set:
         check_same(store, started_set, manifest)
     renderer = ShardRenderer(manifest, store)
@@ -110,6 +121,48 @@ def render(
     records = [completion.record for completion in written + grown]
     return RenderResult(
         manifest, sum(r.rows for r in records), sum(r.bytes for r in records), time.monotonic() - started
+    )
+
+
+def _check_shards(kind: RowKind, shard_lines: int, counts: dict[str, int]) -> None:
+    if not (1 <= shard_lines <= kind.most_per_shard and sum(counts.values()) <= shard_lines * MOST_SHARDS):
+        raise UserError(
+            f"--shard-{kind.unit}s must be from 1 to {kind.most_per_shard}, and give at most {MOST_SHARDS} shards."
+        )
+
+
+def _plan(
+    started: Manifest | None,
+    kind: RowKind,
+    parts: Sequence[Part],
+    options: InputOptions,
+    seed: int,
+    shard_lines: int,
+    counts: dict[str, int],
+    alone: bool,
+) -> Manifest:
+    """What the command asks for, in the terms of the set that it may continue."""
+    settings = [json_form(part.recipe.as_dict(pages=kind == PAGES)) for part in parts]
+    if started:
+        stored = [each["recipe"] for each in started.mixture or ()] or [started.recipe]
+        for number, (then, part) in enumerate(zip(stored, parts, strict=False)):
+            settings[number] = recipe_again(started, then, part.recipe)
+        inputs = inputs_again(started, options)
+    else:
+        found = resolve(options, alone)
+        inputs = found.describe()
+        if held_out := hold_out_fonts(found.fonts, parts[0].recipe, tuple(counts), found.corpora):
+            inputs[HELD_OUT_FONTS] = held_out
+    mixture = [{"weight": part.weight, "recipe": each} for part, each in zip(parts, settings, strict=True)]
+    return Manifest(
+        seed,
+        settings[0],
+        inputs,
+        started.versions if started else versions(),
+        shard_lines,
+        counts,
+        format_version=(started or kind).format_version,
+        mixture=mixture if parts[1:] else None,
     )
 
 

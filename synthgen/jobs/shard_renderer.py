@@ -3,25 +3,33 @@
 import functools
 import platform
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
 import cv2
+import pyarrow as pa
 
 from synthgen.core.files import source_hash
-from synthgen.core.recipe import Recipe
+from synthgen.core.mixture import Part
+from synthgen.core.recipe import Labels, Recipe
+from synthgen.lines.held_out_fonts import hold_out_fonts
 from synthgen.lines.inputs import Inputs
-from synthgen.lines.samples import DatasetConfig, LineSampler, Sampler, hold_out_fonts
+from synthgen.lines.samples import DatasetConfig, LineSampler, Sampler
 from synthgen.pages.samples import PageSampler
 from synthgen.shards.columns import line_schema, page_schema
-from synthgen.shards.manifest import HELD_OUT_FONTS, LINES, PAGES, Manifest, RowKind, Shard
+from synthgen.shards.manifest import FIRST_FORMAT, HELD_OUT_FONTS, LINES, PAGES, Manifest, RowKind, Shard
 from synthgen.shards.records import CompletionRecord, save_shard
 from synthgen.shards.store import Store
 from synthgen.shards.writer import render_shard
 
 _SAMPLERS: dict[RowKind, type[Sampler[Any]]] = {LINES: LineSampler, PAGES: PageSampler}
-_SCHEMAS = {LINES: line_schema, PAGES: page_schema}
+_SCHEMAS: dict[int, Callable[[Labels], pa.Schema]] = {
+    FIRST_FORMAT: functools.partial(line_schema, first_format=True),
+    PAGES.format_version: page_schema,
+    LINES.format_version: line_schema,
+}
 _LIBRARIES = ("faker", "llvmlite", "numba", "numpy", "pillow", "pyarrow", "simplejpeg", "uharfbuzz")
 SHARD_CODE = (
     *(f"core/{name}.py" for name in ("bidi", "pictures", "randomness", "recipe", "style")),
@@ -67,7 +75,8 @@ class ShardRenderer:
         inputs = Inputs.from_cache(manifest.inputs)
         recipe, splits = Recipe().restored(manifest.recipe), tuple(manifest.lines)
         held_out = manifest.inputs.get(HELD_OUT_FONTS) or hold_out_fonts(inputs.fonts, recipe, splits)
-        return DatasetConfig(recipe, inputs, manifest.seed, held_out)
+        mixture = [Part(Recipe().restored(each["recipe"]), each["weight"]) for each in manifest.mixture or ()]
+        return DatasetConfig(recipe, inputs, manifest.seed, held_out, mixture)
 
     def sampler(self, split: str) -> Sampler[Any]:
         if split not in self._samplers:
@@ -76,7 +85,7 @@ class ShardRenderer:
 
     def render(self, shard: Shard) -> tuple[memoryview, CompletionRecord]:
         kind, sampler = self.manifest.kind, self.sampler(shard.split)
-        schema = _SCHEMAS[kind](self.config.recipe.labels)
+        schema = _SCHEMAS[self.manifest.format_version](self.config.recipe.labels)
         content, completion = render_shard(sampler, schema, shard, kind.per_group, self._fingerprint)
         if versions() != self.manifest.versions:
             completion = replace(completion, record=replace(completion.record, versions=versions()))

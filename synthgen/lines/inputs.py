@@ -15,6 +15,7 @@ from synthgen.core.pictures import open_picture, picture_files
 from synthgen.fonts.catalogue import Catalogue
 from synthgen.fonts.library import Font, font_files, stored_fonts, usable_fonts
 from synthgen.text.corpus import Corpus, paragraphs_of, prepare_corpus, stored_articles
+from synthgen.text.given import store_labels
 from synthgen.text.wikipedia import catalogue, fetch_wikipedia, has_wikipedia, wikipedia_folder
 
 Location = str | Path
@@ -37,6 +38,12 @@ class InputOptions:
     """Pictures of blank paper, or folders of them."""
     lang: str = "en"
     offline: bool = False
+    labels: Location | None = None
+    """A file whose lines are drawn as they are, in place of a corpus."""
+
+    def __post_init__(self) -> None:
+        if self.labels and (self.corpus or self.exclude):
+            raise UserError("--labels gives all the text. Leave out --corpus and --exclude.")
 
     @functools.cached_property
     def excluded(self) -> list[str]:
@@ -86,8 +93,9 @@ def hashes_of(described: dict[str, Any]) -> dict[str, str]:
 
 def resolve(options: InputOptions, alone: bool = True) -> Inputs:
     """The inputs of a new set. A rank of a larger job is not `alone`: it neither fetches nor falls back."""
-    corpus = listed(options.corpus) or [_default_text(options, alone)]
-    corpora = resolve_corpora(corpus, options)
+    corpora = resolve_corpora(
+        listed(options.corpus or options.labels) or [_default_text(options, alone)], options
+    )
     papers = resolve_papers(options.paper)
     return Inputs(resolve_fonts(options.fonts, alone and not is_offline(options.offline)), corpora, papers)
 
@@ -171,6 +179,8 @@ def _default_text(options: InputOptions, alone: bool) -> str:
 
 
 def resolve_corpora(names: Sequence[str], options: InputOptions) -> tuple[Corpus, ...]:
+    if options.labels:
+        return (store_labels(Path(options.labels)),)
     excluded = [
         name if name.startswith("hf:") else Path(name).resolve().name for name in listed(options.exclude)
     ]

@@ -12,9 +12,9 @@ from synthgen.core.recipe import Recipe
 from synthgen.lines.inputs import Locations, listed, resolve_fonts, resolve_papers
 from synthgen.lines.renderer import LineRenderer
 from synthgen.text.cleaning import normalise
+from synthgen.text.given import LONGEST_TEXT
+from synthgen.text.sampler import Label
 from synthgen.writing.hands import Hands, pens_allowed
-
-LONGEST_TEXT = 1000
 
 
 def render_text(
@@ -34,7 +34,7 @@ def render_text(
         raise UserError(f"The text must have from 1 to {LONGEST_TEXT} characters.")
     renderer = _renderer(Recipe.of(recipe), tuple(listed(fonts)), tuple(listed(paper)))
     coverage = renderer.hands.coverage
-    if not (line := renderer.render(text, "", coverage.of(text), key_of(seed))):
+    if not (line := renderer.render(Label(text, "", coverage.of(text)), key_of(seed))):
         lacking = " ".join(sorted(c for c in set(text) if not coverage.of(c)))
         raise UserError(
             f"No one font draws all of the text{f': they lack {lacking}' if lacking else ''}. Add fonts."

@@ -10,7 +10,9 @@ from synthgen.core.randomness import Floats, Ints, subkey
 from synthgen.core.recipe import Recipe
 from synthgen.core.style import StyleSampler
 from synthgen.paper.scan import encode, scan_line
+from synthgen.text.corpus import GIVEN
 from synthgen.text.cutting import code_points
+from synthgen.text.sampler import Label
 from synthgen.writing import edits
 from synthgen.writing.boxes import find_boxes
 from synthgen.writing.geometry import place
@@ -33,6 +35,8 @@ class LineSample(NamedTuple):
     word_boxes: Ints | None
     mask: bytes | None
     """A PNG file, white where the line's own ink covers at least half of the pixel."""
+    recipe: str
+    kind: str
 
     @property
     def written(self) -> str:
@@ -45,8 +49,9 @@ class LineRenderer:
         self.hands, self._recipe, self._papers, self._styles = hands, recipe, papers, StyleSampler(recipe)
         self._edited = any((vars(recipe.writer) | vars(recipe.paper))[name] for name in edits.SETTINGS)
 
-    def render(self, text: str, source: str, fonts: int, key: int) -> LineSample | None:
-        """`fonts` marks those that cover the text. None if no hand draws it after all."""
+    def render(self, label: Label, key: int) -> LineSample | None:
+        """None if no hand draws it after all."""
+        text, source, fonts, kind = label
         recipe, style, own = self._recipe, self._styles.draw(key), subkey(key, 2)
         edit = edits.Edits(text, style, subkey(key, 5)) if self._edited else None
         for hand in self.hands.candidates(
@@ -68,10 +73,22 @@ class LineRenderer:
         mask = encode_mask(ink) if recipe.labels.mask else None
         if edit:
             edit.draw(line, frame, ink)
-        text = as_labelled(as_drawn(text, hand, style), recipe.text.keep_long_s)
+        if kind != GIVEN:
+            text = as_labelled(as_drawn(text, hand, style), recipe.text.keep_long_s)
         image = encode(scan_line(ink, frame, style, recipe.colour, self._papers, subkey(key, 4)), style)
         return LineSample(
-            image, text, frame.width, hand.name, key, source, frame.baseline, characters, words, mask
+            image,
+            text,
+            frame.width,
+            hand.name,
+            key,
+            source,
+            frame.baseline,
+            characters,
+            words,
+            mask,
+            recipe.title,
+            kind,
         )
 
 

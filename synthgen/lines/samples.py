@@ -1,24 +1,29 @@
 """A sample as a pure function of a data set's configuration and its index."""
 
+import itertools
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from PIL import Image
 
 from synthgen.core.errors import UserError
+from synthgen.core.mixture import Part
 from synthgen.core.pictures import decode
 from synthgen.core.randomness import key_of, subkey
 from synthgen.core.recipe import Recipe
 from synthgen.documents.contact_sheets import Caption, can_caption, contact_sheet
 from synthgen.fonts.audit import draw_plainly
-from synthgen.fonts.choice import related_groups
-from synthgen.fonts.library import Font
+from synthgen.lines.held_out_fonts import HeldOutFonts, fonts_of
 from synthgen.lines.inputs import Inputs
 from synthgen.lines.renderer import LineRenderer, LineSample
+from synthgen.text.corpus import GIVEN
+from synthgen.text.given import GivenLabels
 from synthgen.text.line_index import LineIndex
-from synthgen.text.sampler import TextSampler
+from synthgen.text.sampler import ROUND, TextSampler, interleave
 from synthgen.writing.hands import Hands, pens_allowed
 from synthgen.writing.spelling import LONG_S, as_labelled
 
@@ -30,32 +35,64 @@ class DatasetConfig:
     recipe: Recipe
     inputs: Inputs
     seed: int
-    held_out_fonts: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    """As `hold_out_fonts` gives them."""
+    held_out_fonts: HeldOutFonts = field(default_factory=dict)
+    mixture: Sequence[Part] = ()
+    """All the recipes, if there are several. `recipe` is then the first."""
+
+    @classmethod
+    def of(cls, parts: Sequence[Part], inputs: Inputs, seed: int, held_out: HeldOutFonts) -> "DatasetConfig":
+        return cls(parts[0].recipe, inputs, seed, held_out, parts if parts[1:] else ())
+
+    @property
+    def given(self) -> bool:
+        """Whether the user lists the labels."""
+        return self.inputs.corpora[0].built_in == GIVEN
 
     @property
     def splits(self) -> tuple[str, ...]:
         return "train", *self.held_out_fonts
 
 
+class Source:
+    """The hands and the text that one recipe has in one split."""
+
+    def __init__(self, config: DatasetConfig, recipe: Recipe, split: str) -> None:
+        self.recipe, self._config, self._split = recipe, config, split
+        self.key = key_of(config.seed, split, *filter(None, [recipe.name]))
+        # A pen alphabet is one more family, so it too is in one split only, unless the splits share their fonts.
+        pens = not config.held_out_fonts.get(split) and pens_allowed(config.inputs.fonts, recipe)
+        self.hands = Hands(fonts_of(split, config.inputs.fonts, config.held_out_fonts), recipe, pens)
+
+    def prose(self, portion: tuple[float, float] = (0, 1)) -> TextSampler:
+        corpora, coverage, settings = self._config.inputs.corpora, self.hands.coverage, self.recipe.text
+        indexes = [
+            LineIndex(each, coverage, settings, self._split, self._config.splits, corpora, portion)
+            for each in corpora
+        ]
+        return TextSampler(indexes, coverage, settings, subkey(self.key, -1))
+
+    def labelled(self, characters: str) -> str:
+        """The characters of the labels, given those of the text."""
+        drawn = characters + LONG_S * bool(self.recipe.writer.long_s)
+        return as_labelled(drawn, self.recipe.text.keep_long_s)
+
+
+class Usage(NamedTuple):
+    """How many lines of its text a recipe takes."""
+
+    source: Source
+    texts: TextSampler | GivenLabels
+    lines: int
+
+
 class Sampler[Sample](ABC):
     """The samples of one split, be they lines or pages."""
 
+    alphabet: str
+    """Every character that a label can have."""
+
     def __init__(self, config: DatasetConfig, split: str = "train") -> None:
-        recipe, inputs = config.recipe, config.inputs
-        self.config, self._key, self._lock = config, key_of(config.seed, split), threading.Lock()
-        # A pen alphabet is one more family, so it too may be in one split only.
-        pens = split == "train" and pens_allowed(inputs.fonts, recipe)
-        self.hands = Hands(_fonts_of(split, config), recipe, pens)
-        coverage = self.hands.coverage
-        corpora = [
-            LineIndex(each, coverage, recipe.text, split, config.splits, inputs.corpora)
-            for each in inputs.corpora
-        ]
-        self.texts = TextSampler(corpora, coverage, recipe.text, subkey(self._key, -1))
-        drawn = self.texts.alphabet + LONG_S * bool(recipe.writer.long_s)
-        self.alphabet = "".join(sorted(set(as_labelled(drawn, recipe.text.keep_long_s))))
-        """Every character that a picture can show."""
+        self.config, self._lock = config, threading.Lock()
 
     @abstractmethod
     def sample(self, index: int) -> Sample: ...
@@ -65,8 +102,8 @@ class Sampler[Sample](ABC):
         """A sample's words alone, on one line."""
 
     @abstractmethod
-    def lines_drawn(self, count: int) -> int:
-        """How many of the corpora's lines the first `count` samples take."""
+    def usage(self, count: int) -> list[Usage]:
+        """By the first `count` samples."""
 
     def words_left_out(self, count: int) -> float:
         """The share of those lines' words that the samples' hands cannot write."""
@@ -80,60 +117,64 @@ class Sampler[Sample](ABC):
 class LineSampler(Sampler[LineSample]):
     def __init__(self, config: DatasetConfig, split: str = "train") -> None:
         super().__init__(config, split)
-        self._renderer = LineRenderer(config.recipe, self.hands, config.inputs.papers)
+        parts = config.mixture or [Part(config.recipe, 1)]
+        shares = [part.weight / sum(each.weight for each in parts) for part in parts]
+        self._sources = [Source(config, part.recipe, split) for part in parts]
+        self._renderers = [
+            LineRenderer(each.recipe, each.hands, config.inputs.papers) for each in self._sources
+        ]
+        self._turns = interleave(shares) if config.mixture else []
+        self._per_round = Counter(part for part, _ in self._turns)
+        self._texts: Sequence[TextSampler | GivenLabels]
+        if config.given:
+            coverages = [each.hands.coverage for each in self._sources]
+            self._texts = [GivenLabels(config.inputs.corpora[0], each, coverages) for each in coverages]
+            self.alphabet = self._texts[0].alphabet
+        else:
+            portions = itertools.pairwise([0, *itertools.accumulate(shares[:-1]), 1])
+            self._texts = list(map(Source.prose, self._sources, portions))
+            characters = (
+                each.labelled(own.alphabet) for each, own in zip(self._sources, self._texts, strict=True)
+            )
+            self.alphabet = "".join(sorted(set("".join(characters))))
+
+    def _locate(self, index: int) -> tuple[int, int, int]:
+        """A line's recipe, the number of its text, and its key."""
+        part, number = 0, index
+        if self._turns:
+            part, turn = self._turns[index % ROUND]
+            number = index if self.config.given else index // ROUND * self._per_round[part] + turn
+        return part, number, subkey(self._sources[part].key, index)
 
     def sample(self, index: int) -> LineSample:
-        key = subkey(self._key, index)
+        part, number, key = self._locate(index)
         with self._lock:
-            for _ in range(TEXT_TRIES):
-                text, source, fonts, _ = self.texts.label(index, subkey(key, 0))
-                if line := self._renderer.render(text, source, fonts, key):
+            for _ in range(1 if self.config.given else TEXT_TRIES):
+                label = self._texts[part].label(number, subkey(key, 0))
+                if line := self._renderers[part].render(label, key):
                     return line
-                index = subkey(key, index) >> 16
+                number = subkey(key, number) >> 16
         raise UserError(
-            f"No font draws all of {text!r}. Run `synthgen fonts check` on the fonts, or add others."
+            f"No font draws all of {label.text!r}. Run `synthgen fonts check` on the fonts, or add others."
         )
 
     def text(self, index: int) -> str:
+        part, number, key = self._locate(index)
         with self._lock:
-            text = self.texts.label(index, subkey(subkey(self._key, index), 0)).text
-        return as_labelled(text, self.config.recipe.text.keep_long_s)
+            text = self._texts[part].label(number, subkey(key, 0)).text
+        return as_labelled(text, self.config.given or self._sources[part].recipe.text.keep_long_s)
 
-    def lines_drawn(self, count: int) -> int:
-        return count
+    def usage(self, count: int) -> list[Usage]:
+        return [
+            Usage(source, texts, count * self._per_round[part] // ROUND if self._turns else count)
+            for part, (source, texts) in enumerate(zip(self._sources, self._texts, strict=True))
+        ]
 
     def preview(self, count: int) -> Image.Image:
-        fonts, entries = {font.name: font for font in self.hands.fonts}, []
+        fonts, entries = {font.name: font for font in self.config.inputs.fonts}, []
         for line in map(self.sample, range(count)):
             captions: list[Caption] = [f"{line.text}    [{line.font}]"]
             if not can_caption(line.text) and (font := fonts.get(line.font)):
                 captions = [draw_plainly(font.open(), line.text, 2 * font.audit.unit), f"[{line.font}]"]
             entries.append((decode(line.image), captions))
         return contact_sheet(entries)
-
-
-def hold_out_fonts(fonts: Sequence[Font], recipe: Recipe, splits: Sequence[str]) -> dict[str, list[int]]:
-    """For each split but train, the places of its fonts in `fonts`."""
-    held_out = sorted(name for name in splits if name != "train")
-    if not held_out:
-        return {}
-    groups = related_groups(fonts)
-    if len(groups) <= len(held_out):
-        raise UserError(
-            f"Splits that share no font need {len(held_out) + 1} unrelated families, "
-            f"but there are {len(groups)}. Add fonts, or leave out --validation and --test."
-        )
-    count = max(round(recipe.text.held_out * len(groups)), 1)
-    count = min(count, (len(groups) - 1) // len(held_out))
-    return {
-        split: [fonts.index(font) for group in groups[count * n : count * (n + 1)] for font in group]
-        for n, split in enumerate(held_out)
-    }
-
-
-def _fonts_of(split: str, config: DatasetConfig) -> Sequence[Font]:
-    fonts, held_out = config.inputs.fonts, config.held_out_fonts
-    if split != "train":
-        return [fonts[place] for place in held_out[split]]
-    held = {fonts[place] for places in held_out.values() for place in places}
-    return [font for group in related_groups(fonts) for font in group if font not in held] if held else fonts

@@ -19,7 +19,7 @@ from synthgen.documents.contact_sheets import page_sheet
 from synthgen.documents.record import Region
 from synthgen.documents.regions import lines_of, outlined, tagged_text
 from synthgen.lines.renderer import encode_mask
-from synthgen.lines.samples import TEXT_TRIES, DatasetConfig, Sampler
+from synthgen.lines.samples import TEXT_TRIES, DatasetConfig, Sampler, Source, Usage
 from synthgen.pages.layouts import LAYOUTS, PageDraft
 from synthgen.pages.renderer import is_ruled, render_ink
 from synthgen.pages.text import PAGE_NUMBER_CHARACTERS, PageText, words_of
@@ -69,8 +69,11 @@ class _Slot(NamedTuple):
 class PageSampler(Sampler[PageSample]):
     def __init__(self, config: DatasetConfig, split: str = "train") -> None:
         super().__init__(config, split)
-        recipe = config.recipe
-        self._key, self._styles = subkey(self._key, -2), StyleSampler(recipe)
+        if config.mixture or config.given:
+            raise UserError("A set of pages takes one --recipe, and its text from --corpus.")
+        recipe, self._source = config.recipe, Source(config, config.recipe, split)
+        self.hands, self.texts = self._source.hands, self._source.prose()
+        self._key, self._styles = subkey(self._source.key, -2), StyleSampler(recipe)
         weights = {name: getattr(recipe.page, name) for name in LAYOUTS}
         if not any(weights.values()):
             raise UserError(f"The recipe gives no layout a share. Raise one of page.{', '.join(LAYOUTS)}.")
@@ -79,13 +82,10 @@ class PageSampler(Sampler[PageSample]):
         self._words_of = functools.partial(words_of, syllables=recipe.text.cut_unspaced)
         self._patterns = self.texts.patterns() if weights["letter"] else None
         known = (
-            self.texts.alphabet
-            + self.alphabet
-            + PAGE_NUMBER_CHARACTERS
-            + (self._patterns.phrases if self._patterns else "")
+            self.texts.alphabet + PAGE_NUMBER_CHARACTERS + (self._patterns.phrases if self._patterns else "")
         )
         self._characters = frozenset({" ", *filter(self.hands.coverage.of, known)})
-        self.alphabet = "".join(sorted(set(as_labelled("".join(self._characters), recipe.text.keep_long_s))))
+        self.alphabet = "".join(sorted(set(self._source.labelled("".join(self._characters)))))
         layouts = interleave([weight / sum(weights.values()) for weight in weights.values()])
         random, self._slots = Random(self._key), []
         self._per_round = [0] * len(self.texts.pools)
@@ -149,9 +149,10 @@ class PageSampler(Sampler[PageSample]):
             draft, _, _ = self._draft(index, self._styles.draw(key), key)
         return " ".join(line.text for block in draft.blocks for line in block.lines)
 
-    def lines_drawn(self, count: int) -> int:
+    def usage(self, count: int) -> list[Usage]:
         whole, rest = divmod(count, ROUND)
-        return whole * sum(self._per_round) + sum(slot.spans for slot in self._slots[:rest])
+        lines = whole * sum(self._per_round) + sum(slot.spans for slot in self._slots[:rest])
+        return [Usage(self._source, self.texts, lines)]
 
     def words_left_out(self, count: int) -> float:
         offered = kept = 0

@@ -16,9 +16,10 @@ _COMMON = {"image": _IMAGE, "text": pa.string(), "width": pa.int32()}
 _COMMON |= {"font": pa.string(), "writer": pa.int64(), "source": pa.string()}
 
 
-def line_schema(labels: Labels) -> pa.Schema:
+def line_schema(labels: Labels, first_format: bool = False) -> pa.Schema:
     boxes = {"character_boxes": _MATRIX, "word_boxes": _MATRIX, "baseline": pa.list_(pa.list_(pa.float32()))}
-    return _schema(_COMMON | boxes if labels.boxes else _COMMON, labels)
+    columns = _COMMON if first_format else _COMMON | {"recipe": pa.string(), "kind": pa.string()}
+    return _schema(columns | boxes if labels.boxes else columns, labels)
 
 
 def page_schema(labels: Labels) -> pa.Schema:

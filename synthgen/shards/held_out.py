@@ -22,13 +22,15 @@ class HeldOut:
         texts = []
         for folder in folders:
             manifest = Shards(folder).manifest
-            for places in manifest.inputs.get(HELD_OUT_FONTS, {}).values():
+            held_out = manifest.inputs.get(HELD_OUT_FONTS, {})
+            shares_fonts = [] in held_out.values()
+            for places in held_out.values():
                 self._families.update(
                     manifest.inputs["fonts"][place]["family"].casefold() for place in places
                 )
             for shards in (Shards(folder, split) for split in manifest.lines if split != "train"):
                 for origin in (each for group in range(shards.group_count) for each in shards.origins(group)):
-                    self._families.add(origin.family.casefold())
+                    self._families.update(() if shares_fonts else [origin.family.casefold()])
                     self._articles.update(origin.articles)
                     texts.append(origin.text)
         # A line of a few words is in any text.

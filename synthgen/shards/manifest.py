@@ -25,8 +25,10 @@ class RowKind(NamedTuple):
     on_card: int
 
 
-LINES = RowKind(1, "line", "render", per_group=100, per_shard=1000, most_per_shard=20_000, on_card=8)
+LINES = RowKind(3, "line", "render", per_group=100, per_shard=1000, most_per_shard=20_000, on_card=8)
 PAGES = RowKind(2, "page", "pages", per_group=10, per_shard=50, most_per_shard=1000, on_card=3)
+FIRST_FORMAT = 1
+"""Sets of lines without the columns `recipe` and `kind`."""
 
 
 def json_form(value: Any) -> Any:
@@ -81,6 +83,8 @@ class Manifest:
     characters: int = 0
     shards: list[ShardRecord] = field(default_factory=list)
     format_version: int = LINES.format_version
+    mixture: list[dict[str, Any]] | None = None
+    """Each `recipe` and its `weight`, if there are several."""
 
     @property
     def holds_pages(self) -> bool:
@@ -96,7 +100,7 @@ class Manifest:
 
     def identity(self) -> dict[str, Any]:
         """What tells this set from another. The number of lines does not."""
-        names = "seed", "recipe", "inputs", "versions", "shard_lines"
+        names = "seed", "recipe", "inputs", "versions", "shard_lines", *["mixture"] * bool(self.mixture)
         return {name: getattr(self, name) for name in names} | {"splits": sorted(self.lines)}
 
     @property
@@ -117,7 +121,7 @@ class Manifest:
     def read(cls, store: Store) -> "Manifest":
         try:
             fields = json.loads(store.read(MANIFEST))
-            if fields["format_version"] > PAGES.format_version:
+            if fields["format_version"] > LINES.format_version:
                 raise UserError(f"{store} was written by a newer synthgen. Upgrade to read it.")
             return replace(cls(**fields), shards=[ShardRecord(**shard) for shard in fields["shards"]])
         except (FileNotFoundError, NotADirectoryError):

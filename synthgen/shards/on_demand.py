@@ -5,16 +5,15 @@ import operator
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 from PIL import Image
 
 from synthgen.core.files import fingerprint
+from synthgen.core.mixture import Recipes, parts_of
 from synthgen.core.pictures import decode
 from synthgen.core.randomness import Floats, Ints, Pixels
-from synthgen.core.recipe import Recipe
 from synthgen.documents.record import Region
 from synthgen.lines.inputs import InputOptions, Locations, resolve
 from synthgen.lines.renderer import LineSample
@@ -32,6 +31,8 @@ class Line(TypedDict):
     font: str
     writer: int
     source: str
+    recipe: str
+    kind: str
     character_boxes: NotRequired[Ints]
     word_boxes: NotRequired[Ints]
     baseline: NotRequired[Floats]
@@ -54,7 +55,7 @@ class _OnDemand[Sample, Item](ABC):
         self,
         *,
         length: int | None = None,
-        recipe: Recipe | str | Path | None = None,
+        recipe: Recipes = None,
         seed: int = 0,
         fonts: Locations = None,
         corpus: Locations = None,
@@ -63,9 +64,10 @@ class _OnDemand[Sample, Item](ABC):
         lang: str = "en",
         offline: bool = False,
     ) -> None:
-        self.recipe, self._length = Recipe.of(recipe), sys.maxsize if length is None else length
+        parts = parts_of(recipe)
+        self.recipe, self._length = parts[0].recipe, sys.maxsize if length is None else length
         inputs = resolve(InputOptions(fonts, corpus, exclude, paper, lang, offline))
-        self._config = DatasetConfig(self.recipe, inputs, seed)
+        self._config = DatasetConfig.of(parts, inputs, seed, {})
         self.alphabet = self._sampler.alphabet
         """Every character that a line can hold."""
         self.words = sum(corpus.words for corpus in inputs.corpora)
@@ -73,7 +75,10 @@ class _OnDemand[Sample, Item](ABC):
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint([self.recipe.identity(), self._config.inputs.describe(), self._config.seed])
+        mixture = [(recipe.identity(), weight) for recipe, weight in self._config.mixture]
+        return fingerprint(
+            [self.recipe.identity(), self._config.inputs.describe(), self._config.seed, *mixture]
+        )
 
     @functools.cached_property
     def _sampler(self) -> Sampler[Sample]:
@@ -120,8 +125,17 @@ class SyntheticLines(_OnDemand[LineSample, Line]):
     _preview_count = 16
 
     def _decoded(self, sample: LineSample) -> Line:
-        image, text, width, font, writer, source, baseline, characters, words, mask = sample
-        line = Line(image=decode(image), text=text, width=width, font=font, writer=writer, source=source)
+        image, text, width, font, writer, source, baseline, characters, words, mask, recipe, kind = sample
+        line = Line(
+            image=decode(image),
+            text=text,
+            width=width,
+            font=font,
+            writer=writer,
+            source=source,
+            recipe=recipe,
+            kind=kind,
+        )
         if characters is not None and words is not None:
             line["character_boxes"], line["word_boxes"], line["baseline"] = characters, words, baseline
         if mask:

@@ -24,6 +24,8 @@ from synthgen.core.files import (
 from synthgen.text.cleaning import Exclusion, clean, count_words, normalise
 from synthgen.text.readers import corpus_files, read_articles
 
+GIVEN = "given"
+
 
 @dataclass(frozen=True)
 class Corpus:
@@ -36,7 +38,7 @@ class Corpus:
     weight: float | None = None
     """Its share of the lines, relative to the others. Without weights, each gives lines by its size."""
     built_in: str = ""
-    """"starter" or "wikipedia" where synthgen chose the text; empty for the user's files."""
+    """"starter" or "wikipedia" where synthgen chose the text, `GIVEN` for a list of labels, or else empty."""
 
 
 def prepare_corpus(path: Path, excluded: Sequence[str] = ()) -> Corpus:

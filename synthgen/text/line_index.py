@@ -56,8 +56,12 @@ class LineIndex:
         split: str,
         splits: Sequence[str],
         corpora: Sequence[Corpus],
+        portion: tuple[float, float] = (0, 1),
     ) -> None:
-        """`corpora` are all those of the set, as any of them may hold out a copy of a paragraph."""
+        """`corpora` are all those of the set, as any of them may hold out a copy of a paragraph.
+
+        Indexes whose `portion`s do not overlap share no paragraph.
+        """
         held_out = {name: text.held_out for name in sorted(splits) if name != "train"}
         searched = [each.sha256 for each in corpora] if held_out and text.hold_out_copies else []
         characters = sorted(set(coverage.character_sets))
@@ -69,13 +73,14 @@ class LineIndex:
             text.cut_unspaced,
             split,
             held_out,
+            portion,
         ]
         code = source_hash("text/line_index.py", "text/cutting.py", "text/cleaning.py", "fonts/choice.py")
         index = cache_folder("spans") / fingerprint([settings, searched, code])
         summary = index.with_suffix(".json")
         if not (summary.exists() and index.exists()):
             with atomic_path(index) as temporary, temporary.open("wb") as out:
-                indexer = _Indexer(Coverage(characters, coverage.alphabet), text, out)
+                indexer = _Indexer(Coverage(characters, coverage.alphabet), text, portion, out)
                 indexer.read(stored_input(corpus.sha256), split, held_out, _taken(searched, split, held_out))
             write_atomically(summary, json.dumps(indexer.summary()).encode())
         facts = json.loads(summary.read_bytes())
@@ -83,10 +88,17 @@ class LineIndex:
         self.count: int = facts["lines"]
         self.characters: str = facts["characters"]
         self.dropped_words: int = facts["dropped_words"]
+        self.dropped_share: float = facts["dropped_letters"] / max(
+            facts["dropped_letters"] + facts["kept_letters"], 1
+        )
         self.missing: str = facts["missing"]
         """Characters that no font draws, the most frequent first."""
         self._short_share, self._syllables = text.short_lines, text.cut_unspaced
         self._index, self._text = _Slices(index), _Slices(stored_input(corpus.sha256))
+        if not self.count and not facts["dropped_letters"] and portion != (0, 1):
+            raise UserError(
+                f"{corpus.name} has too few paragraphs to give each recipe its own. Use a larger corpus."
+            )
         self._check(facts["kept_letters"], facts["dropped_letters"], split, bool(coverage.alphabet))
 
     def line(self, number: int, key: int) -> TextSpan:
@@ -116,7 +128,8 @@ class LineIndex:
 
 
 class _Indexer:
-    def __init__(self, coverage: Coverage, text: Text, out: BinaryIO) -> None:
+    def __init__(self, coverage: Coverage, text: Text, portion: tuple[float, float], out: BinaryIO) -> None:
+        self._portion = portion
         self._coverage, self._mean_length, self._out = coverage, text.mean_length, out
         self._longest, self._syllables = LINES_PER_PASSAGE * text.mean_length, text.cut_unspaced
         self._characters: set[str] = set()
@@ -136,11 +149,15 @@ class _Indexer:
                 if not held_out or _split_of(name, held_out) == split:
                     start = offset + len(name) + 1
                     for paragraph in paragraphs:
-                        if not taken or hash(paragraph) not in taken:
+                        if (not taken or hash(paragraph) not in taken) and self._in_portion(paragraph):
                             self._add(paragraph.decode(), start, offset, len(name))
                         start += len(paragraph) + 1
                 offset += len(line)
                 bar.update(len(line))
+
+    def _in_portion(self, paragraph: bytes) -> bool:
+        low, high = self._portion
+        return high - low == 1 or low <= key_of(paragraph) / 2**63 < high
 
     def _add(self, paragraph: str, start: int, article: int, name_size: int) -> None:
         for piece, drawable in self._passages(paragraph):

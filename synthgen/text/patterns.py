@@ -90,7 +90,8 @@ class Patterns:
         groups, point = random.choice((".,", ".,", ",.", " ,", ("", ","), ("", ".")))
         cents = point + random.choice(("00", "50", "-", "=", f"{random.randrange(100):02d}"))
         ending = random.choice(("", "", "", cents, cents, ".", "-", ".-", "=", "/-", "#"))
-        return random.choice(("",) * 12 + ("#", "=", "$", "-")) + f"{value:,}".replace(",", groups) + ending
+        opening = random.choice(("",) * 12 + ("#", "=", "$", "-"))
+        return f"{opening}{f'{value:,}'.replace(',', groups)}{ending}"
 
     def _code(self) -> str:
         shape = self._faker.random.choice(

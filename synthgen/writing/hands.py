@@ -5,6 +5,7 @@ import functools
 import importlib
 import itertools
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -54,12 +55,12 @@ class Hands:
             )
         self.pen_share = recipe.writer.pen_alphabet * pens
         weights = {name: getattr(recipe.alphabets, name) for name in PEN_ALPHABETS if self.pen_share}
-        self._pens = {name: weight for name, weight in weights.items() if weight}
+        self._pens = {pen_hand(name): weight for name, weight in weights.items() if weight}
+        self._foreign = {pen_hand(name) for name in _OTHER_SCRIPTS if weights.get(name)}
         self._font_hands = [FontHand(font, faces) for font in fonts]
         self.types = [FontHand(font, faces) for font in printing_types()] if recipe.writer.printed else []
-        self.pens = [pen_hand(name) for name in self._pens]
         sets = [font.audit.characters for font in fonts]
-        sets += ["".join(sorted(hand.characters)) for hand in self.pens if recipe.alphabets.without_fonts]
+        sets += ["".join(sorted(hand.characters)) for hand in self._pens if recipe.alphabets.without_fonts]
         self.coverage = Coverage(sets, recipe.text.alphabet)
         """The fonts have the lowest bits."""
 
@@ -85,16 +86,25 @@ class Hands:
         if beyond_fonts:
             yield from self._pen(text, suits, chance)
 
-    def _pen(self, text: str, suits: Callable[[Hand], bool], chance: float) -> Iterator[Hand]:
+    def able(self, texts: Sequence[str]) -> tuple[int, int]:
+        """How many fonts, and how many pen alphabets, have the characters of more than half of the texts."""
+        marks, half = Counter(self.coverage.of(text) & self.sound for text in texts), len(texts) / 2
+        fonts = (
+            sum(count for mark, count in marks.items() if mark >> bit & 1) for bit in range(len(self.fonts))
+        )
+        pens = Counter(
+            hand for text in texts for hand in self._pens_for(text) if hand.characters.issuperset(text)
+        )
+        return sum(count > half for count in fonts), sum(count > half for count in pens.values())
+
+    def _pens_for(self, text: str) -> list[PenHand]:
         """An alphabet of another script has Latin letters only for the odd word."""
-        pens = [
-            (hand, weight)
-            for hand, (name, weight) in zip(self.pens, self._pens.items(), strict=True)
-            if not (name in _OTHER_SCRIPTS and hand.own.isdisjoint(text)) and suits(hand)
-        ]
-        totals = list(itertools.accumulate(weight for _, weight in pens))
-        if pens:
-            yield pens[bisect.bisect(totals, chance * totals[-1])][0]
+        return [hand for hand in self._pens if hand not in self._foreign or not hand.own.isdisjoint(text)]
+
+    def _pen(self, text: str, suits: Callable[[Hand], bool], chance: float) -> Iterator[Hand]:
+        if pens := [hand for hand in self._pens_for(text) if suits(hand)]:
+            totals = list(itertools.accumulate(self._pens[hand] for hand in pens))
+            yield pens[bisect.bisect(totals, chance * totals[-1])]
 
 
 @functools.cache

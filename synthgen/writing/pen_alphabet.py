@@ -85,8 +85,8 @@ def read_pen_alphabet(path: Path) -> PenAlphabet:
                     [len(knots), len(knots) + len(own), "<" in joins, ">" in joins, final, *weights, *size]
                 )
                 knots += own
-        for character, (letter, *marks) in script.spelled.items():
-            row = table[ord(character)]
+        for character, parts in script.spelled.items():
+            row, letter, marks = table[ord(character)], parts[0], parts[1:]
             row[:], row[MARKS : MARKS + len(marks)] = table[ord(letter)], list(map(ord, marks))
             row[DOTLESS] = letter in script.dotted and _ABOVE in map(unicodedata.combining, marks)
     pitch, ascender, descender = (float(settings[name]) for name in ("pitch", "ascender", "descender"))

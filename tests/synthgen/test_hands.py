@@ -12,11 +12,10 @@ from synthgen.core.files import bundled_folder
 from synthgen.core.style import StyleSampler
 from synthgen.fonts.outlines import LAST, Y
 from synthgen.writing.font_hand import FaceCache, FontHand
-from synthgen.writing.hands import PEN_ALPHABETS
+from synthgen.writing.hands import PEN_ALPHABETS, pen_hand
 from synthgen.writing.pen_hand import PenHand
 
 CYRILLIC = """\
-accented = ё
 г b1 <> 0,0 0,10! 6,10
 е b1 <> 0,5 6,6 3,10 0,5 3,0 7,1
 о b1 <> 3,10 0,5 3,0 6,5 3,10
@@ -35,12 +34,12 @@ def style_of(changes, key=1):
 def hand(request):
     if request.param == "font":
         return FontHand(synthgen.check_fonts(bundled_folder("fonts"))[0], FaceCache())
-    return PenHand(request.param, PEN_ALPHABETS[request.param])
+    return pen_hand(request.param)
 
 
 @pytest.fixture
 def latin():
-    return PenHand("Latin", PEN_ALPHABETS["pen alphabet"])
+    return pen_hand("latin")
 
 
 def test_a_hand_writes_what_it_says_it_can_and_nothing_else(hand):
@@ -92,36 +91,67 @@ def test_accents_go_above_or_below_and_replace_a_dot(latin):
     assert points("í")[:, LAST].sum() == points("i")[:, LAST].sum() == 2
 
 
-def test_another_alphabet_needs_only_a_file_and_a_name(bare, text_file, monkeypatch):
-    monkeypatch.setitem(PEN_ALPHABETS, "Cyrillic pen", text_file(CYRILLIC, "cyrillic.txt"))
-    recipe = bare.updated({"writer": {"pen_alphabet": 1}, "page": {"lines": 3, "line_length": 15}})
-    corpus = text_file("того гёте\n\nplain words\n\nжук")
-    hands = {line["text"]: line["font"] for line in SyntheticLines(recipe=recipe, corpus=corpus, length=9)}
-    assert hands.pop("жук").endswith(".ttf")
-    assert hands == {"того гёте": "Cyrillic pen", "plain words": "pen alphabet"}
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "latin",
+            "ąćęłńóśźżĄĆĘŁŃÓŚŹŻ čďěňřšťůžľĺŕ őűŐŰ ășțâîĂȘȚ āēģīķļņū ėįų ğıİş đćžĐ åøæðþÅØÆÐÞ ħċġ ŵŷẁ ñ¿¡",
+        ),
+        ("latin", "ắằẳẵặấầẩẫậếềểễệốồổỗộớờởỡợứừửữựỳỷỹỵỉĩịẮẦỂỖỢỰ"),
+        ("cyrillic", "абвгдеёжзийклмнопрстуфхцчшщъыьэюя ґєії ў ђјљњћџ ѓѕќ ѣѳ"),
+        ("greek", "αβγδεζηθικλμνξοπρστυφχψως άέήίόύώϊϋ"),
+        ("kurrent", "äöüßſ"),
+    ],
+)
+def test_an_alphabet_has_the_letters_of_its_languages(name, text):
+    assert not set(text + text.upper()) - pen_hand(name).characters
+
+
+def test_each_script_goes_to_its_alphabet_even_where_no_font_has_it(bare, make_font, text_file, tmp_path):
+    recipe = bare.updated({"pen_from_families": 1, "writer": {"pen_alphabet": 1}})
+    corpus = text_file("того гёте\n\nplain words\n\nκαλή μέρα")
+    make_font(tmp_path / "a.ttf")
+    for share in (1, 0.001):
+        recipe = recipe.updated({"writer": {"pen_alphabet": share}})
+        lines = SyntheticLines(recipe=recipe, corpus=corpus, fonts=tmp_path / "a.ttf", length=9)
+        assert {line["text"]: line["font"] for line in lines} == {
+            "того гёте": "pen alphabet: cyrillic",
+            "καλή μέρα": "pen alphabet: greek",
+            "plain words": "pen alphabet" if share == 1 else "a.ttf",
+        }
+    recipe = recipe.updated({"page": {"lines": 3, "line_length": 15, "manuscript": 0}})
     corpus = text_file("того гёте " * 50, "pages.txt")
-    for page in SyntheticPages(recipe=recipe.updated({"page": {"manuscript": 0}}), corpus=corpus, length=3):
-        assert "гёте" in page["text"] and (page["image"] < 110).any()
-    synthgen.render(out := corpus.with_name("set"), pages=3, recipe=recipe, corpus=corpus, workers=1)
-    assert synthgen.inspect(out).fonts == {"Cyrillic pen": 3}
-
-
-def test_alphabets_that_can_write_a_line_share_it_evenly(bare, text_file, monkeypatch):
-    monkeypatch.setitem(PEN_ALPHABETS, "digits", text_file(DIGITS, "digits.txt"))
-    recipe = bare.updated({"writer": {"pen_alphabet": 0.5}})
-    hands = Counter(
-        line["font"] for line in SyntheticLines(recipe=recipe, corpus=text_file("10 01"), length=400)
+    synthgen.render(
+        tmp_path / "set", pages=3, recipe=recipe, corpus=corpus, fonts=tmp_path / "a.ttf", workers=1
     )
-    assert 70 < hands["digits"] < 130 and 70 < hands["pen alphabet"] < 130
+    assert synthgen.inspect(tmp_path / "set").fonts == {"pen alphabet: cyrillic": 3}
+
+
+def test_alphabets_share_lines_by_their_weights(bare, text_file):
+    recipe = bare.updated({"writer": {"pen_alphabet": 1}, "alphabets": {"latin": 0.25, "fields": 0.75}})
+    lines = SyntheticLines(recipe=recipe, corpus=text_file("10 01"), length=400)
+    assert 70 < Counter(line["font"] for line in lines)["pen alphabet"] < 130
 
 
 def test_small_letters_of_any_script_flatten_with_haste(text_file):
-    def height(alphabet):
-        hand, style = PenHand("", text_file(alphabet)), style_of({"writer": STEADY["writer"] | {"haste": 2}})
-        line = hand.write("о" * 9, style, 1, 1)
-        return np.ptp(line.points[line.owners == 8, Y])
+    hand, style = PenHand("", text_file(CYRILLIC)), style_of({"writer": STEADY["writer"] | {"haste": 2}})
+    line = hand.write("о" * 9, style, 1, 1)
+    assert np.ptp(line.points[line.owners == 8, Y]) < 0.8 * np.ptp(line.points[line.owners == 0, Y])
 
-    assert height(CYRILLIC) < 0.8 * height(CYRILLIC + "small = г")
+
+def test_a_final_form_comes_only_at_the_end_of_a_word(text_file):
+    hand = PenHand("", text_file("i b1 - 0,0 0,10\ni b1000$ - 0,0 0,40"))
+    line = hand.write("iii ii", style_of(STEADY), 1, 1)
+    assert set(line.owners[line.points[:, Y] > 3]) == {2, 5}
+
+
+def test_kurrent_has_some_whole_words_in_its_base_and_otherwise_none_of_its_letters(text_file):
+    text_file("i b1 - 0,0 0,10", "base.txt")
+    hand = PenHand("", text_file("base = base.txt\nreplaces = i\nbase_words = 0.2\ni b1 - 0,0 0,40"))
+    line = hand.write("ii " * 300, style_of(STEADY), 1, 1)
+    tall = np.isin(np.arange(900), line.owners[line.points[:, Y] > 3]).reshape(300, 3)
+    assert (tall[:, 0] == tall[:, 1]).all() and 0.72 < tall[:, 0].mean() < 0.88
 
 
 def test_a_form_may_have_any_number_of_knots(text_file):
@@ -132,7 +162,7 @@ def test_a_form_may_have_any_number_of_knots(text_file):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("smal = a", "Line 3 of"), ("a 0,0 1,1", "Line 3 of"), ("accented = é", "cannot make é")],
+    [("smal = a", "Line 3 of"), ("a 0,0 1,1", "Line 3 of"), ("like = é=e+0301", "cannot make é")],
 )
 def test_a_mistake_in_an_alphabet_is_named(text_file, text, cause):
     with pytest.raises(ValueError, match=cause):

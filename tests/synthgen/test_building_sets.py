@@ -1,0 +1,127 @@
+"""Listed labels, several recipes in one set, and chosen kinds of invented text."""
+
+import re
+import shlex
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import synthgen
+from synthgen import UserError
+from synthgen.cli import main
+
+
+def rows(folder, split="train"):
+    return pd.concat(map(pd.read_parquet, sorted(Path(folder).glob(f"{split}-*.parquet"))))
+
+
+def rebuilds_the_same(folder, fonts):
+    command = re.search("^    synthgen (.*)", (folder / "README.md").read_text(), re.M)[1]
+    command = command.replace("--fonts FONTS", fonts).replace("--recipe ", f"--recipe {folder}/")
+    result = CliRunner().invoke(main, [*shlex.split(command), "--workers", "1"])
+    assert result.exit_code == 0, result.output
+    return synthgen.Shards("rebuilt").fingerprint == synthgen.Shards(folder).fingerprint
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_labels_are_drawn_exactly_and_in_order_and_the_unwritable_are_named(encoding, tmp_path, caplog):
+    labels, file = (
+        ["a", "snow ☃", "<b>x</b> [1]", "", "7", "a", "the houſe", "two  words"],
+        tmp_path / "list.txt",
+    )
+    file.write_text("\r\n".join(labels), encoding, newline="")
+    caplog.set_level("INFO")
+    synthgen.render(tmp_path / "set", labels=file, repeat=2, recipe=["default", "cursive"], workers=1)
+    found = rows(tmp_path / "set")
+    written = ["a", "<b>x</b> [1]", "7", "a", *["the houſe"] * ("ſ" not in caplog.text), "two words"]
+    assert list(found.text) == 2 * written and set(found.kind) == {"given"}
+    assert found.source.iloc[1] == "list.txt, line 3" and found.writer.nunique() == len(found)
+    assert "Left out line 2, 'snow ☃': no hand has ☃." in caplog.text
+
+
+def test_a_set_of_labels_is_extended_repaired_and_rebuilt_but_not_mixed_with_others(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("list.txt").write_text("one\ntwo\nthree")
+    for repeat in (1, 3):
+        synthgen.render("set", labels="list.txt", repeat=repeat, shard_lines=2, workers=1)
+    Path("set/train-000001.parquet").unlink()
+    synthgen.repair("set", workers=1)
+    assert list(rows("set").text) == ["one", "two", "three"] * 3 and rebuilds_the_same(Path("set"), "")
+    Path("list.txt").write_text("one\ntwo\nfour")
+    with pytest.raises(UserError, match="other settings"):
+        synthgen.render("set", labels="list.txt", repeat=3)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("\n \n", {}, "holds no text"),
+        ("☃", {}, "No label"),
+        ("a\n" + "b" * 1001, {}, "Line 2"),
+        ("a", {"lines": 3}, "Give one of"),
+        ("a", {"corpus": "starter"}, "Leave out --corpus"),
+        ("a", {"validation": 1}, "one split"),
+        ("a", {"repeat": 0}, "1 or more"),
+    ],
+)
+def test_labels_that_cannot_be_meant_are_refused(text, options, cause, text_file, tmp_path):
+    with pytest.raises(UserError, match=cause):
+        synthgen.render(tmp_path / "set", labels=text_file(text), **options)
+    assert not (tmp_path / "set/manifest.json").exists()
+
+
+def test_recipes_get_their_shares_and_their_own_text(tmp_path, text_file, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    corpus = text_file("\n\n".join(f"{n} " * 12 for n in range(100, 500)))
+    Path("short.toml").write_text("[text]\nmean_length = 12\npatterns = 0")
+    Path("long.toml").write_text("[text]\npatterns = 0")
+    for lines in (60, 120):
+        synthgen.render(
+            "set", lines=lines, recipe=["short.toml:3", ("long.toml", 1)], corpus=corpus, workers=1
+        )
+    found = rows("set")
+    assert Counter(found.recipe) == {"short": 90, "long": 30}
+    short, long = ({text[:3] for text in found.text[found.recipe == name]} for name in ("short", "long"))
+    assert short.isdisjoint(long) and rebuilds_the_same(Path("set"), "")
+    with pytest.raises(UserError, match="weights differ"):
+        synthgen.render("set", lines=120, recipe=["short.toml", "long.toml"], corpus=corpus)
+
+
+def test_two_recipes_with_one_seed_draw_other_text():
+    one, other = (synthgen.SyntheticLines(recipe=name) for name in ("default", "notebook"))
+    assert sum(one.text(index)[:12] == other.text(index)[:12] for index in range(40)) < 3
+
+
+@pytest.mark.parametrize(
+    ("recipes", "cause"),
+    [
+        (["default", (synthgen.Recipe(height=32), 1)], "differ in height"),
+        (["default:0", "words"], "above zero"),
+    ],
+)
+def test_recipes_that_do_not_mix_are_refused(recipes, cause):
+    with pytest.raises(UserError, match=cause):
+        synthgen.SyntheticLines(recipe=recipes)
+
+
+def test_the_kinds_of_invented_text_can_be_chosen(tmp_path):
+    arguments = ["render", "--lines", "40", "--workers", "1", "--out", str(tmp_path), "--patterns"]
+    assert "Choose from name" in CliRunner().invoke(main, [*arguments, "sum"]).output
+    assert CliRunner().invoke(main, [*arguments, "Number, amount"]).exit_code == 0
+    found = rows(tmp_path)
+    assert set(found.kind) == {"number", "amount"} and all(
+        map(str.isdigit, found.text[found.kind == "number"])
+    )
+
+
+def test_held_out_fonts_are_among_those_that_can_write_the_text(shared, tmp_path, caplog):
+    caplog.set_level("INFO")
+    options = {"lines": 4, "validation": 4, "test": 4, "fonts": shared / "fonts/pen", "workers": 1}
+    synthgen.render(tmp_path / "set", corpus=shared / "text/languages/ru.txt", **options)
+    assert set(rows(tmp_path / "set").font).isdisjoint(rows(tmp_path / "set", "validation").font)
+    assert re.search(
+        r"train: Hands that can write most of the text: [3-8] of the fonts, and 1 of", caplog.text
+    )

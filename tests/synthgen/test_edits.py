@@ -1,0 +1,81 @@
+"""Where a label differs from all that the picture shows: long s, and words that are raised or struck out."""
+
+import numpy as np
+import pytest
+
+from synthgen import SyntheticLines, SyntheticPages
+
+TEXT = "Mme Rose passes this house"
+
+
+@pytest.fixture
+def lines(bare, text_file):
+    def make(changes, text=TEXT):
+        steady = {"pen_alphabet": 1, "baseline_drift": 0, "slope": 0, "slant": 0}
+        recipe = bare.updated({"writer": steady, "labels": {"boxes": True, "mask": True}})
+        recipe = recipe.updated({"alphabets": {"latin": 0, "cursive": 1}}).updated(changes)
+        return list(SyntheticLines(recipe=recipe, corpus=text_file(text), length=8))
+
+    return make
+
+
+def test_a_long_s_is_drawn_inside_words_and_labelled_s_unless_it_is_kept(lines):
+    plain, long = lines({}), lines({"writer": {"long_s": 1}})
+    kept = lines({"writer": {"long_s": 1}, "text": {"keep_long_s": True}})
+    assert {line["text"] for line in long} == {TEXT}
+    assert {line["text"] for line in kept} == {"Mme Roſe paſſes this houſe"}
+    for short, tall, same in zip(plain, long, kept, strict=True):
+        assert np.ptp(tall["character_boxes"][6, 1::2]) > 1.5 * np.ptp(short["character_boxes"][6, 1::2])
+        assert np.array_equal(tall["image"], same["image"])
+    assert lines({}, "the houſe")[0]["text"] == "the house"
+
+
+@pytest.mark.parametrize("keep", [False, True])
+def test_the_alphabet_and_the_labels_of_pages_follow_the_rule_for_a_long_s(keep, bare, text_file):
+    changes = {"writer": {"pen_alphabet": 1, "long_s": 1}, "alphabets": {"latin": 0, "cursive": 1}}
+    recipe = bare.updated(changes | {"text": {"keep_long_s": keep}, "page": {"lines": 3, "line_length": 20}})
+    pages = SyntheticPages(recipe=recipe, corpus=text_file("houses " * 99))
+    assert ("ſ" in pages[0]["text"]) == ("ſ" in pages.alphabet) == keep
+
+
+def test_a_struck_out_word_has_ink_but_neither_label_nor_box(lines):
+    for line in lines({"writer": {"struck_out": 1}}):
+        assert line["text"] == TEXT
+        assert (len(line["character_boxes"]), len(line["word_boxes"])) == (len(TEXT), 5)
+        outside = line["mask"].copy()
+        for left, top, right, bottom in line["word_boxes"]:
+            outside[top:bottom, left:right] = 0
+        assert np.count_nonzero(outside) > 0.05 * np.count_nonzero(line["mask"])
+        assert not line["character_boxes"][[each == " " for each in TEXT]].any()
+
+
+def test_an_abbreviation_is_raised_and_labelled_in_its_place(lines):
+    for line in lines({"writer": {"raised": 1}}):
+        boxes = line["character_boxes"]
+        assert line["text"] == TEXT and boxes[1:3, 3].max() < boxes[5, 3] - 3
+
+
+@pytest.mark.parametrize(
+    "changes", [{"writer": {"inserted": 1}}, {"writer": {"underlined": 1}}, {"paper": {"boxed": 1}}]
+)
+def test_other_edits_change_the_picture_and_keep_the_label_and_its_boxes(changes, lines):
+    edited = lines(changes)
+    assert any(not np.array_equal(a["image"], b["image"]) for a, b in zip(lines({}), edited, strict=True))
+    for line in edited:
+        assert (
+            line["text"] == TEXT and (np.diff(line["word_boxes"][:, 2] + line["word_boxes"][:, 0]) != 0).all()
+        )
+        for left, top, right, bottom in line["word_boxes"]:
+            assert line["mask"][top:bottom, left:right].any()
+
+
+def test_a_share_of_lines_is_printed(lines):
+    names = {line["font"] for line in lines({"writer": {"printed": 1}})}
+    assert all(name.startswith(("EBGaramond", "LibreBaskerville", "IBMPlexMono")) for name in names)
+
+
+def test_thresholding_keeps_the_writing_under_a_shadow(lines):
+    changes = {"scan": {"thresholded": 1, "shadow": 0.5}, "ink": {"contrast": 0.4}}
+    for line in lines(changes):
+        black, written = line["image"] < 128, line["mask"] > 0
+        assert black[written].mean() > 0.9 and black.sum() < 2 * written.sum()
