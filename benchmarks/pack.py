@@ -19,6 +19,7 @@ PROJECT = Path(__file__).resolve().parents[1]
 PIECE_BYTES, ENTRY_BYTES = 50 << 20, 300  # a checkout fits beside it in 64 MiB; an entry's headers
 # What a machine that is set up for deep learning does not usually have, or has in an older version.
 WHEELS = """brotli click faker fontpkg fontpkg-caveat fontpkg-dancing-script fontpkg-delius fontpkg-indie-flower
+fontpkg-eb-garamond fontpkg-ibm-plex-mono fontpkg-libre-baskerville
 fontpkg-kalam fontpkg-satisfy fontpkg-shadows-into-light fontpkg-zeyada jiwer mwparserfromhell platformdirs rapidfuzz
 simplejpeg tenacity tensorboardx uharfbuzz wikipedia-api"""
 SOURCES = ("synthgen", "trainer", "corpora", "fonts", "setup.cfg", "pyproject.toml", "README.md", "LICENSE")

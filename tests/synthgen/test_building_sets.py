@@ -119,7 +119,7 @@ def test_the_kinds_of_invented_text_can_be_chosen(tmp_path):
 
 def test_held_out_fonts_are_among_those_that_can_write_the_text(shared, tmp_path, caplog):
     caplog.set_level("INFO")
-    options = {"lines": 4, "validation": 4, "test": 4, "fonts": shared / "fonts/pen", "workers": 1}
+    options = {"lines": 4, "validation": 4, "fonts": shared / "fonts/pen", "workers": 1}
     synthgen.render(tmp_path / "set", corpus=shared / "text/languages/ru.txt", **options)
     assert set(rows(tmp_path / "set").font).isdisjoint(rows(tmp_path / "set", "validation").font)
     assert re.search(

@@ -58,7 +58,8 @@ def test_a_writer_keeps_the_forms_of_letters_from_line_to_line(hand):
     def shape(habits, key):
         return hand.write(letter, style, habits, key).points[:, :2].round(2).tobytes()
 
-    assert len({shape(7, key) for key in range(20)}) <= 2  # the usual form, and now and then a second
+    # The usual form, now and then a second, and in Kurrent also those of its Latin words.
+    assert len({shape(7, key) for key in range(20)}) <= (4 if "kurrent" in hand.name else 2)
     assert len({shape(habits, 7) for habits in range(20)}) == 20
 
 

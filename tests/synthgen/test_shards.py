@@ -87,9 +87,13 @@ def test_splits_share_no_font_family_and_no_article(finished):
         seen |= own
 
 
-def test_splits_need_enough_families(make_font, refused, tmp_path):
-    font = make_font(tmp_path / "only.ttf")
-    assert "2 unrelated families" in refused("render", "--lines", 5, "--test", 5, "--fonts", font)
+def test_with_too_few_families_the_splits_share_them_and_say_so(make_font, tmp_path, caplog):
+    out = tmp_path / "set"
+    synthgen.render(out, lines=5, test=5, fonts=make_font(tmp_path / "only.ttf"), workers=1)
+    assert "share their fonts" in caplog.text and "share no article" in (out / "README.md").read_text()
+    held_out = synthgen.HeldOut([out])
+    assert all(map(held_out.covers, Shards(out, "test").origins(0)))
+    assert not any(map(held_out.covers, Shards(out).origins(0)))
 
 
 def test_the_card_tells_all_but_nothing_local(finished, numbered_corpus):
@@ -282,6 +286,6 @@ def test_a_seed_still_gives_the_labels_and_writers_of_a_released_set(name, unit,
 
 def test_a_set_from_a_later_release_is_refused(copy):
     manifest = copy / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"format_version": 1', '"format_version": 3'))
+    manifest.write_text(manifest.read_text().replace('"format_version": 3', '"format_version": 4'))
     with pytest.raises(UserError, match="newer synthgen"):
         Shards(copy)
