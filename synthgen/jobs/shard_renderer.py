@@ -32,7 +32,7 @@ _SCHEMAS: dict[int, Callable[[Labels], pa.Schema]] = {
 }
 _LIBRARIES = ("faker", "llvmlite", "numba", "numpy", "pillow", "pyarrow", "simplejpeg", "uharfbuzz")
 SHARD_CODE = (
-    *(f"core/{name}.py" for name in ("bidi", "pictures", "randomness", "recipe", "style")),
+    *(f"core/{name}.py" for name in ("bidi", "mixture", "pictures", "randomness", "recipe", "style")),
     *(f"{folder}/*.py" for folder in ("fonts", "text", "writing", "paper", "lines", "pages")),
     "documents/record.py",
     "documents/regions.py",

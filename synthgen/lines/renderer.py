@@ -1,9 +1,10 @@
 """One text to one picture: a hand, a writer's geometry, ink, paper, JPEG."""
 
+import struct
+import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from synthgen.core.randomness import Floats, Ints, subkey
@@ -93,4 +94,11 @@ class LineRenderer:
 
 
 def encode_mask(ink: Floats) -> bytes:
-    return cv2.imencode(".png", (ink >= 0.5).view(np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
+    """A one-bit PNG. OpenCV packs the bits one at a time, and takes three times as long."""
+    height, width = ink.shape
+    rows = np.zeros((height, 1 + -(-width // 8)), np.uint8)  # each starts with its filter, which is none
+    rows[:, 1:] = np.packbits(ink >= 0.5, axis=1)
+    header = struct.pack(">IIBBBBB", width, height, 1, 0, 0, 0, 0)
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows.data, 1), b"IEND"
+    framed = ((len(each) - 4).to_bytes(4) + each + zlib.crc32(each).to_bytes(4) for each in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)

@@ -40,10 +40,27 @@ def find_boxes(points: Floats, owners: Ints, filled: bool, codes: Codes, ink: Fl
 @compiled
 def _tighten(box: Ints, ink: Floats) -> None:
     """The tip of a thinned stroke can have points but no ink."""
-    rows, columns = np.nonzero(ink[box[1] : box[3], box[0] : box[2]] > FAINTEST)
-    if len(rows):
-        box[2], box[3] = box[0] + columns.max() + 1, box[1] + rows.max() + 1
-        box[0], box[1] = box[0] + columns.min(), box[1] + rows.min()
+    left, top, right, bottom = box[0], box[1], min(box[2], ink.shape[1]), min(box[3], len(ink))
+    while top < bottom and _is_blank(ink, left, top, right, top + 1):
+        top += 1
+    if top >= bottom:
+        return
+    while _is_blank(ink, left, bottom - 1, right, bottom):
+        bottom -= 1
+    while _is_blank(ink, left, top, left + 1, bottom):
+        left += 1
+    while _is_blank(ink, right - 1, top, right, bottom):
+        right -= 1
+    box[0], box[1], box[2], box[3] = left, top, right, bottom
+
+
+@compiled
+def _is_blank(ink: Floats, left: int, top: int, right: int, bottom: int) -> bool:
+    for row in range(top, bottom):
+        for column in range(left, right):
+            if ink[row, column] > FAINTEST:
+                return False
+    return True
 
 
 @compiled

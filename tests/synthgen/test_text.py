@@ -59,7 +59,11 @@ def prepared(path):
 
 def supply_of(corpus, exclude=None, **text):
     recipe = Recipe().updated({"text": PLAIN_TEXT_ONLY | text})
-    return LineSampler(DatasetConfig(recipe, resolve(InputOptions(corpus=corpus, exclude=exclude)), 0)).usage(0)[0].texts
+    return (
+        LineSampler(DatasetConfig(recipe, resolve(InputOptions(corpus=corpus, exclude=exclude)), 0))
+        .usage(0)[0]
+        .texts
+    )
 
 
 def labels(supply, indices):
@@ -183,7 +187,9 @@ def test_cuts_divide_any_passage_into_whole_lines(seed):
 
 
 def test_default_lines_run_from_one_word_to_long_and_average_forty():
-    lines = labels(LineSampler(DatasetConfig(Recipe(), resolve(InputOptions()), 0)).usage(0)[0].texts, range(2000))
+    lines = labels(
+        LineSampler(DatasetConfig(Recipe(), resolve(InputOptions()), 0)).usage(0)[0].texts, range(2000)
+    )
     assert sum(map(len, lines)) / len(lines) >= 40
     assert any(" " not in line for line in lines) and max(map(len, lines)) > 70
 
