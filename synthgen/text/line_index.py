@@ -10,7 +10,7 @@ import os
 import struct
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -32,6 +32,7 @@ from synthgen.text.corpus import Corpus, stored_articles
 from synthgen.text.cutting import code_points, count_lines, cut_line, split_words
 
 LINES_PER_PASSAGE, LONGEST_WORD = 24, 80
+_FEW_ARTICLES = 1000
 _RECORD = struct.Struct("<QIHHBB")  # passage start, distance back to its article, two sizes, line, lines
 
 
@@ -81,7 +82,7 @@ class LineIndex:
         if not (summary.exists() and index.exists()):
             with atomic_path(index) as temporary, temporary.open("wb") as out:
                 indexer = _Indexer(Coverage(characters, coverage.alphabet), text, portion, out)
-                indexer.read(stored_input(corpus.sha256), split, held_out, _taken(searched, split, held_out))
+                indexer.read(corpus.sha256, split, held_out, _taken(searched, split, held_out))
             write_atomically(summary, json.dumps(indexer.summary()).encode())
         facts = json.loads(summary.read_bytes())
         self.corpus = corpus
@@ -140,13 +141,14 @@ class _Indexer:
         missing = "".join(character for character, _ in self._missing.most_common(200))
         return {**self._counts, "characters": "".join(sorted(self._characters)), "missing": missing}
 
-    def read(self, path: Path, split: str, held_out: dict[str, float], taken: set[int]) -> None:
+    def read(self, sha256: str, split: str, held_out: dict[str, float], taken: set[int]) -> None:
+        path, split_of = stored_input(sha256), _splitter(sha256, held_out)
         size, offset = path.stat().st_size, 0
         bar = tqdm(None, "Indexing text", size, unit="B", unit_scale=True, delay=2, leave=False, disable=None)
         with bar, path.open("rb") as articles:
             for line in articles:
                 name, *paragraphs = line[:-1].split(b"\t")
-                if not held_out or _split_of(name, held_out) == split:
+                if not held_out or split_of(name) == split:
                     start = offset + len(name) + 1
                     for paragraph in paragraphs:
                         if (not taken or hash(paragraph) not in taken) and self._in_portion(paragraph):
@@ -202,13 +204,22 @@ class _Indexer:
 def _taken(corpora: Sequence[str], split: str, held_out: dict[str, float]) -> set[int]:
     """The hashes of the paragraphs that another split has first claim on: test, then validation, then train."""
     earlier = list(itertools.takewhile(split.__ne__, held_out))
-    articles = (line[:-1].split(b"\t") for each in corpora if earlier for line in stored_articles(each))
-    return {
-        hash(paragraph)
-        for name, *paragraphs in articles
-        if _split_of(name, held_out) in earlier
-        for paragraph in paragraphs
-    }
+    taken: set[int] = set()
+    for sha256 in corpora if earlier else ():
+        split_of = _splitter(sha256, held_out)
+        for name, *paragraphs in (line[:-1].split(b"\t") for line in stored_articles(sha256)):
+            taken.update(map(hash, paragraphs) if split_of(name) in earlier else ())
+    return taken
+
+
+def _splitter(sha256: str, held_out: dict[str, float]) -> Callable[[bytes], str]:
+    """An article's split. Where chance gives a split none of a few articles, it takes one from training."""
+    first = itertools.islice(stored_articles(sha256), _FEW_ARTICLES)
+    splits = {name: _split_of(name, held_out) for name in (line.partition(b"\t")[0] for line in first)}
+    if len(splits) < _FEW_ARTICLES:
+        spare = sorted((name for name, split in splits.items() if split == "train"), key=key_of)[:-1]
+        splits |= zip(spare, [split for split in held_out if split not in splits.values()], strict=False)
+    return lambda name: splits.get(name) or _split_of(name, held_out)
 
 
 def _split_of(article: bytes, held_out: dict[str, float]) -> str:

@@ -125,3 +125,13 @@ def test_held_out_fonts_are_among_those_that_can_write_the_text(shared, tmp_path
     assert re.search(
         r"train: Hands that can write most of the text: [3-8] of the fonts, and 1 of", caplog.text
     )
+
+
+def test_each_split_gets_one_of_three_articles(text_file, tmp_path):
+    corpus = text_file("\n\n".join(f"{word} " * 30 for word in ("one", "two", "six")))
+    recipe = synthgen.Recipe().updated({"text": {"patterns": 0, "upper_case": 0}})
+    synthgen.render(tmp_path / "set", lines=2, validation=2, test=2, corpus=corpus, recipe=recipe, workers=1)
+    words = [
+        set(" ".join(rows(tmp_path / "set", split).text).split()) for split in ("train", "validation", "test")
+    ]
+    assert sorted(word for each in words for word in each) == ["one", "six", "two"]
