@@ -104,6 +104,15 @@ def test_a_sloping_line_with_a_margin_is_levelled_and_centred(draw):
     assert after < difference(plain(grey, 800), plain(sloping, 800)) / 3
 
 
+@pytest.mark.parametrize("margin", [8, 40])
+def test_the_margin_of_a_crop_changes_the_width_only_for_older_models(margin, draw):
+    line = draw("margins make no difference")
+    padded = np.pad(line, ((margin, margin), (0, 0)), constant_values=np.median(line))
+    new, old = Preprocessing(48, keep_aspect=True), Preprocessing(48)
+    assert new(padded).shape[1] == pytest.approx(new(line).shape[1], rel=0.06)
+    assert old(padded).shape[1] < 0.9 * old(line).shape[1]
+
+
 def test_any_shape_of_picture_can_be_prepared_and_augmented():
     random = np.random.default_rng(0)
     for height, width in [(1, 1), (300, 2), (2, 300), *random.integers(1, 200, (20, 2))]:

@@ -13,6 +13,8 @@ Pixels = NDArray[np.uint8]
 MIN_CONTRAST = 24  # grey levels; keeps the grain of blank paper from being stretched into ink
 _CENTRE_WINDOW = 4  # line heights over which the middle of the writing is averaged
 _SPREADS_PER_HEIGHT = 8.0  # room for ascenders and descenders, in mean distances of ink from the middle
+_WIDEST = 250  # in heights; a lone rule would otherwise become several times as long
+_NARROWING = 0.85  # an ordinary line then keeps about the width that its crop would give it
 
 
 def check_grey(grey: Pixels) -> None:
@@ -27,6 +29,8 @@ class Preprocessing:
     height: int
     straighten: bool = True
     """Level the writing, centre it and bring it to a standard height."""
+    keep_aspect: bool = False
+    """Let the width follow the height of the writing, and not that of the crop. Margins then make no difference."""
 
     def width_for(self, aspect: float) -> int:
         return max(round(aspect * self.height), self.height // 2)
@@ -34,17 +38,20 @@ class Preprocessing:
     def __call__(self, grey: Pixels, width: int | None = None) -> Pixels:
         """Return ink (255) on paper (0) at the model's height; `width` overrides the line's own."""
         check_grey(grey)
-        width = width or self.width_for(grey.shape[1] / grey.shape[0])
         # Straightening resamples the rows itself, and is sharper when it starts from more of them.
         height = (
             min(max(grey.shape[0], self.height), self.height * 3 // 2) if self.straighten else self.height
+        )
+        follows_ink = self.straighten and self.keep_aspect and not width
+        width = width or self.width_for(
+            grey.shape[1] / grey.shape[0] * (height / self.height if follows_ink else 1)
         )
         shrinking = grey.shape[0] > 1.5 * height or grey.shape[1] > 1.5 * width
         resized = cv2.resize(
             grey, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
         )
         ink = _stretch_contrast(np.asarray(resized, np.uint8))
-        return _straighten(ink, self.height) if self.straighten else ink
+        return _straighten(ink, self.height, self.keep_aspect, follows_ink) if self.straighten else ink
 
 
 def dark_on_light(grey: Pixels) -> Pixels:
@@ -106,12 +113,17 @@ def middle_of(weight: NDArray[np.float32], height: int) -> NDArray[np.float32]:
     return np.asarray(moments[1] / moments[0], np.float32)
 
 
-def _straighten(ink: Pixels, height: int) -> Pixels:
+def _straighten(ink: Pixels, height: int, any_margin: bool, follows_ink: bool) -> Pixels:
     rows, width = ink.shape
     weight = weight_of(ink)
-    row, middle = np.arange(rows, dtype=np.float32), middle_of(weight, height)
+    row, middle = np.arange(rows, dtype=np.float32), middle_of(weight, rows if follows_ink else height)
     spread = np.vdot(weight, np.abs(row[:, None] - middle)) / (weight.sum() + 1)
-    span = np.clip(_SPREADS_PER_HEIGHT * spread, 0.4 * rows, 1.5 * rows)
+    least, most = (0.2, 2.2) if any_margin else (0.4, 1.5)
+    span = np.clip(_SPREADS_PER_HEIGHT * spread, least * rows, most * rows)
     source_y = np.linspace(-span / 2, span / 2, height, dtype=np.float32)[:, None] + middle
     source_x = np.tile(np.arange(width, dtype=np.float32), (height, 1))
-    return np.asarray(cv2.remap(ink, source_x, source_y, cv2.INTER_LINEAR), np.uint8)
+    level = cv2.remap(ink, source_x, source_y, cv2.INTER_LINEAR)
+    if follows_ink and weight.any():
+        columns = min(max(round(_NARROWING * width * height / span), height // 2), _WIDEST * height)
+        level = cv2.resize(level, (columns, height), interpolation=cv2.INTER_AREA)
+    return np.asarray(level, np.uint8)

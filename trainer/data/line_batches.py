@@ -118,8 +118,8 @@ class LineBatches:
             return None
         lines = self.windows.read(group)
         least = [frames_needed(line.text) * self.stride for line in lines]
-        widths = np.maximum([self.preprocessing.width_for(line.aspect) for line in lines], least)
-        inks = [self.preprocessing(line.grey(), int(w)) for line, w in zip(lines, widths, strict=True)]
+        inks = [self._ink_of(line.grey(), width) for line, width in zip(lines, least, strict=True)]
+        widths = np.array([each.shape[1] for each in inks])
         ink = np.ascontiguousarray(np.concatenate([each.T for each in inks]))
         labels = [self.alphabet.encode(line.text) for line in lines]
         return _Strip(
@@ -130,6 +130,10 @@ class LineBatches:
             np.fromiter(itertools.chain(*labels), np.int64),
             np.array(list(map(len, labels))),
         )
+
+    def _ink_of(self, grey: Pixels, least_width: int) -> Pixels:
+        ink = self.preprocessing(grey)
+        return ink if ink.shape[1] >= least_width else self.preprocessing(grey, least_width)
 
 
 class _Window:
