@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 from rapidfuzz.distance import Levenshtein
 
+import synthgen
 import trainer
 from synthgen import UserError
 from synthgen.documents import read_grey, read_xml
@@ -270,3 +271,18 @@ def test_one_alto_file_can_hold_all_the_pages_of_a_tiff(make_xml, tmp_path):
     assert sum(trainer.check(xml.parent).lines.values()) == 2
     assert len(list(trainer.predict_into("pretrained", xml.parent, tmp_path / "out", format="page"))) == 2
     assert sorted(each.name for each in (tmp_path / "out").iterdir()) == ["scan.p1.xml", "scan.p2.xml"]
+
+
+@pytest.mark.parametrize("details", [False, True])
+def test_lines_in_a_script_that_the_model_lacks_are_said_to_be_unreadable(details, model, tmp_path, caplog):
+    texts = {"en": "the old man went home and slept", "ru": "шёл дождь, и жёлтые листья блестели"}
+    for seed in range(8):
+        for name, text in texts.items():
+            synthgen.render_text(text, seed=seed).save(tmp_path / f"{name}{seed}.png")
+    marked = [
+        Path(each.name).name[:2]
+        for each in trainer.predict(model, tmp_path, details=details)
+        if each.unreadable
+    ]
+    assert set(marked) == {"ru"} and len(marked) >= 6
+    assert f"{len(marked)} of 16 lines seem unreadable" in caplog.text

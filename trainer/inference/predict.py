@@ -30,6 +30,7 @@ from trainer.core.registration import register
 from trainer.core.transcript import Transcript
 from trainer.data.lines import Sample, each_line
 from trainer.data.sources.synthetic import ShardLines, holds_pages, holds_shards
+from trainer.inference import nonsense
 from trainer.inference.loading import load
 from trainer.inference.predictions import Reading, Source
 from trainer.inference.recogniser import Recogniser, chunks
@@ -109,6 +110,7 @@ class Reader(NamedTuple):
     is_output: Callable[[Path], bool] = lambda _: False
 
     def read(self, paths: Iterable[Path], limit: int | None) -> Iterator[Reading]:
+        unreadable, count = list[str](), 0
         for chunk in chunks(itertools.islice(self._jobs(paths), limit)):
             pending = [job for job in chunk if job.pending]
             pictures = [job.reading.picture for job in pending if job.reading.picture is not None]
@@ -120,7 +122,24 @@ class Reader(NamedTuple):
                 reading.text, reading.confidence, reading.words = (
                     crop.placed(transcript) if crop else transcript
                 )
+            self._mark_unreadable([job for job in chunk if job.reading.text])
+            unreadable += (job.reading.name for job in chunk if job.reading.unreadable)
+            count += len(chunk)
             yield from (job.reading for job in chunk)
+        if unreadable:
+            log.warning(nonsense.describe(unreadable, count))
+
+    def _mark_unreadable(self, jobs: Sequence[_Job]) -> None:
+        trie, alphabet = self.recogniser.trie(), self.recogniser.alphabet
+        odd = [job for job in jobs if nonsense.is_odd(job.reading.text, trie, alphabet)]
+        unmeasured = [job.reading for job in odd if job.pending and not self.details]
+        if pictures := [each.picture for each in unmeasured if each.picture is not None]:
+            for reading, found in zip(
+                unmeasured, self.recogniser.transcribe(pictures, self.decoder), strict=True
+            ):
+                reading.confidence = found.confidence
+        for job in odd:
+            job.reading.unreadable = job.reading.confidence < nonsense.SURE
 
     def _jobs(self, paths: Iterable[Path]) -> Iterator[_Job]:
         """Each input gives at least one."""

@@ -43,6 +43,8 @@ class Reading:
     """From a model that writes layout tags: the type and number of each region around the line, outermost first."""
     input: tuple[int, str] = field(default=(0, ""), repr=False, compare=False)
     """The number of the file that it came from, and a key that changes when the file does."""
+    unreadable: bool = field(default=False, compare=False)
+    """Whether the text seems to be nonsense, as in a script that the model lacks."""
 
     @property
     def transcript(self) -> Transcript:
@@ -56,6 +58,7 @@ class Reading:
             if self.regions
             else {}
         )
+        found |= {"unreadable": True} if self.unreadable else {}
         return json.dumps(
             {"name": self.name, **({"error": self.error} if self.error else found)}, ensure_ascii=False
         )

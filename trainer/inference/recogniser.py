@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -24,6 +24,9 @@ from trainer.decoding.ngrams import Array, LanguageModel
 from trainer.models.network import Network, Trainable
 from trainer.models.page_network import PageNetwork, Trace
 from trainer.models.registry import Architecture
+
+if TYPE_CHECKING:
+    from trainer.decoding.beam import Languages
 
 _SORTED_TOGETHER = 256
 _BATCH_COLUMNS = 12_288
@@ -132,12 +135,17 @@ class Recogniser(ABC):
 
     def _searcher(self, decoder: str) -> Callable[..., list[Hypothesis]]:
         """Beam search, with the language models if the decoder uses them."""
-        from trainer.decoding.beam import Languages, beam_search  # numba is slow to import
+        from trainer.decoding.beam import beam_search  # numba is slow to import
 
-        models = self.languages if decoder in ("lm", "joint") else ()
+        return partial(beam_search, languages=self.trie(decoder in ("lm", "joint")))
+
+    def trie(self, with_languages: bool = True) -> "Languages":
+        from trainer.decoding.beam import Languages
+
+        models = self.languages if with_languages else ()
         if models not in self._tries:
             self._tries[models] = Languages.of(models, self.alphabet)
-        return partial(beam_search, languages=self._tries[models])
+        return self._tries[models]
 
 
 class LineRecogniser(Recogniser):

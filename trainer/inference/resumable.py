@@ -132,7 +132,10 @@ class _Journal:
                 own = list(group)
                 files = writer.write(own) if writer else []
                 if not any(each.error for each in own):  # what failed is tried again
-                    rows = [[each.name, each.text, each.confidence, each.words, each.regions] for each in own]
+                    rows = [
+                        [each.name, each.text, each.confidence, each.words, each.regions, each.unreadable]
+                        for each in own
+                    ]
                     _append(file, {"input": key, "readings": rows, "files": files})
                 yield from own
             yield from self._earlier(file, writer)
@@ -144,9 +147,11 @@ class _Journal:
             entry = json.loads(file.readline())
             if writer:
                 writer.protect(entry["files"])
-            for name, text, confidence, words, regions in entry["readings"]:
+            for name, text, confidence, words, regions, unreadable in entry["readings"]:
                 words = tuple(Word(word, own, tuple(box)) for word, own, box in words)
-                yield Reading(name, text, confidence, words, regions=list(map(tuple, regions)))
+                yield Reading(
+                    name, text, confidence, words, regions=list(map(tuple, regions)), unreadable=unreadable
+                )
 
 
 def _append(file: IO[bytes], value: object) -> None:

@@ -1,0 +1,31 @@
+"""Noticing readings that make no sense, as those of a script that a model lacks do.
+
+Confidence alone does not show them. Neither does a language model alone, which also finds names and codes odd.
+"""
+
+from collections.abc import Sequence
+
+from trainer.core.alphabet import Alphabet
+from trainer.decoding.beam import Languages, advance
+
+SURE = 0.92
+"""A line with more confidence is taken to be right, however odd it is."""
+_FEWEST_LETTERS, _MOST_COST = 8, 3.5  # the cost of a letter, in nats
+
+
+def is_odd(text: str, languages: Languages, alphabet: Alphabet) -> bool:
+    if not len(languages.roots) or sum(map(str.isalpha, text)) < _FEWEST_LETTERS:
+        return False
+    states = languages.roots.copy()
+    advance(languages, states, languages.space)
+    scores = [(each, advance(languages, states, each)) for each in alphabet.encode(text)]
+    costs = [-score for each, score in scores if alphabet.characters[each - 1].isalpha()]
+    return sum(costs) > _MOST_COST * len(costs)
+
+
+def describe(names: Sequence[str], total: int) -> str:
+    first = ", ".join(names[:3]) + ", ..." * bool(names[3:])
+    return (
+        f"{len(names):,} of {total:,} lines seem unreadable for this model ({first}). "
+        "They may be in a script or a hand that it has not learned. Fine-tune it on such lines."
+    )
