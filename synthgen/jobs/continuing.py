@@ -119,6 +119,9 @@ def _refuse_excluded(corpora: list[dict[str, Any]], exclusion: Exclusion) -> Non
 
 
 def check_same(store: Store, started: Manifest, wanted: Manifest) -> None:
+    then, now = ([part["recipe"].get("name") for part in each.mixture or ()] for each in (started, wanted))
+    if then != now and sorted(then) == sorted(now):
+        raise UserError(f"{store} was started with its recipes in another order. Give them as before.")
     if differences := list(_differences(started.identity(), wanted.identity())):
         raise UserError(
             f"{store} was started with other settings ({'; '.join(differences[:3])}). "

@@ -81,7 +81,7 @@ def render(
     """
     started = time.monotonic()
     if sum(each is not None for each in (lines, pages, labels)) != 1:
-        raise UserError("Give one of --lines, --pages and --labels.")
+        raise UserError("Give one of --lines and --labels; in Python, one of `lines`, `pages` and `labels`.")
     if repeat < 1 or (repeat > 1 and not labels):
         raise UserError("--repeat goes with --labels, and must be 1 or more.")
     if labels and (validation or test):

@@ -69,8 +69,14 @@ class _Slot(NamedTuple):
 class PageSampler(Sampler[PageSample]):
     def __init__(self, config: DatasetConfig, split: str = "train") -> None:
         super().__init__(config, split)
-        if config.mixture or config.given:
-            raise UserError("A set of pages takes one --recipe, and its text from --corpus.")
+        if config.mixture:
+            raise UserError(
+                "A set of pages takes one --recipe. Render a set for each, and train on them together."
+            )
+        if config.recipe.text.kinds:
+            raise UserError(
+                "--patterns and the recipe `fields` make single lines. Use them with `synthgen render`."
+            )
         recipe, self._source = config.recipe, Source(config, config.recipe, split)
         self.hands, self.texts = self._source.hands, self._source.prose()
         self._key, self._styles = subkey(self._source.key, -2), StyleSampler(recipe)

@@ -11,12 +11,18 @@ from synthgen.text.corpus import GIVEN, Corpus, stored_articles
 from synthgen.text.sampler import Label
 
 LONGEST_TEXT = 1000
+_TABLES = (".csv", ".tsv", ".xls", ".xlsx", ".ods", ".json", ".jsonl", ".parquet")
 
 
 def store_labels(path: Path) -> Corpus:
     """One label on each line of the file. Each is stored as an article that is named by its line."""
     if not path.is_file():
         raise UserError(f"There is no file {path}. Give --labels a text file with one label on each line.")
+    if path.suffix.lower() in _TABLES:
+        raise UserError(
+            f"{path} is a table, whose headings and quotes would become labels. "
+            "Copy its column of labels into a text file, one on each line."
+        )
     rows = enumerate(map(normalise, read_text(path).splitlines()), 1)
     labels = {number: label for number, label in rows if label}
     if not labels:
@@ -45,6 +51,7 @@ class GivenLabels:
             else:
                 lacking = " ".join(sorted(c for c in set(text) if not coverage.of(c)))
                 cause = f"no hand has {lacking}" if lacking else "no one hand has all its characters"
+                cause = "another recipe of the set has no hand for it" if coverage.of(text) else cause
                 self.unwritable.append(f"{place}, {text!r}: {cause}")
         if not self.labels:
             raise UserError(f"No label of {corpus.name} can be written ({self.unwritable[0]}). Add --fonts.")

@@ -135,3 +135,8 @@ def test_each_split_gets_one_of_three_articles(text_file, tmp_path):
         set(" ".join(rows(tmp_path / "set", split).text).split()) for split in ("train", "validation", "test")
     ]
     assert sorted(word for each in words for word in each) == ["one", "six", "two"]
+
+
+def test_a_table_is_not_taken_for_a_list_of_labels(text_file, tmp_path):
+    with pytest.raises(UserError, match="is a table"):
+        synthgen.render(tmp_path / "set", labels=text_file('text\n"Smith, John"', "names.CSV"))

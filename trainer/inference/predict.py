@@ -124,7 +124,7 @@ class Reader(NamedTuple):
                 )
             self._mark_unreadable([job for job in chunk if job.reading.text])
             unreadable += (job.reading.name for job in chunk if job.reading.unreadable)
-            count += len(chunk)
+            count += sum(not job.reading.error for job in chunk)
             yield from (job.reading for job in chunk)
         if unreadable:
             log.warning(nonsense.describe(unreadable, count))
