@@ -12,7 +12,7 @@ NextLogProbs = Callable[[Tensor, Tensor], Tensor]
 """Given which earlier beam each beam continues and with what class, scores the class after that."""
 
 
-PROPOSALS, DECODER_WEIGHT, _MOST_GAP = 8, 1.0, 8.0
+PROPOSALS, DECODER_WEIGHT, _MOST_GAP = 8, 0.6, 8.0
 
 
 def rescore(
