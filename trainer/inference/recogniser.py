@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -56,7 +56,7 @@ class Recogniser(ABC):
     preprocessing: Preprocessing
     network: Trainable
     languages: tuple[LanguageModel, ...] = ()
-    _tries: dict[tuple[LanguageModel, ...], Any] = field(
+    _tries: dict[tuple[LanguageModel, ...], "Languages"] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
 
