@@ -133,6 +133,7 @@ class Text(Settings):
     cut_unspaced: bool = added_later(True, off=False)
     shaped_only: bool = added_later(True, off=False)
     keep_long_s: bool = added_later(False, off=True)
+    ampersands: float = rare_share()
     pattern_kinds: str = added_later("", off="")
 
     def __post_init__(self) -> None:
@@ -183,6 +184,7 @@ class Writer(Settings):
     undershoot: Range = rare_range(2)
     word_joins: Range = rare_range(1)
     flourish: Range = rare_range(2)
+    overlap: Range = rare_range(0.5)
     long_s: float = rare_share()
     raised: float = rare_share()
     underlined: float = rare_share()
@@ -198,7 +200,7 @@ class Ink(Settings):
     unevenness: Range = between(0.0, 0.3, (0, 0.6))
     contrast: Range = between(0.55, 1.0, (0.3, 1))
     blue: float = share(0.5)
-    swell: Range = rare_range(1)
+    swell: Range = rare_range(1.5)
     broad_nib: Range = rare_range(1)
     fading: Range = rare_range(0.7)
     blots: float = rare_share()
@@ -215,6 +217,7 @@ class Paper(Settings):
     stains: Range = often_none(0.0, 0.0, 0.45)
     bleed_through: Range = often_none(0.0, 0.0, 0.35)
     own_pictures: float = share(1.0)
+    other_writing: float = added_later(share(1.0), off=0.0)
     boxed: float = rare_share()
     hatched: float = rare_share()
 

@@ -17,7 +17,7 @@ from synthgen.pages.text import length_of
 from synthgen.paper.scan import PaperGeometry
 from synthgen.text.cutting import code_points
 from synthgen.writing.boxes import FAINTEST, find_boxes
-from synthgen.writing.geometry import bend, bounds, to_pixels
+from synthgen.writing.geometry import bend, bounds, thinnest_of, to_pixels
 from synthgen.writing.vector_line import VectorLine
 
 F = np.float32
@@ -72,7 +72,9 @@ def render_ink(
         slope = 0.85 * slope + freedom * random.uniform(-0.2, 0.2) * pitch / widest
         tilt = slope + (0 if ruled else math.radians(writer["slope"]))
         placing = left, squeeze, line.size, tilt, across, down, skew, scale
-        x, y, width, height = _put(own.points, baseline, *placing, own.proportions.inked)
+        x, y, width, height = _put(
+            own.points, baseline, *placing, thinnest_of(own, style), own.proportions.inked
+        )
         ink = own.rasterise(height, width)
         patches.append(_Patch(ink, x, y, baseline))
     before, after = ([round(scale * random.uniform(*settings.margins)) for _ in range(2)] for _ in range(2))
@@ -106,7 +108,7 @@ def is_ruled(style: Style) -> bool:
 @compiled
 def _put(
     points: Floats, baseline: Floats, left: float, squeeze: float, size: float, tilt: float,
-    across: float, down: float, skew: float, scale: float, inked: float,
+    across: float, down: float, skew: float, scale: float, thinnest: float, inked: float,
 ) -> tuple[int, int, int, int]:  # fmt: skip
     """Move a line to its place on the turned page, in the pixels of its own patch. Returns the patch's box."""
     cos, sin = F(np.cos(skew)), F(np.sin(skew))
@@ -122,7 +124,7 @@ def _put(
     for i in range(len(baseline)):  # a lone dash, too, stands on its baseline
         bottom, top = min(bottom, baseline[i, Y]), max(top, baseline[i, Y])
     x0, y0 = int(np.floor(first * scale)) - 2, int(np.floor(-top * scale)) - 2
-    to_pixels(points, scale, F(-x0), F(-y0), inked)
+    to_pixels(points, scale, F(-x0), F(-y0), thinnest, inked)
     for i in range(len(baseline)):
         baseline[i, X], baseline[i, Y] = baseline[i, X] * scale - x0, -baseline[i, Y] * scale - y0
     return x0, y0, int(np.ceil(last * scale)) + 2 - x0, int(np.ceil(-bottom * scale)) + 2 - y0

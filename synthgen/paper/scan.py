@@ -9,6 +9,7 @@ import simplejpeg
 
 from synthgen.core.randomness import Floats, Pixels, compiled, subkey, uniform, wave
 from synthgen.core.style import Style
+from synthgen.paper.other_side import other_side
 from synthgen.paper.textures import (
     CLOUDS,
     FIBRES,
@@ -68,7 +69,10 @@ def scan(
     if papers and settings["own_pictures"]:
         picture = cut_paper(papers[subkey(key, 1) % len(papers)], unit, height, width, colour, subkey(key, 2))
     tiles = textures(unit, LINE_TILE_HEIGHT if height == unit else PAGE_TILE_HEIGHT)
-    planes = _compose(ink, picture, tiles, 3 if colour else 1, style, key, *geometry)
+    behind = ink
+    if settings["bleed_through"] > 0:
+        behind = other_side(unit) if settings["other_writing"] else _mirrored(ink, subkey(key, 5))
+    planes = _compose(ink, behind, picture, tiles, 3 if colour else 1, style, key, *geometry)
     pixels = np.asarray(cv2.merge(list(planes))) if colour else planes[0]
     return copy_poorly(pixels, unit, style, subkey(key, 10))
 
@@ -98,7 +102,7 @@ def _add_neighbours(ink: Floats, x_height: float, baseline: Floats, key: int) ->
 
 @compiled
 def _compose(
-    ink: Floats, picture: Pixels, tiles: Floats, channels: int, style: Style, key: int,
+    ink: Floats, behind: Floats, picture: Pixels, tiles: Floats, channels: int, style: Style, key: int,
     unit: int, rule: float, slope: float, spacing: float, fold: float,
 ) -> Pixels:  # fmt: skip
     """Row by row, so that everything stays in the processor's nearest cache."""
@@ -111,7 +115,6 @@ def _compose(
         if ruled
         else ink
     )
-    ghost = _show_through(ink, subkey(key, 5)) if settings.bleed_through > 0 else ink
     paper, fibres = np.empty(width, np.float32), np.empty(width, np.float32)
     clouds, grain = np.empty(width, np.float32), np.empty(width, np.float32)
     for row in range(height):
@@ -133,7 +136,13 @@ def _compose(
                     paper, ruling[row], settings.ruling_strength * (RULING[channel] if channels == 3 else 1)
                 )
             if settings.bleed_through > 0:
-                _darken(paper, ghost[row], settings.bleed_through * settings.contrast)
+                if settings.other_writing:
+                    _copy_row(behind, subkey(key, 5), row, clouds)
+                _darken(
+                    paper,
+                    clouds if settings.other_writing else behind[row],
+                    settings.bleed_through * settings.contrast,
+                )
             tint = (
                 BLUE_INK[channel] if settings.blue else 1 + settings.yellowing * (YELLOW[channel] - YELLOW[1])
             )
@@ -239,8 +248,8 @@ def _ruling(
 
 
 @compiled
-def _show_through(ink: Floats, key: int) -> Floats:
-    """The writing on the other side of the sheet: mirrored, out of step and soft."""
+def _mirrored(ink: Floats, key: int) -> Floats:
+    """A picture's own writing, as if from the other side of the sheet: out of step and soft."""
     height, width = ink.shape
     ghost, shift = np.zeros((height, width), np.float32), subkey(key, 0) % height
     for row in range(height):

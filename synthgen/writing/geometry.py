@@ -31,7 +31,15 @@ class Frame(NamedTuple):
 def place(line: VectorLine, style: Style, height: int, key: int) -> Frame:
     """Move the line's points, in place, to their final positions in pixels."""
     baseline = bend(line, style, key)
-    return Frame(*_fit(line.points, baseline, line.proportions.inked, style, height), baseline)
+    return Frame(
+        *_fit(line.points, baseline, thinnest_of(line, style), line.proportions.inked, style, height),
+        baseline,
+    )
+
+
+def thinnest_of(line: VectorLine, style: Style) -> float:
+    """The hairlines of a pointed nib are finer than a pixel, and so come out faint."""
+    return THINNEST if line.filled else THINNEST * (1 - 0.5 * float(style[0]["swell"]))
 
 
 def bend(line: VectorLine, style: Style, key: int) -> Floats:
@@ -169,7 +177,9 @@ def bounds(points: Floats, reach: np.float32) -> tuple[np.float32, np.float32, n
 
 
 @compiled
-def _fit(points: Floats, baseline: Floats, inked: float, style: Style, height: int) -> tuple[int, float]:
+def _fit(
+    points: Floats, baseline: Floats, thinnest: float, inked: float, style: Style, height: int
+) -> tuple[int, float]:
     """Scale by the measured ink, so that nothing is ever clipped."""
     scan = style[0]
     left, right, bottom, top = bounds(points, F(1))
@@ -183,7 +193,7 @@ def _fit(points: Floats, baseline: Floats, inked: float, style: Style, height: i
     width = max(int(np.ceil(span)), SMALLEST_WIDTH)
     shift_x, shift_y = F(width / 2 - (left + right) / 2 * scale), F(height / 2 + (top + bottom) / 2 * scale)
     factor = F(scale)
-    to_pixels(points, scale, shift_x, shift_y, inked)
+    to_pixels(points, scale, shift_x, shift_y, thinnest, inked)
     for i in range(len(baseline)):
         baseline[i, X] = min(max(shift_x + baseline[i, X] * factor, 0), width)
         baseline[i, Y] = min(max(shift_y - baseline[i, Y] * factor, 0), height)
@@ -191,9 +201,11 @@ def _fit(points: Floats, baseline: Floats, inked: float, style: Style, height: i
 
 
 @compiled
-def to_pixels(points: Floats, scale: float, shift_x: np.float32, shift_y: np.float32, inked: float) -> None:
+def to_pixels(
+    points: Floats, scale: float, shift_x: np.float32, shift_y: np.float32, least: float, inked: float
+) -> None:
     """From x-heights with y upwards to pixels with y downwards, keeping every stroke thick enough to show."""
-    factor, thinnest = F(scale), F(max(THINNEST - inked * scale, 0.3))
+    factor, thinnest = F(scale), F(max(least - inked * scale, min(least, 0.3)))
     for i in range(len(points)):
         points[i, X], points[i, Y] = shift_x + points[i, X] * factor, shift_y - points[i, Y] * factor
         points[i, NORMAL_Y] = -points[i, NORMAL_Y]

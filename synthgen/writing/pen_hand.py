@@ -79,6 +79,8 @@ def _write(
             on_path, pen = on_path + 1, pen + 0.3
         pen = _move_to(letter[:size], pen + stop_gap(codes, i, style, habits), small)
         pen += max(letter_gap(style, own_key) + 0.04 + 0.8 * writer.stroke_width, 0.06)
+        if writer.overlap > 0 and form[table.WIDTH] > 0.5 and following < count:
+            pen -= writer.overlap * uniform(own_key, 30) * (forms[chosen[following], table.WIDTH] > 0.5)
         for j in range(size):
             if int(letter[j, FLAGS]) & LATE:
                 late[on_late, :OWNER], late[on_late, OWNER] = letter[j, :OWNER], i

@@ -113,11 +113,19 @@ def test_the_margin_of_a_crop_changes_the_width_only_for_older_models(margin, dr
     assert old(padded).shape[1] < 0.9 * old(line).shape[1]
 
 
-def test_any_shape_of_picture_can_be_prepared_and_augmented():
+@pytest.mark.parametrize("stretch", [0.7, 2.2])
+def test_a_cramped_or_sprawling_hand_comes_out_at_one_width(stretch, draw):
+    line, prepare = draw("cramped or sprawling hands"), Preprocessing(48, keep_aspect=True, even_pitch=True)
+    stretched = cv2.resize(line, None, fx=stretch, fy=1, interpolation=cv2.INTER_AREA)
+    assert prepare(stretched).shape[1] == pytest.approx(prepare(line).shape[1], rel=0.12)
+
+
+@pytest.mark.parametrize("newest", [False, True])
+def test_any_shape_of_picture_can_be_prepared_and_augmented(newest):
     random = np.random.default_rng(0)
     for height, width in [(1, 1), (300, 2), (2, 300), *random.integers(1, 200, (20, 2))]:
         for grey in (random.integers(0, 256, (height, width), np.uint8), np.zeros((height, width), np.uint8)):
-            ink = Preprocessing(40)(grey)
+            ink = Preprocessing(40, keep_aspect=newest, even_pitch=newest)(grey)
             assert ink.shape[0] == 40
             assert augment("standard", ink, 1, random).shape == ink.shape
 

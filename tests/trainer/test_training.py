@@ -245,7 +245,12 @@ def test_a_model_file_describes_itself(pretrained):
     assert description["format_version"] == 1
     assert description["normal_form"] == "NFC"
     assert description["architecture"]["name"] == "easter-3x3"
-    assert description["preprocessing"] == {"height": 32, "straighten": True, "keep_aspect": True}
+    assert description["preprocessing"] == {
+        "height": 32,
+        "straighten": True,
+        "keep_aspect": True,
+        "even_pitch": True,
+    }
     assert "e" in description["alphabet"]
 
 

@@ -13,8 +13,12 @@ Pixels = NDArray[np.uint8]
 MIN_CONTRAST = 24  # grey levels; keeps the grain of blank paper from being stretched into ink
 _CENTRE_WINDOW = 4  # line heights over which the middle of the writing is averaged
 _SPREADS_PER_HEIGHT = 8.0  # room for ascenders and descenders, in mean distances of ink from the middle
+_USUAL_MARGIN, _ANY_MARGIN = (0.4, 1.5), (0.2, 2.2)  # the least and most of a crop's height that is read
+_FAINT = 100
 _WIDEST = 250  # in heights; a lone rule would otherwise become several times as long
 _NARROWING = 0.85  # an ordinary line then keeps about the width that its crop would give it
+_PITCH, _LONGEST_STEP = 0.22, 1.25  # in heights: the usual step from one stroke to the next, and a gap's most
+_DOUBT = 10  # steps of the usual size that are counted in, so that a lone letter is barely changed
 
 
 def check_grey(grey: Pixels) -> None:
@@ -31,6 +35,8 @@ class Preprocessing:
     """Level the writing, centre it and bring it to a standard height."""
     keep_aspect: bool = False
     """Let the width follow the height of the writing, and not that of the crop. Margins then make no difference."""
+    even_pitch: bool = False
+    """Scale the width so that strokes follow each other at one distance, be the hand cramped or sprawling."""
 
     def width_for(self, aspect: float) -> int:
         return max(round(aspect * self.height), self.height // 2)
@@ -38,20 +44,31 @@ class Preprocessing:
     def __call__(self, grey: Pixels, width: int | None = None) -> Pixels:
         """Return ink (255) on paper (0) at the model's height; `width` overrides the line's own."""
         check_grey(grey)
-        # Straightening resamples the rows itself, and is sharper when it starts from more of them.
-        height = (
-            min(max(grey.shape[0], self.height), self.height * 3 // 2) if self.straighten else self.height
-        )
-        follows_ink = self.straighten and self.keep_aspect and not width
-        width = width or self.width_for(
-            grey.shape[1] / grey.shape[0] * (height / self.height if follows_ink else 1)
-        )
-        shrinking = grey.shape[0] > 1.5 * height or grey.shape[1] > 1.5 * width
+        if width or not (self.straighten and self.keep_aspect):
+            ink = self._ink(grey, width or self.width_for(grey.shape[1] / grey.shape[0]))
+            spans = _ANY_MARGIN if self.keep_aspect else _USUAL_MARGIN
+            return _straighten(ink, self.height, self.height, spans)[0] if self.straighten else ink
+        ink = self._ink(grey, self.width_for(grey.shape[1] / grey.shape[0] * self._rows(grey) / self.height))
+        level, span = _straighten(ink, self.height, len(ink), _ANY_MARGIN)
+        if ink.max() <= _FAINT:
+            return level
+        scale = _NARROWING * self.height / span
+        if self.even_pitch:
+            scale *= _to_usual_pitch(level, scale)
+        columns = min(max(round(scale * level.shape[1]), self.height // 2), _WIDEST * self.height)
+        return np.asarray(cv2.resize(level, (columns, self.height), interpolation=cv2.INTER_AREA), np.uint8)
+
+    def _rows(self, grey: Pixels) -> int:
+        """Straightening resamples the rows itself, and is sharper when it starts from more of them."""
+        return min(max(len(grey), self.height), self.height * 3 // 2) if self.straighten else self.height
+
+    def _ink(self, grey: Pixels, width: int) -> Pixels:
+        rows = self._rows(grey)
+        shrinking = grey.shape[0] > 1.5 * rows or grey.shape[1] > 1.5 * width
         resized = cv2.resize(
-            grey, (width, height), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
+            grey, (width, rows), interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
         )
-        ink = _stretch_contrast(np.asarray(resized, np.uint8))
-        return _straighten(ink, self.height, self.keep_aspect, follows_ink) if self.straighten else ink
+        return _stretch_contrast(np.asarray(resized, np.uint8))
 
 
 def dark_on_light(grey: Pixels) -> Pixels:
@@ -100,7 +117,7 @@ def _stretch_contrast(grey: Pixels) -> Pixels:
 
 def weight_of(ink: Pixels) -> NDArray[np.float32]:
     """Faint pixels are ruling and stains, which must not pull the middle of the writing."""
-    return np.maximum(ink.astype(np.float32) - 100, 0)
+    return np.maximum(ink.astype(np.float32) - _FAINT, 0)
 
 
 def middle_of(weight: NDArray[np.float32], height: int) -> NDArray[np.float32]:
@@ -113,17 +130,22 @@ def middle_of(weight: NDArray[np.float32], height: int) -> NDArray[np.float32]:
     return np.asarray(moments[1] / moments[0], np.float32)
 
 
-def _straighten(ink: Pixels, height: int, any_margin: bool, follows_ink: bool) -> Pixels:
+def _straighten(ink: Pixels, height: int, writing: int, spans: tuple[float, float]) -> tuple[Pixels, float]:
+    """The level line, and how many rows of `ink` it spans. `writing` is about the line's height in `ink`."""
     rows, width = ink.shape
     weight = weight_of(ink)
-    row, middle = np.arange(rows, dtype=np.float32), middle_of(weight, rows if follows_ink else height)
+    row, middle = np.arange(rows, dtype=np.float32), middle_of(weight, writing)
     spread = np.vdot(weight, np.abs(row[:, None] - middle)) / (weight.sum() + 1)
-    least, most = (0.2, 2.2) if any_margin else (0.4, 1.5)
-    span = np.clip(_SPREADS_PER_HEIGHT * spread, least * rows, most * rows)
+    span = np.clip(_SPREADS_PER_HEIGHT * spread, spans[0] * rows, spans[1] * rows)
     source_y = np.linspace(-span / 2, span / 2, height, dtype=np.float32)[:, None] + middle
     source_x = np.tile(np.arange(width, dtype=np.float32), (height, 1))
-    level = cv2.remap(ink, source_x, source_y, cv2.INTER_LINEAR)
-    if follows_ink and weight.any():
-        columns = min(max(round(_NARROWING * width * height / span), height // 2), _WIDEST * height)
-        level = cv2.resize(level, (columns, height), interpolation=cv2.INTER_AREA)
-    return np.asarray(level, np.uint8)
+    return np.asarray(cv2.remap(ink, source_x, source_y, cv2.INTER_LINEAR), np.uint8), float(span)
+
+
+def _to_usual_pitch(level: Pixels, scale: float) -> float:
+    """The further factor on a level line's width, by the geometric mean of the steps across its small letters."""
+    height = len(level)
+    inked = level[round(0.4 * height) : round(0.62 * height)] > _FAINT
+    rows, columns = np.divmod(np.flatnonzero(inked[:, 1:] > inked[:, :-1]), max(level.shape[1] - 1, 1))
+    steps = np.minimum(np.diff(columns)[np.diff(rows) == 0] * scale / height, _LONGEST_STEP)
+    return float(np.exp(np.log(_PITCH / steps).sum() / (len(steps) + _DOUBT)).clip(1 / 3, 2))

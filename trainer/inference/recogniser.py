@@ -79,7 +79,8 @@ class Recogniser(ABC):
         """`regions` are the types that a page model is to write tags for, each with the type that it lies in."""
         alphabet = _grown(Alphabet(), architecture, characters, regions)
         network = architecture.build(alphabet.class_count)
-        return cls.of(architecture, alphabet, Preprocessing(architecture.height, keep_aspect=True), network)
+        preprocessing = Preprocessing(architecture.height, keep_aspect=True, even_pitch=True)
+        return cls.of(architecture, alphabet, preprocessing, network)
 
     def grown(
         self,
