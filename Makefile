@@ -2,7 +2,7 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test
+.PHONY: install demo test test-slow
 
 install: .venv/installed
 
@@ -16,7 +16,10 @@ install: .venv/installed
 	touch $@
 
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -q -m slow
 
 # No real handwriting comes with the project, so lines on aged paper stand in for it.
 demo: export SYNTHGEN_OFFLINE = 1

@@ -192,7 +192,9 @@ def decode(file: bytes) -> NDArray[np.uint8]:
     import cv2  # reading shards does not have to wait for it
 
     pixels = np.asarray(cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_UNCHANGED), np.uint8)
-    return pixels if pixels.ndim == 2 else np.ascontiguousarray(pixels[:, :, ::-1])
+    return (
+        pixels if pixels.ndim == 2 else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, pixels), np.uint8)
+    )
 
 
 def save_picture(picture: Image.Image, path: Path) -> None:

@@ -20,6 +20,8 @@ from synthgen.writing.geometry import place
 from synthgen.writing.hands import Hands
 from synthgen.writing.spelling import as_drawn, as_labelled
 
+_SMALL_MASK = 2**16  # bytes; up to here the shard compresses it, in a tenth of the time that zlib takes
+
 
 class LineSample(NamedTuple):
     """Its fields are named as the columns of a shard."""
@@ -48,15 +50,24 @@ class LineSample(NamedTuple):
 class LineRenderer:
     def __init__(self, recipe: Recipe, hands: Hands, papers: Sequence[str]) -> None:
         self.hands, self._recipe, self._papers, self._styles = hands, recipe, papers, StyleSampler(recipe)
-        self._edited = any((vars(recipe.writer) | vars(recipe.paper))[name] for name in edits.SETTINGS)
+        self._edits = [name for name in edits.SETTINGS if (vars(recipe.writer) | vars(recipe.paper))[name]]
+
+    def relative_width(self, text: str, key: int) -> float:
+        style = self._styles.draw(key)[0]
+        across = len(text) * (0.8 + style["letter_spacing"]) + text.count(" ") * (style["word_spacing"] - 0.8)
+        down = (1.6 + style["ascenders"] + 0.8 * style["descenders"]) * (
+            1 + style["margin_above"] + style["margin_below"]
+        )
+        return float(across * style["width"] / down)
 
     def render(self, label: Label, key: int) -> LineSample | None:
         """None if no hand draws it after all."""
         text, source, fonts, kind = label
         recipe, style, own = self._recipe, self._styles.draw(key), subkey(key, 2)
-        edit = edits.Edits(text, style, subkey(key, 5)) if self._edited else None
+        edit = edits.Edits(text, style, subkey(key, 5)) if edits.apply(self._edits, text, style) else None
+        needed = set(text)
         for hand in self.hands.candidates(
-            text, fonts, lambda hand: set(text).issubset(hand.characters), style, key
+            text, fonts, lambda hand: needed.issubset(hand.characters), style, key
         ):
             drawn = as_drawn(edit.text if edit else text, hand, style)
             if line := hand.write(drawn, style, own, own):
@@ -75,7 +86,7 @@ class LineRenderer:
         if edit:
             edit.draw(line, frame, ink)
         if kind != GIVEN:
-            text = as_labelled(as_drawn(text, hand, style), recipe.text.keep_long_s)
+            text = as_labelled(as_drawn(text, hand, style) if edit else drawn, recipe.text.keep_long_s)
         image = encode(scan_line(ink, frame, style, recipe.colour, self._papers, subkey(key, 4)), style)
         return LineSample(
             image,
@@ -99,6 +110,6 @@ def encode_mask(ink: Floats) -> bytes:
     rows = np.zeros((height, 1 + -(-width // 8)), np.uint8)  # each starts with its filter, which is none
     rows[:, 1:] = np.packbits(ink >= 0.5, axis=1)
     header = struct.pack(">IIBBBBB", width, height, 1, 0, 0, 0, 0)
-    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows.data, 1), b"IEND"
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows.data, int(rows.size > _SMALL_MASK)), b"IEND"
     framed = ((len(each) - 4).to_bytes(4) + each + zlib.crc32(each).to_bytes(4) for each in chunks)
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)

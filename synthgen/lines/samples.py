@@ -164,6 +164,11 @@ class LineSampler(Sampler[LineSample]):
             text = self._texts[part].label(number, subkey(key, 0)).text
         return as_labelled(text, self.config.given or self._sources[part].recipe.text.keep_long_s)
 
+    def relative_width(self, index: int) -> float:
+        """Roughly in proportion to the line's width, in a tenth of the time that drawing it takes."""
+        part, _, key = self._locate(index)
+        return self._renderers[part].relative_width(self.text(index), key)
+
     def usage(self, count: int) -> list[Usage]:
         return [
             Usage(source, texts, count * self._per_round[part] // ROUND if self._turns else count)

@@ -15,6 +15,7 @@ from synthgen.fonts.outlines import NORMAL_X, NORMAL_Y, X, Y
 from synthgen.pages.layouts import TypedLine
 from synthgen.pages.text import length_of
 from synthgen.paper.scan import PaperGeometry
+from synthgen.paper.wear import ink_extent
 from synthgen.text.cutting import code_points
 from synthgen.writing.boxes import FAINTEST, find_boxes
 from synthgen.writing.geometry import bend, bounds, thinnest_of, to_pixels
@@ -136,14 +137,11 @@ def _paste(
 ) -> tuple[Ints, Ints]:
     """Add a patch to the page. Returns a polygon around its ink and the band of small letters, and its baseline."""
     height, width = ink.shape
-    highest, lowest = np.full(width, height, np.int32), np.zeros(width, np.int32)
+    highest, lowest = ink_extent(ink, FAINTEST)
     for row in range(height):
         source, target = ink[row], page[top + row, left : left + width]
         for x in range(width):
             target[x] = max(target[x], source[x])
-            inked = source[x] > F(FAINTEST)
-            highest[x] = min(highest[x], np.int32(row if inked else height))
-            lowest[x] = max(lowest[x], np.int32(row + 1 if inked else 0))
     steps = max(int(width / (1.5 * x_height)), 1)
     polygon, feet = np.empty((2 * steps + 2, 2), np.int32), np.empty((steps + 1, 2), np.int32)
     near = 0

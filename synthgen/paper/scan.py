@@ -20,7 +20,7 @@ from synthgen.paper.textures import (
     cut_paper,
     textures,
 )
-from synthgen.paper.wear import copy_poorly, crowd, wear_ink
+from synthgen.paper.wear import copy_poorly, crowd, overlay, wear_ink
 from synthgen.writing.geometry import Frame
 
 F = np.float32
@@ -73,7 +73,7 @@ def scan(
     if settings["bleed_through"] > 0:
         behind = other_side(unit) if settings["other_writing"] else _mirrored(ink, subkey(key, 5))
     planes = _compose(ink, behind, picture, tiles, 3 if colour else 1, style, key, *geometry)
-    pixels = np.asarray(cv2.merge(list(planes))) if colour else planes[0]
+    pixels = _interleaved(planes) if colour else planes[0]
     return copy_poorly(pixels, unit, style, subkey(key, 10))
 
 
@@ -97,7 +97,7 @@ def _add_neighbours(ink: Floats, x_height: float, baseline: Floats, key: int) ->
     ):
         shift = int(width * (0.2 + 0.6 * uniform(key, 2 + side)))
         for row in range(rows):
-            np.maximum(ink[target + row], np.roll(own[source + row], shift), ink[target + row])
+            overlay(ink[target + row], own[source + row], shift, 0, width)
 
 
 @compiled
@@ -116,10 +116,20 @@ def _compose(
         else ink
     )
     paper, fibres = np.empty(width, np.float32), np.empty(width, np.float32)
-    clouds, grain = np.empty(width, np.float32), np.empty(width, np.float32)
+    clouds, ghost, grain = (
+        np.empty(width, np.float32),
+        np.empty(width, np.float32),
+        np.zeros(width, np.float32),
+    )
+    fibre_tile, cloud_tile, noise_tile = tiles[FIBRES], tiles[CLOUDS], tiles[GRAIN, :8]
     for row in range(height):
-        _copy_row(tiles[FIBRES], subkey(key, 6), row, fibres)
-        _copy_row(tiles[GRAIN, :8], subkey(subkey(key, 8), row), 0, grain)
+        _copy_row(fibre_tile, subkey(key, 6), row, fibres)
+        if settings.noise > 0:
+            _copy_row(noise_tile, subkey(subkey(key, 8), row), 0, grain)
+        if settings.stains > 0:
+            _copy_row(cloud_tile, subkey(key, 7), row, clouds)
+        if settings.bleed_through > 0 and settings.other_writing:
+            _copy_row(behind, subkey(key, 5), row, ghost)
         for channel in range(channels):
             yellow = YELLOW[channel] if channels == 3 else YELLOW[1]
             if len(picture):
@@ -129,18 +139,15 @@ def _compose(
                 level = F(settings.brightness * (1 - settings.yellowing * yellow))
                 _blank_paper(paper, light, fibres, level, settings.texture)
             if settings.stains > 0:
-                _copy_row(tiles[CLOUDS], subkey(key, 7), row, clouds)
                 _stain(paper, clouds, fibres, F(settings.stains * (0.7 + 2.5 * yellow)))
             if ruled:
                 _darken(
                     paper, ruling[row], settings.ruling_strength * (RULING[channel] if channels == 3 else 1)
                 )
             if settings.bleed_through > 0:
-                if settings.other_writing:
-                    _copy_row(behind, subkey(key, 5), row, clouds)
                 _darken(
                     paper,
-                    clouds if settings.other_writing else behind[row],
+                    ghost if settings.other_writing else behind[row],
                     settings.bleed_through * settings.contrast,
                 )
             tint = (
@@ -151,6 +158,15 @@ def _compose(
                 out[channel, row], paper, ink[row], fibres, grain, dark, settings.unevenness, settings.noise
             )
     return out
+
+
+@compiled
+def _interleaved(planes: Pixels) -> Pixels:
+    red, green, blue = planes[0].ravel(), planes[1].ravel(), planes[2].ravel()
+    out = np.empty(planes.size, np.uint8)
+    for i in range(len(red)):
+        out[3 * i], out[3 * i + 1], out[3 * i + 2] = red[i], green[i], blue[i]
+    return out.reshape(planes.shape[1], planes.shape[2], 3)
 
 
 @compiled

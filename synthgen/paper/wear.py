@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from synthgen.core.randomness import Floats, Pixels, compiled, subkey, uniform, wave
+from synthgen.core.randomness import Floats, Ints, Pixels, compiled, subkey, uniform, wave
 from synthgen.core.style import Style
 
 F = np.float32
@@ -75,21 +75,40 @@ def crowd(ink: Floats, x_height: float, level: float, key: int) -> None:
         np.full(width // step + 3, level - 1.5 * x_height),
         np.full(width // step + 3, level + 0.5 * x_height),
     )
-    for row in range(height):
-        for block in range(width // step + 1):
-            if block * step < width and own[row, block * step : (block + 1) * step].max() > 0.3:
-                for near in range(block, block + 3):
-                    tops[near], bottoms[near] = min(tops[near], row), max(bottoms[near], row)
+    highest, lowest = ink_extent(own, 0.3)
+    for x in range(width):
+        for near in range(x // step, x // step + 3):
+            tops[near], bottoms[near] = min(tops[near], highest[x]), max(bottoms[near], lowest[x] - 1)
     margin = x_height * 0.8 * uniform(key, 0)
     pitch = int(max(height * (0.55 + 0.35 * uniform(key, 1)), 2.1 * x_height))
     for side, down in enumerate((-pitch, pitch)):
         shift = int(width * (0.2 + 0.6 * uniform(key, 2 + side)))
         for row in range(max(down, 0), min(height + down, height)):
-            other = np.roll(own[row - down], shift)
+            target, other = ink[row], own[row - down]
             for block in range(width // step + 1):
                 if tops[block + 1] - margin <= row <= bottoms[block + 1] + margin:
-                    for x in range(block * step, min((block + 1) * step, width)):
-                        ink[row, x] = max(ink[row, x], other[x])
+                    overlay(target, other, shift, block * step, min((block + 1) * step, width))
+
+
+@compiled
+def ink_extent(ink: Floats, faintest: float) -> tuple[Ints, Ints]:
+    """For each column, the first row with ink and the row after the last. Without ink, the height and 0."""
+    height, width = ink.shape
+    highest, lowest = np.full(width, height, np.int32), np.zeros(width, np.int32)
+    for row in range(height):
+        source = ink[row]
+        for x in range(width):
+            inked = source[x] > F(faintest)
+            highest[x] = min(highest[x], np.int32(row if inked else height))
+            lowest[x] = max(lowest[x], np.int32(row + 1 if inked else 0))
+    return highest, lowest
+
+
+@compiled
+def overlay(row: Floats, other: Floats, shift: int, start: int, stop: int) -> None:
+    """Add the ink of another row, moved right by `shift` and wrapped around, between two columns."""
+    for x in range(start, stop):
+        row[x] = max(row[x], other[x - shift])
 
 
 def copy_poorly(pixels: Pixels, unit: int, style: Style, key: int) -> Pixels:
@@ -106,6 +125,6 @@ def copy_poorly(pixels: Pixels, unit: int, style: Style, key: int) -> Pixels:
         # Measured against the paper around each stroke, so that shadows and pale ink do not lose the writing.
         depth = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((unit // 4 | 1, unit // 4 | 1), np.uint8))
         black = depth > int(depth.max()) * (0.2 + 0.15 * uniform(key, 0))
-        pixels[:] = 255
-        pixels[black] = 0
+        white = (~black).view(np.uint8) * np.uint8(255)
+        pixels = white if pixels.ndim == 2 else np.dstack([white] * 3)
     return pixels

@@ -1,10 +1,13 @@
 """The rows that `render` would write, made on demand and without shards."""
 
 import functools
+import itertools
 import operator
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
 from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
@@ -20,6 +23,8 @@ from synthgen.lines.renderer import LineSample
 from synthgen.lines.samples import DatasetConfig, LineSampler, Sampler
 from synthgen.pages.samples import PageSample, PageSampler
 from synthgen.shards.reader import Origin, PageRow, Row, families_of
+
+_SORTED_BATCHES = 32
 
 
 class Line(TypedDict):
@@ -45,6 +50,16 @@ class Page(TypedDict):
     """With layout tags."""
     layout: str
     regions: list[Region]
+
+
+@dataclass
+class _Repeatable:
+    """Unlike a generator, it serves a second epoch too."""
+
+    start: Callable[[], Iterator[list[int]]]
+
+    def __iter__(self) -> Iterator[list[int]]:
+        return self.start()
 
 
 class _OnDemand[Sample, Item](ABC):
@@ -152,6 +167,20 @@ class SyntheticLines(_OnDemand[LineSample, Line]):
                 padded[tuple(map(slice, line[name].shape))] = line[name]
                 line[name] = padded
         return cast(list[Line], lines)
+
+    def batches(self, size: int) -> Iterable[list[int]]:
+        """The indices in batches of about one width, which spares most padding. For a DataLoader's `batch_sampler`."""
+        return _Repeatable(functools.partial(self._batches, size))
+
+    def _batches(self, size: int) -> Iterator[list[int]]:
+        sampler = cast(LineSampler, self._sampler)
+        for first in range(0, self._length, _SORTED_BATCHES * size):
+            window = sorted(
+                range(self._length)[first : first + _SORTED_BATCHES * size], key=sampler.relative_width
+            )
+            batches = list(map(list, itertools.batched(window, size)))
+            Random(first).shuffle(batches)
+            yield from batches
 
     def row(self, index: int) -> Row:
         """A line as `Shards` gives it, still encoded."""

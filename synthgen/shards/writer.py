@@ -16,7 +16,8 @@ def render_shard(
     sampler: Sampler[Any], schema: pa.Schema, shard: Shard, group_rows: int, fingerprint: str
 ) -> tuple[memoryview, CompletionRecord]:
     sink, alphabet, characters, stop = pa.BufferOutputStream(), set[str](), 0, shard.first + shard.rows
-    options = {"compression": "none", "use_dictionary": False, "write_statistics": ["width"]}
+    compression = dict.fromkeys(schema.names, "none") | {"mask.bytes": "snappy"}
+    options = {"compression": compression, "use_dictionary": False, "write_statistics": ["width"]}
     with pq.ParquetWriter(sink, schema, write_page_checksum=True, **options) as writer:
         for first in range(shard.first, stop, group_rows):
             indices = range(first, min(first + group_rows, stop))

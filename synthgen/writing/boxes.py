@@ -20,7 +20,7 @@ def find_boxes(points: Floats, owners: Ints, filled: bool, codes: Codes, ink: Fl
         # The point at which a join passes from one letter to the next belongs to both.
         for owner in (owners[i], owners[i - 1] if i and not points[i - 1, LAST] else owners[i]):
             _include(
-                characters[owner], int(x - reach), int(y - reach), int(x + reach) + 1, int(y + reach) + 1
+                characters, owner, int(x - reach), int(y - reach), int(x + reach) + 1, int(y + reach) + 1
             )
     words = np.zeros(((codes == 32).sum() + 1, 4), np.int32)
     word = 0
@@ -33,7 +33,7 @@ def find_boxes(points: Floats, owners: Ints, filled: bool, codes: Codes, ink: Fl
         if not characters[i, 2] and i:  # the rest of a ligature or syllable shares its box
             characters[i] = characters[i - 1]
         if characters[i, 2]:
-            _include(words[word], characters[i, 0], characters[i, 1], characters[i, 2], characters[i, 3])
+            _include(words, word, characters[i, 0], characters[i, 1], characters[i, 2], characters[i, 3])
     return characters, words
 
 
@@ -64,8 +64,8 @@ def _is_blank(ink: Floats, left: int, top: int, right: int, bottom: int) -> bool
 
 
 @compiled
-def _include(box: Ints, left: int, top: int, right: int, bottom: int) -> None:
-    if not box[2]:
-        box[0], box[1] = left, top
-    box[0], box[1] = min(box[0], left), min(box[1], top)
-    box[2], box[3] = max(box[2], right), max(box[3], bottom)
+def _include(boxes: Ints, at: int, left: int, top: int, right: int, bottom: int) -> None:
+    empty = not boxes[at, 2]
+    boxes[at, 0] = left if empty else min(boxes[at, 0], left)
+    boxes[at, 1] = top if empty else min(boxes[at, 1], top)
+    boxes[at, 2], boxes[at, 3] = max(boxes[at, 2], right), max(boxes[at, 3], bottom)

@@ -4,7 +4,7 @@ The label is what the writer meant in the end. It has raised and inserted words 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from random import Random
 
 import numpy as np
@@ -22,6 +22,11 @@ _ABBREVIATED = re.compile(r"\b(?:[MDSWN]|\d+)(rs?|me|lle|te?|m|o|er|re|e|ème|th
 _WORD = re.compile(r"\S+")
 _SMALLER, _BOX_DARKNESS = 0.62, 0.6
 Span = tuple[int, int]
+
+
+def apply(settings: Sequence[str], label: str, style: Style) -> bool:
+    """Whether any of these settings changes the line. Most lines are spared the cost of `Edits`."""
+    return any(style[0][name] and (name != "raised" or _ABBREVIATED.search(label)) for name in settings)
 
 
 class Edits:

@@ -35,6 +35,18 @@ def test_a_data_loader_takes_the_set_as_it_is(bare, options):
         assert (image[:, width:] == 255).all()
 
 
+def test_batches_of_one_width_hold_every_line_once_with_less_padding():
+    lines = SyntheticLines(length=300)
+    batches, widths = lines.batches(16), np.array([lines.row(index).width for index in range(300)])
+    assert sorted(itertools.chain(*batches)) == list(range(300)) and list(batches) == list(batches)
+    sorted_columns, plain_columns = (
+        sum(len(batch) * widths[list(batch)].max() for batch in each)
+        for each in (batches, itertools.batched(range(300), 16))
+    )
+    assert sorted_columns < 0.8 * plain_columns
+    assert len(next(iter(DataLoader(lines, batch_sampler=batches)))["text"]) <= 16
+
+
 @pytest.mark.parametrize("kind", [SyntheticLines, synthgen.SyntheticPages])
 def test_the_fingerprint_of_an_endless_set_follows_what_it_is_made_from(kind, text_file):
     changes = [{}, {"seed": 1}, {"recipe": "notebook"}, {"corpus": text_file("Other words.")}]

@@ -69,6 +69,24 @@ def test_other_edits_change_the_picture_and_keep_the_label_and_its_boxes(changes
             assert line["mask"][top:bottom, left:right].any()
 
 
+def test_an_ampersand_is_labelled_as_it_is_drawn(lines):
+    assert {line["text"] for line in lines({"text": {"ampersands": 1}}, "sand and sea")} == {"sand & sea"}
+
+
+def test_overlapping_digits_stay_in_order(lines):
+    apart, touching = (lines({"writer": {"overlap": each}}, "20583046") for each in (0, 0.5))
+    assert sum(line["width"] for line in touching) < 0.9 * sum(line["width"] for line in apart)
+    assert all((np.diff(line["character_boxes"][:, ::2].sum(1)) > 0).all() for line in touching)
+
+
+def test_what_shows_through_does_not_depend_on_the_text(lines):
+    def ghost(text):
+        line, clean = (lines({"paper": {"bleed_through": each}}, text)[0] for each in (0.35, 0))
+        return (clean["image"].astype(float) - line["image"])[:, :150].ravel()
+
+    assert np.corrcoef(ghost(TEXT), ghost(f"{TEXT} by night"))[0, 1] > 0.7
+
+
 def test_a_share_of_lines_is_printed(lines):
     names = {line["font"] for line in lines({"writer": {"printed": 1}})}
     assert all(name.startswith(("EBGaramond", "LibreBaskerville", "IBMPlexMono")) for name in names)

@@ -101,7 +101,9 @@ def test_our_depthwise_convolution_is_torchs_own(frames):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", LINE_MODELS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "g-cnn")) for name in LINE_MODELS]
+)
 def test_overfits_a_few_lines(name, device, draw, on_device):
     if name == "large-transformer" and device == "cpu":
         pytest.skip("the light Transformer's code, at a size that takes minutes on a CPU")

@@ -183,7 +183,9 @@ def test_the_second_pass_sees_every_line_up_to_its_own_place_but_not_the_start()
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", PAGE_MODELS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * ("mdlstm" in name)) for name in PAGE_MODELS]
+)
 def test_overfits_two_pages_and_stops_after_each_ones_last_line(name, device, draw, on_device):
     architecture, pictures, layouts, prepared = shrunk(name), [], [], []
     for texts in (["one", "hello", "we"], ["now", "whole"]):
