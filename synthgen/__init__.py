@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from synthgen.documents.contact_sheets import contact_sheet, page_sheet
     from synthgen.documents.record import TOP, PageLine, Region
     from synthgen.documents.regions import REGION_TYPES, tagged_text
+    from synthgen.exports.formats import export
     from synthgen.fitting.search import fit
     from synthgen.fonts.catalogue import fetch_fonts
     from synthgen.fonts.report import check_fonts
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from synthgen.jobs.verify import verify
     from synthgen.lines.inputs import read_corpus
     from synthgen.lines.one_text import render_text
-    from synthgen.shards.export import export
     from synthgen.shards.held_out import HeldOut
     from synthgen.shards.inspection import inspect
     from synthgen.shards.on_demand import Line, SyntheticLines, SyntheticPages
@@ -57,7 +57,7 @@ _HOMES = {
     "check_fonts": "fonts.report",
     "compiled": "core.randomness",
     "contact_sheet": "documents.contact_sheets",
-    "export": "shards.export",
+    "export": "exports.formats",
     "fetch_articles": "text.wikipedia_api",
     "fetch_fonts": "fonts.catalogue",
     "fetch_wikipedia": "text.wikipedia",

@@ -10,8 +10,9 @@ import click
 
 import synthgen
 from synthgen.core.commands import Command, CommandGroup, with_options
+from synthgen.core.fields import PATTERN_KINDS
 from synthgen.core.mixture import Part, parts_of
-from synthgen.core.recipe import LAYOUT_NAMES, PATTERN_KINDS, Recipe
+from synthgen.core.recipe import LAYOUT_NAMES, Recipe
 
 if TYPE_CHECKING:
     from synthgen.jobs.render import RenderResult
@@ -132,6 +133,12 @@ def set_options(unit: str, per_shard: int) -> Callable[[Command], Command]:
     )
 
 
+form_option = click.option(
+    "--form",
+    multiple=True,
+    metavar="XML",
+    help="Fill in this blank form, marked in PAGE or ALTO. Can be repeated.",
+)
 layout_option = click.option(
     "--layout",
     "layouts",
@@ -158,8 +165,9 @@ def render(out: str, **options: Any) -> None:
 @main.command()
 @set_options("pages", 50)
 @layout_option
+@form_option
 def pages(out: str, recipe: list[Part], layouts: tuple[str, ...], **options: Any) -> None:
-    """Render paragraphs, letters and manuscript pages, with tags and outlines. --height is that of a line."""
+    """Render letters, manuscripts, forms, tables and registers, with tags and outlines. --height is that of a line."""
     _print_rendered(synthgen.render(out, recipe=_with_layouts(recipe, layouts), **options), out)
 
 
@@ -185,13 +193,14 @@ def _print_rendered(result: "RenderResult", out: str) -> None:
 @click.option("--lines", type=click.IntRange(1, 500), default=16, show_default=True)
 @click.option("--pages", type=click.IntRange(1, 60), help="Draw so many pages instead.")
 @layout_option
+@form_option
 @input_options
 @recipe_options
 def preview(
     out: Path, lines: int, pages: int | None, recipe: list[Part], layouts: tuple[str, ...], **options: Any
 ) -> None:
     """Draw the first lines that `render` would write, or the first of `pages`, with their labels."""
-    if pages or layouts:
+    if pages or layouts or options["form"]:
         sheet = synthgen.SyntheticPages(recipe=_with_layouts(recipe, layouts), **options).preview(pages or 6)
     else:
         sheet = synthgen.SyntheticLines(recipe=recipe, **options).preview(lines)
@@ -229,6 +238,7 @@ def inspect(folder: str, split: str, out: Path) -> None:
 @click.argument("folder")
 @click.option("--repair", is_flag=True, help="Render the faulty shards again.")
 @input_options
+@form_option
 @labels_option
 @workers_option
 def verify(folder: str, repair: bool, offline: bool, **options: Any) -> None:
@@ -244,11 +254,15 @@ def verify(folder: str, repair: bool, offline: bool, **options: Any) -> None:
 @main.command()
 @click.argument("folder")
 @click.option(
-    "--format", type=click.Choice(["webdataset", "pairs", "pylaia", "lmdb", "page", "alto"]), required=True
+    "--format",
+    type=click.Choice(
+        ["webdataset", "pairs", "pylaia", "lmdb", "page", "alto", "coco", "yolo", "paddleocr", "chat"]
+    ),
+    required=True,
 )
 @click.option("--out", required=True, help="A new or empty folder.")
 def export(folder: str, format: str, out: str) -> None:
-    """Write a set in the layout of another trainer. page and alto are for sets of pages."""
+    """Write a set in the layout of another trainer. page, alto, coco and yolo are for sets of pages."""
     count = synthgen.export(folder, format, out)
     click.echo(f"Exported {count:,} {synthgen.Shards(folder).manifest.unit}s to {out}.")
 

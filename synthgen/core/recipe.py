@@ -14,13 +14,19 @@ from pathlib import Path
 from typing import Any, Self
 
 from synthgen.core.errors import UserError
+from synthgen.core.fields import PATTERN_KINDS, parse_fields
 from synthgen.core.files import PACKAGE, read_text
 
 Range = tuple[float, float]
 NAMED_RECIPES = PACKAGE / "recipes"
-PATTERN_KINDS = (
-    "name", "street", "address", "town", "signature", "date", "price", "phone", "code", "amount", "number",
-)  # fmt: skip
+SHEETS = {
+    "a3": (297, 420),
+    "a4": (210, 297),
+    "a5": (148, 210),
+    "letter": (215.9, 279.4),
+    "legal": (215.9, 355.6),
+}
+"""In millimetres."""
 
 
 def between(low: float, high: float, limits: Range) -> Any:
@@ -254,9 +260,51 @@ class Page(Settings):
     skew: Range = between(-1.2, 1.2, (-15, 15))  # degrees
     margins: Range = between(0.5, 4, (0, 30))
     every_word: bool = added_later(True, off=False)
+    form: float = rare_share()
+    table: float = rare_share()
+    register: float = rare_share()
+    columns: float = rare_share()
+    fields: str = added_later("", off="")
+    blank: float = rare_share()
+    writers: int = added_later(number(1, (1, 8)), off=1)
+    curve: Range = rare_range(1)
+    letterheads: float = rare_share()
+    stamps: float = rare_share()
+    insertions: float = rare_share()
+    sideways: float = rare_share()
+    drawings: float = rare_share()
+    sheet: str = added_later("", off="")
+    dpi: int = added_later(number(200, (72, 400)), off=200)
+    perspective: Range = rare_range(0.2)
+    curl: Range = rare_range(0.06)
+    shade: Range = rare_range(0.6)
+    surround: float = rare_share()
+    bound: float = rare_share()
+    folds: float = rare_share()
+    tears: float = rare_share()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        parse_fields(self.fields)
+        if self.sheet and self.sheet.lower() not in SHEETS:
+            raise UserError(f"page.sheet is {self.sheet!r}. Choose from {', '.join(SHEETS)}.")
+
+    @property
+    def pixels(self) -> tuple[int, int] | None:
+        """The width and height of the sheet, if it has a real size."""
+        across, down = (round(side / 25.4 * self.dpi) for side in SHEETS.get(self.sheet.lower(), (0, 0)))
+        return (across, down) if self.sheet else None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its pages hold only the regions of paragraphs, letters and manuscripts."""
+        layouts = self.form, self.table, self.register, self.columns
+        return not any(
+            (*layouts, self.letterheads, self.stamps, self.insertions, self.sideways, self.drawings)
+        )
 
 
-LAYOUT_NAMES = ("paragraph", "letter", "manuscript", "double")
+LAYOUT_NAMES = ("paragraph", "letter", "manuscript", "double", "form", "table", "register", "columns")
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,16 @@ class StyleSampler:
 
     def draw(self, key: int) -> Style:
         style = _draw(key, self._counters, self._ranges, self._is_share).view(self._record)
-        if style[0]["printed"]:
-            style[list(_TYPESET)] = tuple(_TYPESET.values())
-            style["letter_spacing"] *= 0.4
-        return style
+        return typeset(style) if style[0]["printed"] else style
+
+
+def typeset(style: Style) -> Style:
+    """A copy that is as steady as print."""
+    style = style.copy()
+    style[list(_TYPESET)] = tuple(_TYPESET.values())
+    style["letter_spacing"] *= 0.4
+    style["printed"] = 1
+    return style
 
 
 @compiled

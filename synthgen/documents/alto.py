@@ -33,6 +33,14 @@ def _read(root: Element, name: str) -> list[xml.ParsedPage]:
     return parsed
 
 
+def outlines(root: Element) -> Iterator[tuple[str, str, Points]]:
+    """The id, type and outline of each block, also of those that hold no line."""
+    labels = {tag.get("ID"): tag.get("LABEL", "") for tag in root.iterfind("{*}Tags/{*}*")}
+    for block in root.iter("{*}TextBlock"):
+        kinds = (labels.get(name, "") for name in block.get("TAGREFS", "").split())
+        yield xml.id_of(block), next(filter(None, kinds), ""), _outline(block)
+
+
 def _reading_order(root: Element) -> Iterator[str]:
     """Since 4.3 it is a list. Before that, each block names the next."""
     for reference in root.iterfind("{*}ReadingOrder//{*}ElementRef"):
@@ -77,11 +85,14 @@ def _rectangle(element: Element) -> Points:
     return rectangle(box[0], box[1], box[0] + box[2], box[1] + box[3]) if box else NO_POINTS
 
 
+def _outline(element: Element) -> Points:
+    shape = element.find("{*}Shape/{*}Polygon")
+    polygon = xml.points(None if shape is None else shape.get("POINTS"))
+    return box if len(polygon) < 3 and len(box := _rectangle(element)) else polygon
+
+
 def _line(line: Element) -> PageLine:
-    outline, strings = line.find("{*}Shape/{*}Polygon"), line.findall("{*}String")
-    polygon = xml.points(None if outline is None else outline.get("POINTS"))
-    if len(polygon) < 3 and len(box := _rectangle(line)):
-        polygon = box
+    polygon, strings = _outline(line), line.findall("{*}String")
     text = " ".join(word.get("CONTENT", "") for word in strings)
     # ABBYY writes the soft hyphen's code, where the page shows a hyphen.
     text += "".join(mark.get("CONTENT", "-") for mark in line.iterfind("{*}HYP")).replace("\xad", "-")

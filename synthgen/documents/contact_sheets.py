@@ -13,6 +13,7 @@ from synthgen.documents.record import Region
 ROW_HEIGHT, CAPTION_HEIGHT, GAP, MIN_WIDTH = 64, 19, 8, 640
 PAGE_CELL, PAGES_ACROSS = 640, 3
 _BACKGROUND, _CAPTION, _LINE_OUTLINE = (226, 232, 240), (20, 50, 140), (240, 140, 90)
+_LINK = 30, 160, 90  # also around print
 Caption = str | NDArray[np.float32]
 """Text, or ink from 0 to 1 for a script that the caption font lacks."""
 
@@ -51,13 +52,21 @@ def _outlined_page(pixels: NDArray[np.uint8], regions: Sequence[Region]) -> Imag
     page.thumbnail((PAGE_CELL, PAGE_CELL))
     page, scale = page.convert("RGB"), page.width / pixels.shape[1]
     draw = ImageDraw.Draw(page)
-    for region in (region for region in regions if region.lines):
+    parents = {region.parent for region in regions}
+    for region in (each for index, each in enumerate(regions) if each.lines or index not in parents):
+        for answer in region.answers:
+            ends = (each.polygon.mean(0) * scale for each in (region, regions[answer]))
+            draw.line(np.concatenate(list(ends)).tolist(), _LINK)
         for line in (line for line in region.lines if len(line.polygon) > 1):
-            draw.polygon((line.polygon * scale).ravel().tolist(), outline=_LINE_OUTLINE)
+            draw.polygon(
+                (line.polygon * scale).ravel().tolist(),
+                outline=_LINK if line.production == "print" else _LINE_OUTLINE,
+            )
         if len(region.polygon) > 1:
             draw.polygon((region.polygon * scale).ravel().tolist(), outline=_CAPTION)
             left, top = (region.polygon.min(0) * scale).tolist()
-            draw.text((left, max(top - 12, 0)), region.type, _CAPTION, _caption_font())
+            name = "" if region.cell or region.type in ("caption", "answer") else region.type
+            draw.text((left, max(top - 12, 0)), name, _CAPTION, _caption_font())
     return page
 
 

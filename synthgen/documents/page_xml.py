@@ -37,6 +37,12 @@ def _page(root: Element, page: Element, name: str) -> xml.ParsedPage:
     return xml.parsed_page(name, image, size, marked)
 
 
+def outlines(root: Element) -> Iterator[tuple[str, str, Points]]:
+    """The id, type and outline of each region, also of those that hold no line."""
+    for region in root.iter("{*}TextRegion"):
+        yield xml.id_of(region), _type(region) or region.get("type", ""), _points(region, "Coords")
+
+
 def _references(group: Element) -> Iterator[Element]:
     for member in sorted(group.iterchildren("{*}*"), key=lambda member: xml.attributes(member, "index")):
         if "regionRef" in member.attrib:
@@ -204,7 +210,15 @@ def _create(page: Page, width: int, height: int) -> Element:
     names = xml.Names(page)
     order = child(child(sheet, "ReadingOrder"), "OrderedGroup", id=names("order")) if regions else sheet
     around, parents = {TOP: ""}, {region.parent for region in regions}
+    tables, holders = _tables(page), dict[int, Element]()
     for index, region in enumerate(regions):
+        if index in tables:
+            holders[index] = child(
+                sheet, "TableRegion", id=names(f"r{index + 1}", region.name), **tables[index]
+            )
+            child(holders[index], "Coords", points=xml.points_text(region.polygon, ","))
+            around[index] = around[region.parent]
+            continue
         if index in parents:
             name = names(f"g{index + 1}", "" if region.lines else region.name)
             around[index] = f"{around[region.parent]} parent {{id:{name}; type:{region.type};}}"
@@ -213,10 +227,21 @@ def _create(page: Page, width: int, height: int) -> Element:
         name = names(f"r{index + 1}", region.name)
         child(order, "RegionRefIndexed", index=len(order), regionRef=name)
         custom = f"structure {{type:{region.type};}}{around.get(index, around[region.parent])}"
-        element = child(sheet, "TextRegion", id=name, custom=custom, **xml.turn_as("orientation", region))
+        element = child(
+            holders.get(region.parent, sheet),
+            "TextRegion",
+            id=name,
+            custom=custom,
+            **xml.turn_as("orientation", region),
+        )
         if region.type in _TYPES:
             element.set("type", region.type)
         child(element, "Coords", points=xml.points_text(region.polygon, ","))
+        if region.cell:
+            spans = dict(zip(("rowIndex", "columnIndex", "rowSpan", "colSpan"), region.cell, strict=True))
+            child(
+                child(element, "Roles"), "TableCellRole", **spans, header=str(region.type == "head").lower()
+            )
         for number, line in enumerate(region.lines):
             _write_line(
                 child(element, "TextLine", id=names(line_name(index, number), line.name)), line, names
@@ -225,7 +250,20 @@ def _create(page: Page, width: int, height: int) -> Element:
     return root
 
 
+def _tables(page: Page) -> dict[int, dict[str, int]]:
+    """The size of each region that holds cells."""
+    tables: dict[int, dict[str, int]] = {}
+    for region in page.regions:
+        if cell := region.cell:
+            size = tables.setdefault(region.parent, {"rows": 0, "columns": 0})
+            size["rows"] = max(size["rows"], cell.row + cell.rows)
+            size["columns"] = max(size["columns"], cell.column + cell.columns)
+    return tables
+
+
 def _write_line(element: Element, line: PageLine, names: xml.Names) -> None:
+    if line.production:
+        element.set("production", "printed" if line.production == "print" else "handwritten-cursive")
     child(element, "Coords", points=xml.points_text(line.polygon, ","))
     _add_baseline(element, line)
     # As in a file that is filled in, a model's text is given by the line alone.

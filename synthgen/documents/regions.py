@@ -18,6 +18,14 @@ REGION_TYPES |= {
     "body": "",
 }
 """Those that synthgen draws, each with the type that it always lies in, if there is one."""
+DOCUMENT_TYPES = dict.fromkeys(("heading", "caption", "answer", "signature", "tick", "cross", "unticked"), "")
+DOCUMENT_TYPES |= {"table": "", "head": "table", "cell": "table", "number": ""}
+DOCUMENT_TYPES |= dict.fromkeys(("column", "marginalia", "letterhead", "stamp", "insertion", "drawing"), "")
+"""Those that the layouts of documents, and additions to a page, bring."""
+
+
+def region_types(plain: bool) -> dict[str, str]:
+    return REGION_TYPES if plain else REGION_TYPES | DOCUMENT_TYPES
 
 
 def lines_of(regions: Sequence[Region]) -> list[PageLine]:
@@ -61,11 +69,13 @@ def untagged(text: str) -> str:
     return unescape(" ".join(re.sub("<[^>]*>", " ", text).split()))
 
 
-def outlined(regions: Sequence[Region]) -> list[Region]:
-    """The same, each with the convex hull of all that it holds as its polygon."""
+def outlined(regions: Sequence[Region], keep: bool = False) -> list[Region]:
+    """The same, each with the convex hull of all that it holds as its polygon. `keep` only widens polygons."""
     import cv2  # reading shards does not have to wait for it
 
     held = [[line.polygon for line in region.lines if len(line.polygon)] for region in regions]
+    for shapes, region in zip(held, regions, strict=True):
+        shapes += [region.polygon] * (keep and len(region.polygon) > 0)
     hulls: list[Points] = [np.zeros((0, 2), np.int32)] * len(regions)
     for index, region in reversed(list(enumerate(regions))):
         if held[index]:

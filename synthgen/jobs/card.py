@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from synthgen.core.mixture import Part
 from synthgen.jobs.shard_renderer import ShardRenderer
 from synthgen.lines.samples import Usage
-from synthgen.shards.manifest import FIRST_FORMAT, Manifest
+from synthgen.shards.manifest import FIRST_FORMAT, FIRST_PAGE_FORMAT, Manifest
 from synthgen.shards.store import Store
 from synthgen.text.corpus import Corpus
 from synthgen.text.given import GivenLabels
@@ -49,11 +49,16 @@ _PAGE_COLUMNS = """\
 |---|---|
 | `image`, `width`, `height` | The page, as a JPEG, and its size in pixels |
 | `text` | Its lines in reading order and Unicode NFC, inside the tags of their regions, with `&`, `<` and `>` escaped |
-| `layout` | `paragraph`, `letter`, `manuscript` or `double` |
+| `layout` | `paragraph`, `letter`, `manuscript`, `double`, `form`, `table`, `register`, `columns` or `blank` |
 | `regions` | In reading order: `type`, `parent` (an index, or -1), `polygon` and `lines` |
 | `regions.lines` | `text`, `polygon` and `baseline`, as points `[x, y]`; any boxes as `[left, top, right, bottom]` |
-| `font`, `writer` | The font file, and the number from which the writer's habits were drawn |
+| `font`, `writer` | The font file of each writer, and the number from which their habits were drawn |
 | `source` | The articles that the text is from, one on each line |
+"""
+_DOCUMENT_COLUMNS = """\
+| `regions.cell`, `regions.answers` | A cell's `[row, column, rows, columns]`; the regions that answer a caption |
+| `regions.name` | The id of a field on a blank form |
+| `regions.lines.production`, `regions.lines.turn` | `handwriting` or `print`; degrees clockwise that level the line |
 """
 _MIXED = """
 Some shards were made by other versions, which `manifest.json` names beside them. No one version rebuilds every byte.
@@ -114,7 +119,7 @@ def write_card(renderer: ShardRenderer, manifest: Manifest) -> None:
     renderer.sampler("train").preview(shown).save(picture, "PNG", compress_level=1)
     rows = "pages" if pages else f"lines, {recipe.height} px high"
     columns = (
-        _PAGE_COLUMNS
+        _PAGE_COLUMNS + _DOCUMENT_COLUMNS * (manifest.format_version != FIRST_PAGE_FORMAT)
         if pages
         else _COLUMNS
         + _KIND_COLUMNS * (manifest.format_version != FIRST_FORMAT)
@@ -235,6 +240,7 @@ def _command(renderer: ShardRenderer, manifest: Manifest) -> str:
         words += ["--corpus", (corpus.built_in or corpus.name) + weight]
         words += ["--lang", corpus.name[len("Wikipedia (") : -1]] if corpus.built_in == "wikipedia" else []
     words += [word for name in inputs.corpora[0].excluded for word in ("--exclude", name)]
+    words += ["--form", "FORM.xml"] * len(inputs.forms)
     return shlex.join(words + (["--paper", "PAPER"] if inputs.papers else []))
 
 

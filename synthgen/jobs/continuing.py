@@ -18,10 +18,11 @@ from synthgen.lines.inputs import (
     hashes_of,
     listed,
     resolve_corpora,
+    resolve_forms,
     resolve_papers,
     wikipedia_name,
 )
-from synthgen.shards.manifest import Manifest, json_form
+from synthgen.shards.manifest import FIRST_PAGE_FORMAT, Manifest, json_form
 from synthgen.shards.store import Store
 from synthgen.text.cleaning import Exclusion
 from synthgen.text.corpus import GIVEN, paragraphs_of, stored_articles
@@ -33,6 +34,8 @@ def recipe_again(started: Manifest, stored: dict[str, Any], wanted: Recipe) -> d
     """The settings that one of the set's recipes has `stored`, as `wanted` gives them."""
     given, defaults = (json_form(each.as_dict(started.holds_pages)) for each in (wanted, Recipe()))
     upgraded, kept = _upgraded(started), []
+    if started.format_version == FIRST_PAGE_FORMAT and not wanted.page.is_plain:
+        raise UserError("The set was started with plain pages. Choose another --out for other layouts.")
 
     def choose(then: Any, now: Any, default: Any, name: str) -> Any:
         if isinstance(then, dict):
@@ -57,6 +60,8 @@ def inputs_again(started: Manifest, options: InputOptions) -> dict[str, Any]:
     inputs["corpora"] = _corpora_again(started, options, missing)
     if options.paper:
         inputs["papers"] = list(resolve_papers(options.paper))
+    if options.form:
+        inputs["forms"] = json_form(resolve_forms(options.form))
     Inputs.from_cache(inputs)
     return inputs
 

@@ -63,6 +63,7 @@ def render(
     corpus: Locations = None,
     exclude: Locations = None,
     paper: Locations = None,
+    form: Locations = None,
     lang: str = "en",
     offline: bool = False,
     workers: int | None = None,
@@ -84,6 +85,8 @@ def render(
         raise UserError("Give one of --lines and --labels; in Python, one of `lines`, `pages` and `labels`.")
     if repeat < 1 or (repeat > 1 and not labels):
         raise UserError("--repeat goes with --labels, and must be 1 or more.")
+    if form and pages is None:
+        raise UserError("A blank form is filled in as pages. Give `pages` in place of `lines`.")
     if labels and (validation or test):
         raise UserError("--labels makes one split. Render the labels of each other split into its own --out.")
     kind, lines = LINES if pages is None else PAGES, 1 if labels else lines or pages or 0
@@ -93,7 +96,7 @@ def render(
     if not 0 <= rank < world_size:
         raise UserError(f"--rank {rank} does not fit --world-size {world_size}. Ranks count from 0.")
     counts = {name: n for name, n in {"train": lines, "validation": validation, "test": test}.items() if n}
-    options, store = InputOptions(fonts, corpus, exclude, paper, lang, offline, labels), Store(out)
+    options, store = InputOptions(fonts, corpus, exclude, paper, lang, offline, labels, form), Store(out)
     parts = parts_of(recipe)
     started_set = _started_set(store)
     if started_set and started_set.kind != kind:

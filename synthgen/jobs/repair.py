@@ -29,6 +29,7 @@ def repair(
     corpus: Sequence[str | Path] = (),
     exclude: Sequence[str | Path] = (),
     paper: Sequence[str | Path] = (),
+    form: Sequence[str | Path] = (),
     labels: str | Path | None = None,
     lang: str = "en",
     workers: int | None = None,
@@ -44,7 +45,7 @@ def repair(
     store = Store(folder)
     manifest = Manifest.read_finished(store)
     shards = [shard for shard in manifest.planned_shards() if shard.name in found.faults]
-    options = InputOptions(fonts, corpus, exclude, paper, lang, offline=True, labels=labels)
+    options = InputOptions(fonts, corpus, exclude, paper, lang, offline=True, labels=labels, form=form)
     if shards and inputs_again(manifest, options) != manifest.inputs:
         raise UserError(f"Those are not the inputs that {store} was made with. Name the original ones.")
     with lock_shards(store, 0, 1):

@@ -19,7 +19,16 @@ from synthgen.lines.inputs import Inputs
 from synthgen.lines.samples import DatasetConfig, LineSampler, Sampler
 from synthgen.pages.samples import PageSampler
 from synthgen.shards.columns import line_schema, page_schema
-from synthgen.shards.manifest import FIRST_FORMAT, HELD_OUT_FONTS, LINES, PAGES, Manifest, RowKind, Shard
+from synthgen.shards.manifest import (
+    FIRST_FORMAT,
+    FIRST_PAGE_FORMAT,
+    HELD_OUT_FONTS,
+    LINES,
+    PAGES,
+    Manifest,
+    RowKind,
+    Shard,
+)
 from synthgen.shards.records import CompletionRecord, save_shard
 from synthgen.shards.store import Store
 from synthgen.shards.writer import render_shard
@@ -27,12 +36,16 @@ from synthgen.shards.writer import render_shard
 _SAMPLERS: dict[RowKind, type[Sampler[Any]]] = {LINES: LineSampler, PAGES: PageSampler}
 _SCHEMAS: dict[int, Callable[[Labels], pa.Schema]] = {
     FIRST_FORMAT: functools.partial(line_schema, first_format=True),
+    FIRST_PAGE_FORMAT: functools.partial(page_schema, first_format=True),
     PAGES.format_version: page_schema,
     LINES.format_version: line_schema,
 }
 _LIBRARIES = ("faker", "llvmlite", "numba", "numpy", "pillow", "pyarrow", "simplejpeg", "uharfbuzz")
 SHARD_CODE = (
-    *(f"core/{name}.py" for name in ("bidi", "mixture", "pictures", "randomness", "recipe", "style")),
+    *(
+        f"core/{name}.py"
+        for name in ("bidi", "fields", "mixture", "pictures", "randomness", "recipe", "style")
+    ),
     *(f"{folder}/*.py" for folder in ("fonts", "text", "writing", "paper", "lines", "pages")),
     "documents/record.py",
     "documents/regions.py",

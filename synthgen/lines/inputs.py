@@ -1,6 +1,7 @@
 """Resolving what the user asks for into exact fonts, texts and paper pictures, all named by hash."""
 
 import functools
+import json
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from synthgen.core.errors import UserError
 from synthgen.core.files import bundled_folder, store_input, stored_input
 from synthgen.core.offline import is_offline
 from synthgen.core.pictures import open_picture, picture_files
+from synthgen.documents.blank_forms import BlankForm, read_blank_form
 from synthgen.fonts.catalogue import Catalogue
 from synthgen.fonts.library import Font, font_files, stored_fonts, usable_fonts
 from synthgen.text.corpus import Corpus, paragraphs_of, prepare_corpus, stored_articles
@@ -40,6 +42,8 @@ class InputOptions:
     offline: bool = False
     labels: Location | None = None
     """A file whose lines are drawn as they are, in place of a corpus."""
+    form: Locations = None
+    """For pages: PAGE or ALTO files that mark the fields of blank forms."""
 
     def __post_init__(self) -> None:
         if self.labels and (self.corpus or self.exclude):
@@ -59,6 +63,7 @@ class Inputs:
     fonts: tuple[Font, ...]
     corpora: tuple[Corpus, ...]
     papers: tuple[str, ...]
+    forms: tuple[BlankForm, ...] = ()
 
     def describe(self) -> dict[str, Any]:
         """For the manifest: no paths, only names and hashes."""
@@ -67,7 +72,7 @@ class Inputs:
             "fonts": [{fact: getattr(font, fact) for fact in facts} for font in self.fonts],
             "corpora": [asdict(corpus) for corpus in self.corpora],
             "papers": list(self.papers),
-        }
+        } | ({"forms": json.loads(json.dumps(self.forms))} if self.forms else {})
 
     @classmethod
     def from_cache(cls, described: dict[str, Any]) -> "Inputs":
@@ -75,10 +80,14 @@ class Inputs:
             if not stored_input(sha256).exists():
                 raise UserError(
                     f"The set was made with {name}, which is not in this machine's cache. "
-                    "Name its original inputs with --fonts, --corpus and --paper."
+                    "Name its original inputs with --fonts, --corpus, --paper and --form."
                 )
         fonts = (replace(stored_fonts(font["sha256"])[font["index"]], **font) for font in described["fonts"])
-        return cls(tuple(fonts), tuple(Corpus(**c) for c in described["corpora"]), tuple(described["papers"]))
+        corpora, forms = (
+            (Corpus(**c) for c in described["corpora"]),
+            map(BlankForm.restored, described.get("forms", ())),
+        )
+        return cls(tuple(fonts), tuple(corpora), tuple(described["papers"]), tuple(forms))
 
 
 def hashes_of(described: dict[str, Any]) -> dict[str, str]:
@@ -86,6 +95,7 @@ def hashes_of(described: dict[str, Any]) -> dict[str, str]:
     names = {font["sha256"]: f"the font {font['file']}" for font in described["fonts"]}
     names |= {corpus["sha256"]: f"the text {corpus['name']}" for corpus in described["corpora"]}
     names |= dict.fromkeys(described["papers"], "a paper picture")
+    names |= {BlankForm.restored(form).picture: "a blank form" for form in described.get("forms", ())}
     if not all(re.fullmatch("[0-9a-f]{64}", sha256) for sha256 in names):
         raise UserError("The manifest's list of inputs is damaged. Restore the manifest.")
     return names
@@ -96,8 +106,10 @@ def resolve(options: InputOptions, alone: bool = True) -> Inputs:
     corpora = resolve_corpora(
         listed(options.corpus or options.labels) or [_default_text(options, alone)], options
     )
-    papers = resolve_papers(options.paper)
-    return Inputs(resolve_fonts(options.fonts, alone and not is_offline(options.offline)), corpora, papers)
+    papers, forms = resolve_papers(options.paper), resolve_forms(options.form)
+    return Inputs(
+        resolve_fonts(options.fonts, alone and not is_offline(options.offline)), corpora, papers, forms
+    )
 
 
 def resolve_fonts(places: Locations, fetch: bool) -> tuple[Font, ...]:
@@ -112,6 +124,10 @@ def resolve_papers(places: Locations) -> tuple[str, ...]:
         open_picture(content, str(path))
         hashes.add(store_input(content))
     return tuple(sorted(hashes))
+
+
+def resolve_forms(places: Locations) -> tuple[BlankForm, ...]:
+    return tuple(read_blank_form(Path(place)) for place in listed(places))
 
 
 def read_corpus(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from synthgen.core.randomness import Floats, Ints, subkey
 from synthgen.core.recipe import Recipe
@@ -82,7 +83,7 @@ class LineRenderer:
         if recipe.labels.boxes:
             characters, words = find_boxes(line.points, line.owners, line.filled, code_points(drawn), ink)
             characters, words = edit.without_struck(characters, words) if edit else (characters, words)
-        mask = encode_mask(ink) if recipe.labels.mask else None
+        mask = encode_mask(ink >= 0.5) if recipe.labels.mask else None
         if edit:
             edit.draw(line, frame, ink)
         if kind != GIVEN:
@@ -104,11 +105,11 @@ class LineRenderer:
         )
 
 
-def encode_mask(ink: Floats) -> bytes:
+def encode_mask(ink: NDArray[np.bool_]) -> bytes:
     """A one-bit PNG. OpenCV packs the bits one at a time, and takes three times as long."""
     height, width = ink.shape
     rows = np.zeros((height, 1 + -(-width // 8)), np.uint8)  # each starts with its filter, which is none
-    rows[:, 1:] = np.packbits(ink >= 0.5, axis=1)
+    rows[:, 1:] = np.packbits(ink, axis=1)
     header = struct.pack(">IIBBBBB", width, height, 1, 0, 0, 0, 0)
     chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows.data, int(rows.size > _SMALL_MASK)), b"IEND"
     framed = ((len(each) - 4).to_bytes(4) + each + zlib.crc32(each).to_bytes(4) for each in chunks)

@@ -56,12 +56,12 @@ class DatasetConfig:
 class Source:
     """The hands and the text that one recipe has in one split."""
 
-    def __init__(self, config: DatasetConfig, recipe: Recipe, split: str) -> None:
+    def __init__(self, config: DatasetConfig, recipe: Recipe, split: str, typeset: bool = False) -> None:
         self.recipe, self._config, self._split = recipe, config, split
         self.key = key_of(config.seed, split, *filter(None, [recipe.name]))
         # A pen alphabet is one more family, so it too is in one split only, unless the splits share their fonts.
         pens = not config.held_out_fonts.get(split) and pens_allowed(config.inputs.fonts, recipe)
-        self.hands = Hands(fonts_of(split, config.inputs.fonts, config.held_out_fonts), recipe, pens)
+        self.hands = Hands(fonts_of(split, config.inputs.fonts, config.held_out_fonts), recipe, pens, typeset)
 
     def prose(self, portion: tuple[float, float] = (0, 1)) -> TextSampler:
         corpora, coverage, settings = self._config.inputs.corpora, self.hands.coverage, self.recipe.text

@@ -1,67 +1,11 @@
-"""Where a page's texts go, as if typed: across in letters of average width, and down in lines.
-
-The hand that writes the page then decides how wide a letter and how high a line is.
-"""
+"""The layouts, and where those of running text put it."""
 
 from collections.abc import Callable
-from random import Random
 from typing import NamedTuple
 
-from synthgen.documents.record import TOP
-from synthgen.pages.text import PageText, length_of
-
-
-class TypedLine(NamedTuple):
-    text: str
-    column: float
-    row: float
-    room: float
-    """Writing that comes out wider is squeezed into this many letters."""
-    size: float = 1.0
-
-
-class Block(NamedTuple):
-    type: str
-    parent: int
-    lines: list[TypedLine]
-
-
-class PageDraft:
-    """A page being laid out."""
-
-    def __init__(self, page_text: PageText, lines: int, length: int, ruled: bool, random: Random) -> None:
-        self.page_text, self.lines, self.length, self.random = page_text, lines, length, random
-        self.blocks: list[Block] = []
-        self.row, self.fold = 0.0, 0.0
-        self._ruled = ruled
-        self._indent = random.choice((0, random.uniform(0.04, 0.12) * length))
-
-    def skip(self, least: float, most: float) -> None:
-        gap = self.random.uniform(least, most)
-        self.row += round(gap) if self._ruled else gap
-
-    def open(self, kind: str, parent: int = TOP) -> int:
-        self.blocks.append(Block(kind, parent, []))
-        return len(self.blocks) - 1
-
-    def put(self, text: str, column: float, room: float | None = None, size: float = 1.0) -> None:
-        """Add a line to the latest block."""
-        self.blocks[-1].lines.append(
-            TypedLine(text, column, self.row, room or 1.25 * length_of(text) + 2, size)
-        )
-        self.row += 1 if self._ruled else size
-
-    def flow(self, count: int, column: float, length: float, size: float = 1.0, indents: bool = True) -> None:
-        """Add running text to the latest block."""
-        opens = indents
-        for _ in range(count):
-            indent = self._indent * opens
-            text, ended = self.page_text.line((length - indent) / size)
-            self.put(text, column + indent, length - indent, size)
-            opens = ended and indents
-
-    def chance(self, share: float) -> bool:
-        return self.random.random() < share
+from synthgen.pages.draft import PRINT, PageDraft, TypedLine
+from synthgen.pages.forms import form
+from synthgen.pages.tables import register, table
 
 
 def _paragraph(draft: PageDraft) -> None:
@@ -134,11 +78,31 @@ def _double(draft: PageDraft) -> None:
     _manuscript_page(draft, draft.fold + 3, margin, number + 1)
 
 
+def _columns(draft: PageDraft) -> None:
+    random, count = draft.random, draft.random.randint(2, 4)
+    width, gap = max(1.5 * draft.length / count, 10), random.uniform(1.5, 4)
+    across, sections = count * (width + gap) - gap, 1 + (draft.lines > 9 and draft.chance(0.5))
+    for _ in range(sections):
+        draft.open("heading")
+        heading, writer = draft.page_text.line(0.4 * across)[0], random.choice((PRINT, draft.writer))
+        draft.add(TypedLine(heading, 0, draft.row, across, random.uniform(1.1, 1.5), writer, 0.5))
+        top, lines, ruled = draft.row + 2, max(draft.lines // sections, 1), draft.chance(0.3)
+        for number in range(count):
+            draft.row, left = top, number * (width + gap)
+            draft.open("column")
+            draft.flow(lines if number + 1 < count else random.randint(1, lines), left, width)
+            if number and ruled:
+                draft.rule(left - gap / 2, top - 1, left - gap / 2, top + lines)
+        draft.row = top + lines + 1
+
+
 class Layout(NamedTuple):
     arrange: Callable[[PageDraft], None]
-    pages: int
+    pages: float
     extra_lines: int
     """About how many more lines of running text a page takes than its body has."""
+    has_rules: bool = False
+    """Whether it draws its own, and so is never on ruled paper."""
 
 
 LAYOUTS = {
@@ -146,4 +110,8 @@ LAYOUTS = {
     "letter": Layout(_letter, 1, 2),
     "manuscript": Layout(_manuscript, 1, 2),
     "double": Layout(_double, 2, 2),
+    "form": Layout(form, 0.7, 6, has_rules=True),
+    "table": Layout(table, 1.2, 4, has_rules=True),
+    "register": Layout(register, 3, 8, has_rules=True),
+    "columns": Layout(_columns, 1.6, 3),
 }

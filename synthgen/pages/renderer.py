@@ -1,30 +1,59 @@
-"""Writing a draft's lines onto one page, and outlining each."""
+"""Writing a draft onto one page, and outlining its lines and regions."""
 
 import math
 from collections.abc import Sequence
-from random import Random
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from synthgen.core.randomness import Floats, Ints, compiled, subkey
+from synthgen.core.randomness import Floats, Ints, subkey
 from synthgen.core.recipe import Recipe
 from synthgen.core.style import Style
-from synthgen.documents.record import PageLine
-from synthgen.fonts.outlines import NORMAL_X, NORMAL_Y, X, Y
-from synthgen.pages.layouts import TypedLine
+from synthgen.documents.record import PageLine, Region
+from synthgen.documents.regions import outlined
+from synthgen.fonts.outlines import RADIUS, X
+from synthgen.pages.draft import PRINT, PageDraft, TypedLine, corners
+from synthgen.pages.patches import Bounds, move, paste, paste_turned, to_patch
 from synthgen.pages.text import length_of
 from synthgen.paper.scan import PaperGeometry
-from synthgen.paper.wear import ink_extent
 from synthgen.text.cutting import code_points
-from synthgen.writing.boxes import FAINTEST, find_boxes
-from synthgen.writing.geometry import bend, bounds, thinnest_of, to_pixels
+from synthgen.writing.boxes import find_boxes
+from synthgen.writing.edits import extents_of
+from synthgen.writing.geometry import bend, bounds, thinnest_of
 from synthgen.writing.vector_line import VectorLine
 
 F = np.float32
 _LEAST_SQUEEZE = 0.6
 _BOOK_SKEW = math.radians(1.2)  # the shadow of a fold is always upright
 _STEADIED_BY_RULING = 0.4
+_TALLEST_WRITING, _LEAST_MARGIN = 0.36, 0.04  # on a real sheet: in inches, and as a share of its side
+_RULE = 0.1  # the width of a printed one, in x-heights
+_SUBPIXELS = 4  # bits
+
+
+class Written(NamedTuple):
+    """A line of a draft, as its hand has drawn it."""
+
+    typed: TypedLine
+    vector: VectorLine
+    style: Style
+
+
+class _Grid(NamedTuple):
+    """From a draft's columns and rows to x-heights on the turned page."""
+
+    letter: float
+    pitch: float
+    skew: float
+    direction: int
+
+    def points(self, path: Sequence[tuple[float, float]]) -> Floats:
+        """With y downwards."""
+        cos, sin, across = math.cos(self.skew), math.sin(self.skew), self.direction * self.letter
+        return np.asarray(
+            np.array(path) @ [[across * cos, -across * sin], [self.pitch * sin, self.pitch * cos]]
+        )
 
 
 class _Patch(NamedTuple):
@@ -33,127 +62,208 @@ class _Patch(NamedTuple):
     ink: Floats
     left: int
     top: int
-    baseline: Floats
-
-
-def render_ink(
-    lines: Sequence[TypedLine],
-    vectors: Sequence[VectorLine],
-    fold: float,
-    right_to_left: bool,
-    style: Style,
-    recipe: Recipe,
-    random: Random,
-) -> tuple[Floats, PaperGeometry, list[PageLine]]:
-    settings, writer, ruled = recipe.page, style[0], is_ruled(style)
-    steady = style.copy()
-    steady["slope"] = 0  # lines are turned whole, below
-    steady["baseline_drift"] *= _STEADIED_BY_RULING if ruled else 1
-    key = random.getrandbits(63)
-    baselines = [bend(each, steady, subkey(key, number)) for number, each in enumerate(vectors)]
-    extents = [tuple(map(float, bounds(each.points, F(1)))) for each in vectors]
-    letter = (
-        1.04
-        * sum(right - left for left, right, _, _ in extents)
-        / sum(length_of(each.text) for each in lines)
-    )
-    tall = float(np.median([top - bottom for _, _, bottom, top in extents]))
-    pitch = max(tall, 2.0) * random.uniform(*settings.line_spacing)
-    scale = recipe.height * random.uniform(*settings.size) / max(tall, 2.0)
-    skew = math.radians(random.uniform(*settings.skew))
-    skew = min(max(skew, -_BOOK_SKEW), _BOOK_SKEW) if fold else skew
-    freedom = 0 if ruled else random.uniform(*settings.waywardness)
-    slope, widest, patches = 0.0, letter * max(line.room for line in lines), []
-    for line, own, baseline, (left, right, _, _) in zip(lines, vectors, baselines, extents, strict=True):
-        squeeze = line.size * min(max(line.room * letter / (line.size * (right - left)), _LEAST_SQUEEZE), 1)
-        across = line.column * letter + random.gauss(0, 0.2 + 0.2 * freedom)
-        across = -across - squeeze * (right - left) if right_to_left else across
-        down = (line.row + freedom * random.uniform(-0.08, 0.08)) * pitch
-        # A line follows the one above it, so that they touch but never cross.
-        slope = 0.85 * slope + freedom * random.uniform(-0.2, 0.2) * pitch / widest
-        tilt = slope + (0 if ruled else math.radians(writer["slope"]))
-        placing = left, squeeze, line.size, tilt, across, down, skew, scale
-        x, y, width, height = _put(
-            own.points, baseline, *placing, thinnest_of(own, style), own.proportions.inked
-        )
-        ink = own.rasterise(height, width)
-        patches.append(_Patch(ink, x, y, baseline))
-    before, after = ([round(scale * random.uniform(*settings.margins)) for _ in range(2)] for _ in range(2))
-    x0, y0 = min(each.left for each in patches) - before[0], min(each.top for each in patches) - before[1]
-    width = max(each.left + each.ink.shape[1] for each in patches) + after[0] - x0
-    height = max(each.top + len(each.ink) for each in patches) + after[1] - y0
-    page, written = np.zeros((height, width), np.float32), []
-    for line, own, (ink, x, y, baseline) in zip(lines, vectors, patches, strict=True):
-        corner = x - x0, y - y0
-        polygon, baseline_points = _paste(page, ink, baseline, *corner, scale * line.size)
-        words = characters = None
-        if recipe.labels.boxes:
-            found = find_boxes(own.points, own.owners, own.filled, code_points(line.text), ink)
-            characters, words = (
-                boxes + np.array(2 * corner, np.int32) * (boxes[:, 2:3] > 0) for boxes in found
-            )
-        written.append(PageLine(line.text, polygon, baseline_points, words, characters))
-    spacing, rule_slope = pitch * scale / math.cos(skew), -math.tan(skew)
-    rule = 0.15 * scale - y0 + rule_slope * x0
-    middle = (-1 if right_to_left else 1) * fold * letter * scale - x0 + math.sin(skew) * height / 2
-    geometry = PaperGeometry(
-        recipe.height, rule, rule_slope, spacing / (2 if writer["squared"] else 1), fold and middle
-    )
-    return page, geometry, written
 
 
 def is_ruled(style: Style) -> bool:
     return bool(style[0]["lined"] or style[0]["squared"])
 
 
-@compiled
-def _put(
-    points: Floats, baseline: Floats, left: float, squeeze: float, size: float, tilt: float,
-    across: float, down: float, skew: float, scale: float, thinnest: float, inked: float,
-) -> tuple[int, int, int, int]:  # fmt: skip
-    """Move a line to its place on the turned page, in the pixels of its own patch. Returns the patch's box."""
-    cos, sin = F(np.cos(skew)), F(np.sin(skew))
-    for moved in (points[:, :2], baseline[:, :2]):
-        for i in range(len(moved)):
-            x = (moved[i, X] - F(left)) * F(squeeze)
-            x, y = x + F(across), moved[i, Y] * F(size) + F(tilt) * x - F(down)
-            moved[i, X], moved[i, Y] = cos * x - sin * y, sin * x + cos * y
-    for i in range(len(points)):
-        x, y = points[i, NORMAL_X], points[i, NORMAL_Y]
-        points[i, NORMAL_X], points[i, NORMAL_Y] = cos * x - sin * y, sin * x + cos * y
-    first, last, bottom, top = bounds(points, F(1))
-    for i in range(len(baseline)):  # a lone dash, too, stands on its baseline
-        bottom, top = min(bottom, baseline[i, Y]), max(top, baseline[i, Y])
-    x0, y0 = int(np.floor(first * scale)) - 2, int(np.floor(-top * scale)) - 2
-    to_pixels(points, scale, F(-x0), F(-y0), thinnest, inked)
-    for i in range(len(baseline)):
-        baseline[i, X], baseline[i, Y] = baseline[i, X] * scale - x0, -baseline[i, Y] * scale - y0
-    return x0, y0, int(np.ceil(last * scale)) + 2 - x0, int(np.ceil(-bottom * scale)) + 2 - y0
+def render_ink(
+    draft: PageDraft, lines: Sequence[Written], right_to_left: bool, style: Style, recipe: Recipe
+) -> tuple[Floats, PaperGeometry, list[Region]]:
+    settings, random, ruled = recipe.page, draft.random, is_ruled(style)
+    key = random.getrandbits(63)
+    baselines = [bend(each.vector, _steadied(each, ruled), subkey(key, n)) for n, each in enumerate(lines)]
+    extents = [tuple(map(float, bounds(each.vector.points, F(1)))) for each in lines]
+    letter, tall = _measure(lines, extents)
+    pitch = tall * random.uniform(*settings.line_spacing)
+    scale = recipe.height * random.uniform(*settings.size) / tall
+    skew = math.radians(random.uniform(*settings.skew))
+    skew = min(max(skew, -_BOOK_SKEW), _BOOK_SKEW) if draft.fold else skew
+    grid = _Grid(letter, pitch, skew, -1 if right_to_left else 1)
+    if sheet := draft.sheet:
+        scale = 1.2 * scale * sheet.row / recipe.height
+        grid = _Grid(sheet.letter / scale, sheet.row / scale, 0, 1)
+    places = _arrange(draft, lines, baselines, extents, grid, style, recipe)
+    drawn = [grid.points(each.path) for each in draft.strokes]
+    drawn += [grid.points(corners(each.area)) for each in draft.blocks if each.area]
+    if settings.pixels and not sheet:
+        spread = [[(first, -top), (last, -bottom)] for first, last, bottom, top in places]
+        size = np.ptp(np.concatenate([np.zeros((1, 2)), *drawn, *spread]), axis=0) + 1
+        natural = scale / recipe.height * _TALLEST_WRITING * settings.dpi
+        scale = float(min(natural, *((1 - 2 * _LEAST_MARGIN) * np.array(settings.pixels) - 8) / size))
+    patches = [_patch(*each, scale) for each in zip(lines, baselines, places, strict=True)]
+    drawn = [each * scale for each in drawn]
+    x0, y0, width, height = _canvas(draft, patches, drawn, scale, recipe)
+    page = np.zeros((height, width), np.float32)
+    drawn = [each - (x0, y0) for each in drawn]
+    if draft.strokes:
+        _draw_strokes(page, drawn, [each.weight * _RULE * scale for each in draft.strokes])
+    areas = (
+        np.clip(np.round(each), 0, (width, height)).astype(np.int32) for each in drawn[len(draft.strokes) :]
+    )
+    labels = (
+        _label(page, line, baseline, patch._replace(left=patch.left - x0, top=patch.top - y0), scale, recipe)
+        for line, baseline, patch in zip(lines, baselines, patches, strict=True)
+    )
+    regions = [
+        Region(
+            each.type,
+            each.parent,
+            next(areas) if each.area else np.empty((0, 2), np.int32),
+            [next(labels) for _ in each.lines],
+            cell=each.cell,
+            answers=tuple(each.answers),
+            name=each.name,
+        )
+        for each in draft.blocks
+    ]
+    spacing, rule_slope = pitch * scale / math.cos(skew), -math.tan(skew)
+    rule = 0.15 * scale - y0 + rule_slope * x0
+    middle = grid.direction * draft.fold * letter * scale - x0 + math.sin(skew) * height / 2
+    geometry = PaperGeometry(
+        recipe.height, rule, rule_slope, spacing / (2 if style[0]["squared"] else 1), draft.fold and middle
+    )
+    return page, geometry, outlined(regions, keep=True)
 
 
-@compiled
-def _paste(
-    page: Floats, ink: Floats, baseline: Floats, left: int, top: int, x_height: float
-) -> tuple[Ints, Ints]:
-    """Add a patch to the page. Returns a polygon around its ink and the band of small letters, and its baseline."""
-    height, width = ink.shape
-    highest, lowest = ink_extent(ink, FAINTEST)
-    for row in range(height):
-        source, target = ink[row], page[top + row, left : left + width]
-        for x in range(width):
-            target[x] = max(target[x], source[x])
-    steps = max(int(width / (1.5 * x_height)), 1)
-    polygon, feet = np.empty((2 * steps + 2, 2), np.int32), np.empty((steps + 1, 2), np.int32)
-    near = 0
-    for step in range(steps + 1):
-        x = step * width // steps
-        while near + 1 < len(baseline) and baseline[near, X] + baseline[near + 1, X] < 2 * x:
-            near += 1
-        # A corner clears the ink as far as both of its neighbours, so the edges between corners do too.
-        start, stop = max(step - 1, 0) * width // steps, min(step + 1, steps) * width // steps
-        foot = round(baseline[near, Y])
-        polygon[step, 1] = top + max(min(highest[start:stop].min() - 1, foot - int(x_height)), 0)
-        polygon[-1 - step, 1] = top + min(max(lowest[start:stop].max(), foot) + 1, height)
-        polygon[step, 0] = polygon[-1 - step, 0] = feet[step, 0] = left + x
-        feet[step, 1] = top + foot
-    return polygon, feet[np.linspace(0, steps, steps // 4 + 2).astype(np.int64)]
+def _steadied(line: Written, ruled: bool) -> Style:
+    steady = line.style.copy()
+    steady["slope"] = 0  # lines are turned whole
+    if ruled or line.typed.align is not None:
+        steady["baseline_drift"] *= _STEADIED_BY_RULING
+    return steady
+
+
+def _measure(lines: Sequence[Written], extents: Sequence[Sequence[float]]) -> tuple[float, float]:
+    """The mean width of a letter, and the usual height of a line."""
+    if not lines:
+        return 1.0, 3.0
+    widths = sum(right - left for left, right, _, _ in extents)
+    tall = float(np.median([top - bottom for _, _, bottom, top in extents]))
+    # Figures and print are low, but a cell must have room for any word.
+    least = 2.0 if all(each.typed.align is None for each in lines) else 2.9
+    return 1.04 * widths / sum(length_of(each.typed.text) for each in lines), max(tall, least)
+
+
+def _arrange(
+    draft: PageDraft,
+    lines: Sequence[Written],
+    baselines: Sequence[Floats],
+    extents: Sequence[Sequence[float]],
+    grid: _Grid,
+    style: Style,
+    recipe: Recipe,
+) -> list[Bounds]:
+    """Move each line to its place."""
+    random, ruled, (letter, pitch, skew, direction) = draft.random, is_ruled(style), grid
+    freedom = 0 if ruled else random.uniform(*recipe.page.waywardness)
+    slope, widest, places = 0.0, letter * max((each.typed.room for each in lines), default=1), []
+    curve = 0 if ruled or recipe.page.curve[1] <= 0 else max(random.uniform(*recipe.page.curve), 0)
+    bow = curve and curve * random.choice((-1, -1, 1)) * pitch / widest**2
+    for (line, vector, _), baseline, (left, right, _, _) in zip(lines, baselines, extents, strict=True):
+        room, size = line.room * letter, line.size
+        fit = min(room / (size * (right - left)), 1)
+        squeeze = size * max(fit, _LEAST_SQUEEZE)
+        across = line.column * letter + random.gauss(0, 0.2 + 0.2 * freedom)
+        down = (line.row + freedom * random.uniform(-0.08, 0.08)) * pitch
+        # A line follows the one above it, so that they touch but never cross.
+        slope = 0.85 * slope + freedom * random.uniform(-0.2, 0.2) * pitch / widest
+        tilt, bent = slope + (0 if ruled else math.radians(style[0]["slope"])), bow
+        if line.align is not None:
+            squeeze, size = size * fit, size * min(fit / _LEAST_SQUEEZE, 1)
+            across, down, bent = line.column * letter, line.row * pitch, 0
+            tilt *= 0.5 * (line.writer != PRINT)
+            vector.points[:, RADIUS] *= min(size, 1)
+            if line.comb:
+                squeeze, left, right = 1, 0, _spread(vector, baseline, line, letter)
+            left -= direction * line.align * (room - squeeze * (right - left)) / squeeze * bool(line.turn)
+            across += line.align * (room - squeeze * (right - left)) * (not line.turn)
+        if turn := math.radians(line.turn):
+            x, y = direction * across, -down
+            across, down = x * math.cos(turn) + y * math.sin(turn), x * math.sin(turn) - y * math.cos(turn)
+            mirrored = direction < 0 and abs(line.turn) < 45
+            across, tilt, bent = across - squeeze * (right - left) * mirrored, 0, 0
+        elif direction < 0:
+            across = -across - squeeze * (right - left)
+        places.append(
+            move(vector.points, baseline, left, squeeze, size, tilt, bent, across, down, skew + turn)
+        )
+    return places
+
+
+def _spread(vector: VectorLine, baseline: Floats, line: TypedLine, letter: float) -> float:
+    """Put each character in the middle of its box in a comb. Returns the width of the boxes that they fill."""
+    lefts, rights = extents_of(vector, len(line.text))
+    step, owners = line.comb * letter, vector.owners
+    narrowing = np.minimum(0.85 * step / (rights - lefts + 1e-3), 1)[owners]
+    vector.points[:, X] = step * (owners + 0.5) + narrowing * (
+        vector.points[:, X] - (lefts + rights)[owners] / 2
+    )
+    baseline[:, X] = np.linspace(0, step * len(line.text), len(baseline))
+    return step * len(line.text)
+
+
+def _patch(line: Written, baseline: Floats, place: Bounds, scale: float) -> _Patch:
+    vector, thinnest = line.vector, thinnest_of(line.vector, line.style)
+    x, y, width, height = to_patch(
+        vector.points, baseline, *map(float, place), scale, thinnest, vector.proportions.inked
+    )
+    return _Patch(vector.rasterise(height, width), x, y)
+
+
+def _canvas(
+    draft: PageDraft, patches: Sequence[_Patch], drawn: Sequence[Floats], scale: float, recipe: Recipe
+) -> tuple[int, int, int, int]:
+    """The corner and the size of the picture."""
+    if draft.sheet:
+        return 0, 0, draft.sheet.width, draft.sheet.height
+    random, settings = draft.random, recipe.page
+    before, after = ([round(scale * random.uniform(*settings.margins)) for _ in range(2)] for _ in range(2))
+    boxes = [[(x, y), (x + ink.shape[1], y + len(ink))] for ink, x, y in patches]
+    blank = [(0, 0), (draft.length * scale, 1.4 * draft.length * scale)]
+    points = np.concatenate([*boxes, *drawn] or [blank if not settings.pixels else [(0, 0)]])
+    first, last = np.floor(points.min(0)) - 2 * bool(drawn), np.ceil(points.max(0)) + 2 * bool(drawn)
+    size = last - first + before + after
+    if settings.pixels:
+        size = np.array(settings.pixels)
+        spare = size - (last - first)
+        before = (
+            np.minimum(spare * random.uniform(0.4, 0.6), size * random.uniform(0.08, 0.16))
+            .astype(int)
+            .tolist()
+        )
+    return int(first[0]) - before[0], int(first[1]) - before[1], int(size[0]), int(size[1])
+
+
+def _draw_strokes(page: Floats, paths: Sequence[Floats], widths: Sequence[float]) -> None:
+    """OpenCV smooths lines only in 8 bits."""
+    layer = np.zeros(page.shape, np.uint8)
+    for path, width in zip(paths, widths, strict=False):
+        fine = np.round(path * 2**_SUBPIXELS).astype(np.int32)
+        cv2.polylines(layer, [fine], False, 255, max(round(width), 1), cv2.LINE_AA, _SUBPIXELS)
+    np.multiply(layer, F(1 / 255), out=page)
+
+
+def _label(
+    page: Floats, line: Written, baseline: Floats, patch: _Patch, scale: float, recipe: Recipe
+) -> PageLine:
+    """Add a line to the page."""
+    typed, vector, style = line
+    # On a user's form, writing at the very edge is moved in.
+    ink = np.ascontiguousarray(patch.ink[: len(page), : page.shape[1]])
+    corner = (
+        min(max(patch.left, 0), page.shape[1] - ink.shape[1]),
+        min(max(patch.top, 0), len(page) - len(ink)),
+    )
+    if typed.turn:
+        polygon, feet = paste_turned(page, ink, baseline, *corner)
+    else:
+        polygon, feet = paste(page, ink, baseline, *corner, scale * typed.size)
+    words: Ints | None = None
+    characters: Ints | None = None
+    if recipe.labels.boxes:
+        found = find_boxes(vector.points, vector.owners, vector.filled, code_points(typed.text), ink)
+        characters, words = (boxes + np.array(2 * corner, np.int32) * (boxes[:, 2:3] > 0) for boxes in found)
+    label = PageLine(typed.text, polygon, feet, words, characters, turn=typed.turn * (abs(typed.turn) > 45))
+    return label._replace(production="print" if style[0]["printed"] else "handwriting")

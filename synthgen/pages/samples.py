@@ -7,22 +7,29 @@ from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from PIL import Image
 
 from synthgen.core.bidi import is_right_to_left
 from synthgen.core.errors import UserError
+from synthgen.core.fields import Field, parse_fields
 from synthgen.core.pictures import decode
-from synthgen.core.randomness import subkey
-from synthgen.core.style import Style, StyleSampler
+from synthgen.core.randomness import subkey, uniform
+from synthgen.core.style import Style, StyleSampler, typeset
 from synthgen.documents.contact_sheets import page_sheet
 from synthgen.documents.record import Region
-from synthgen.documents.regions import lines_of, outlined, tagged_text
+from synthgen.documents.regions import lines_of, tagged_text
 from synthgen.lines.renderer import encode_mask
 from synthgen.lines.samples import TEXT_TRIES, DatasetConfig, Sampler, Source, Usage
-from synthgen.pages.layouts import LAYOUTS, PageDraft
-from synthgen.pages.renderer import is_ruled, render_ink
-from synthgen.pages.text import PAGE_NUMBER_CHARACTERS, PageText, words_of
+from synthgen.pages.additions import add_to
+from synthgen.pages.draft import PRINT, PageDraft
+from synthgen.pages.forms import fill_blank
+from synthgen.pages.layouts import LAYOUTS
+from synthgen.pages.photograph import photograph
+from synthgen.pages.renderer import Written, is_ruled, render_ink
+from synthgen.pages.tables import DITTO, TICK
+from synthgen.pages.text import PAGE_NUMBER_CHARACTERS, PageText, Vocabulary, usual_fields, words_of
 from synthgen.paper.scan import encode, scan
 from synthgen.text.line_index import TextSpan
 from synthgen.text.sampler import ROUND, interleave
@@ -32,6 +39,7 @@ from synthgen.writing.spelling import as_drawn, as_labelled
 TALLEST_LINE = 128
 _LEAST_KNOWN = 0.97  # of a page's characters, unless `every_word` is set
 _PAGES_COUNTED = 200
+_FROM_FIELDS, _FIELD_LETTERS = ("form", "table", "register"), 60
 
 
 class PageSample(NamedTuple):
@@ -66,6 +74,12 @@ class _Slot(NamedTuple):
     spans: int
 
 
+def _form_letters(config: DatasetConfig, fields: Sequence[Field]) -> int:
+    """About how much running text the user's own fields take."""
+    forms = [fields, *(form.fields for form in config.inputs.forms)]
+    return _FIELD_LETTERS * max(sum(field.kind == "text" for field in each) for each in forms)
+
+
 class PageSampler(Sampler[PageSample]):
     def __init__(self, config: DatasetConfig, split: str = "train") -> None:
         super().__init__(config, split)
@@ -77,20 +91,29 @@ class PageSampler(Sampler[PageSample]):
             raise UserError(
                 "--patterns and the recipe `fields` make single lines. Use them with `synthgen render`."
             )
-        recipe, self._source = config.recipe, Source(config, config.recipe, split)
+        recipe, plain = config.recipe, config.recipe.page.is_plain and not config.inputs.forms
+        self._source = Source(config, recipe, split, typeset=not plain)
         self.hands, self.texts = self._source.hands, self._source.prose()
         self._key, self._styles = subkey(self._source.key, -2), StyleSampler(recipe)
         weights = {name: getattr(recipe.page, name) for name in LAYOUTS}
+        weights = {name: float(name == "form") for name in LAYOUTS} if config.inputs.forms else weights
         if not any(weights.values()):
             raise UserError(f"The recipe gives no layout a share. Raise one of page.{', '.join(LAYOUTS)}.")
         if recipe.height > TALLEST_LINE:
             raise UserError(f"--height is that of each line. For pages, give at most {TALLEST_LINE}.")
         self._words_of = functools.partial(words_of, syllables=recipe.text.cut_unspaced)
-        self._patterns = self.texts.patterns() if weights["letter"] else None
-        known = (
-            self.texts.alphabet + PAGE_NUMBER_CHARACTERS + (self._patterns.phrases if self._patterns else "")
-        )
+        patterns = self.texts.patterns() if weights["letter"] or not plain else None
+        own = parse_fields(recipe.page.fields)
+        fields = own or usual_fields((recipe.text.locale or "en")[:2] if patterns else "")
+        known = self.texts.alphabet + PAGE_NUMBER_CHARACTERS + (patterns.phrases if patterns else "")
+        known += "" if plain else DITTO + TICK + "".join(field.caption for field in fields)
         self._characters = frozenset({" ", *filter(self.hands.coverage.of, known)})
+        if lacking := set("".join(field.caption for field in own if not plain)) - self._characters:
+            raise UserError(
+                f"The captions in page.fields need {' '.join(sorted(lacking))}, which the fonts lack."
+            )
+        printable = self._characters.intersection(*(each.characters for each in self.hands.types)).issuperset
+        self._vocabulary = Vocabulary(patterns, recipe.text.hyphens, fields, bool(own), printable)
         self.alphabet = "".join(sorted(set(self._source.labelled("".join(self._characters)))))
         layouts = interleave([weight / sum(weights.values()) for weight in weights.values()])
         random, self._slots = Random(self._key), []
@@ -102,58 +125,92 @@ class PageSampler(Sampler[PageSample]):
                 round(random.uniform(*each)) for each in (recipe.page.lines, recipe.page.line_length)
             )
             letters = LAYOUTS[name].pages * (lines + LAYOUTS[name].extra_lines) * length
+            letters = max(
+                letters,
+                _form_letters(config, own) * (name in _FROM_FIELDS) * (1 if name == "form" else lines),
+            )
             spans = math.ceil(letters / recipe.text.mean_length) + 1
             self._slots.append(_Slot(name, lines, length, pool, self._per_round[pool], spans))
             self._per_round[pool] += spans
 
     def sample(self, index: int) -> PageSample:
         recipe, key = self.config.recipe, subkey(self._key, index)
-        style, habits = self._styles.draw(key), subkey(key, 2)
+        style = self._style(index, key)
         with self._lock:
             for attempt in range(TEXT_TRIES):
                 draft, hand, spans = self._draft(index, style, subkey(key, -attempt) if attempt else key)
-                typed = [line for block in draft.blocks for line in block.lines]
-                drawn = [as_drawn(line.text, hand, style) for line in typed]
-                tried = (hand.write(text, style, habits, subkey(key, 10 + n)) for n, text in enumerate(drawn))
-                if len(vectors := [each for each in tried if each]) == len(typed):
+                lines, names = self._write(draft, hand, style, key)
+                if len(lines) == len(draft.typed):
                     break
             else:
                 raise UserError(
                     "No font draws a whole page. Run `synthgen fonts check` on the fonts, or add others."
                 )
-        labels = (as_labelled(text, recipe.text.keep_long_s) for text in drawn)
-        typed = [line._replace(text=label) for line, label in zip(typed, labels, strict=True)]
         backwards = is_right_to_left("".join(span.text for span in spans[:3]))
-        ink, geometry, lines = render_ink(typed, vectors, draft.fold, backwards, style, recipe, draft.random)
-        remaining = iter(lines)
-        regions = outlined(
-            [
-                Region(
-                    block.type, block.parent, np.empty(0), list(itertools.islice(remaining, len(block.lines)))
-                )
-                for block in draft.blocks
-            ]
+        ink, geometry, flat = render_ink(draft, lines, backwards, style, recipe)
+        mask = (
+            cv2.convertScaleAbs(ink, alpha=255).astype(np.uint8, copy=False) if recipe.labels.mask else None
         )
-        mask = encode_mask(ink) if recipe.labels.mask else None
-        pixels = scan(ink, geometry, style, recipe.colour, self.config.inputs.papers, subkey(key, 4))
+        papers, blank = self.config.inputs.papers, draft.sheet.picture if draft.sheet else ""
+        pixels = scan(ink, geometry, style, recipe.colour, papers, subkey(key, 4), blank)
+        pixels, seen, regions = photograph(
+            pixels, mask, flat, recipe.page, recipe.height, Random(subkey(key, 6))
+        )
         return PageSample(
             image=encode(pixels, style),
             text=tagged_text(regions),
-            width=ink.shape[1],
-            height=len(ink),
-            font=hand.name,
+            width=pixels.shape[1],
+            height=len(pixels),
+            font="\n".join(names),
             writer=key,
             source="\n".join(dict.fromkeys(span.article for span in spans)),
-            layout=self._slots[index % ROUND].layout,
+            layout=self._slots[index % ROUND].layout if draft.blocks else "blank",
             regions=regions,
-            mask=mask,
+            mask=None if seen is None else encode_mask(seen > 127),
         )
+
+    def _style(self, index: int, key: int) -> Style:
+        style = self._styles.draw(key)
+        if LAYOUTS[self._slots[index % ROUND].layout].has_rules:
+            style["lined"] = style["squared"] = 0
+        return style
+
+    def _write(self, draft: PageDraft, main: Hand, style: Style, key: int) -> tuple[list[Written], list[str]]:
+        """The lines that could be drawn, and the names of their hands. The page's own hand stands in for any other."""
+        writers, lines, names = {0: (main, style)}, [], {main.name: None}
+        for number, line in enumerate(draft.typed):
+            if line.writer not in writers:
+                writers[line.writer] = self._writer(draft, line.writer, style, subkey(key, 7))
+            for writer in dict.fromkeys((line.writer, 0)):
+                hand, own = writers[writer]
+                if line.comb:
+                    own = own.copy()
+                    own[["joins", "word_joins", "slant"]] = -1, 0, 0.3 * own[0]["slant"]
+                drawn, habits = as_drawn(line.text, hand, own), subkey(key, 2) + writer
+                if vector := hand.write(drawn, own, habits, subkey(key, 10 + number)):
+                    label = as_labelled(drawn, self.config.recipe.text.keep_long_s)
+                    lines.append(Written(line._replace(text=label), vector, own))
+                    names |= {} if writer == PRINT else {hand.name: None}
+                    break
+        return lines, list(names)
+
+    def _writer(self, draft: PageDraft, number: int, style: Style, key: int) -> tuple[Hand, Style]:
+        if number == PRINT:
+            printed = typeset(style)
+            printed[["stroke_width", "long_s"]] = 0.16, 0
+            return self.hands.types[key % len(self.hands.types)], printed
+        own = self._styles.draw(key := subkey(key, number))
+        text = "".join(line.text for line in draft.typed if line.writer == number)
+        fonts = self.hands.coverage.of(text) & self.hands.sound or self.hands.sound
+        return next(
+            self.hands.candidates(text, fonts, lambda hand: set(text).issubset(hand.characters), own, key)
+        ), own
 
     def text(self, index: int) -> str:
         key = subkey(self._key, index)
         with self._lock:
-            draft, _, _ = self._draft(index, self._styles.draw(key), key)
-        return " ".join(line.text for block in draft.blocks for line in block.lines)
+            draft, _, _ = self._draft(index, self._style(index, key), key)
+        return " ".join(line.text for line in draft.typed)
 
     def usage(self, count: int) -> list[Usage]:
         whole, rest = divmod(count, ROUND)
@@ -184,11 +241,16 @@ class PageSampler(Sampler[PageSample]):
         slot, spans, random = self._slots[index % ROUND], self._spans(index), Random(key)
         hand = self._choose_hand(spans, style, key)
         drawable = self._characters.intersection(hand.characters).issuperset
-        text = PageText(
-            self._words_of(spans, drawable), drawable, self._patterns, self.config.recipe.text.hyphens, random
+        text, settings = (
+            PageText(self._words_of(spans, drawable), drawable, self._vocabulary, random),
+            self.config.recipe.page,
         )
-        draft = PageDraft(text, slot.lines, slot.length, is_ruled(style), random)
-        LAYOUTS[slot.layout].arrange(draft)
+        draft = PageDraft(text, slot.lines, slot.length, is_ruled(style), settings.writers, random)
+        if forms := self.config.inputs.forms:
+            fill_blank(draft, forms[index % len(forms)])
+        elif uniform(key, 8) >= settings.blank:
+            LAYOUTS[slot.layout].arrange(draft)
+            add_to(draft, settings)
         return draft, hand, spans
 
     def _choose_hand(self, spans: Sequence[TextSpan], style: Style, key: int) -> Hand:

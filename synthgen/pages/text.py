@@ -2,9 +2,12 @@
 
 import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from random import Random
+from typing import NamedTuple
 
+from synthgen.core.fields import PATTERN_KINDS, Field, parse_fields
 from synthgen.text.cleaning import IDEOGRAPHS
 from synthgen.text.cutting import IDEOGRAPH_WIDTH, split_words
 from synthgen.text.line_index import TextSpan
@@ -15,6 +18,50 @@ _BEFORE_A_SYLLABLE = re.compile(r"(?<=[A-Za-z][a-z])(?=[b-df-gj-np-tv-xz][aeiouy
 PAGE_NUMBER_CHARACTERS = "0123456789.-"
 _PARAGRAPH_END = ""
 _INVENTION_TRIES = 3
+_LENGTHS = {
+    "text": 34,
+    "address": 42,
+    "street": 24,
+    "town": 22,
+    "word": 10,
+    "number": 9,
+    "amount": 10,
+    "price": 10,
+}
+_LENGTHS |= {"tick": 3, "date": 12, "code": 14}
+_USUAL_FIELDS = {
+    "en": "Name: name; Witness: name; Street: street; Town: town; Date: date; Date of birth: date; Telephone: phone; "
+    "Reference: code; Amount: amount; Total: amount; Number: number; Occupation: word; Remarks: text; Paid: tick; "
+    "Married: tick; Signature: signature",
+    "fr": "Nom: name; Témoin: name; Rue: street; Ville: town; Date: date; Date de naissance: date; Téléphone: phone; "
+    "Référence: code; Montant: amount; Total: amount; Numéro: number; Profession: word; Observations: text; "
+    "Payé: tick; Marié: tick; Signature: signature",
+    "de": "Name: name; Zeuge: name; Straße: street; Ort: town; Datum: date; Geburtsdatum: date; Telefon: phone; "
+    "Aktenzeichen: code; Betrag: amount; Summe: amount; Nummer: number; Beruf: word; Bemerkungen: text; "
+    "Bezahlt: tick; Verheiratet: tick; Unterschrift: signature",
+}
+
+
+def usual_length(kind: str) -> int:
+    """The letters that a field of this kind has room for."""
+    return _LENGTHS.get(kind, 18)
+
+
+def usual_fields(language: str) -> list[Field]:
+    """For other languages they have no captions, and words of the corpus stand in."""
+    fields = parse_fields(_USUAL_FIELDS.get(language, _USUAL_FIELDS["en"]))
+    return fields if language in _USUAL_FIELDS else [each._replace(caption="") for each in fields]
+
+
+class Vocabulary(NamedTuple):
+    """What all the pages of a set draw on, besides the corpus."""
+
+    patterns: Patterns | None
+    hyphens: float
+    fields: Sequence[Field]
+    prescribed: bool
+    """Whether every form and table has exactly these fields."""
+    printable: Callable[[str], bool]
 
 
 def length_of(text: str) -> float:
@@ -37,14 +84,14 @@ class PageText:
         self,
         words: Sequence[str],
         drawable: Callable[[str], bool],
-        patterns: Patterns | None,
-        hyphens: float,
+        vocabulary: Vocabulary,
         random: Random,
     ) -> None:
         self._words: Iterator[str] = itertools.cycle(words)
         self._next = next(self._words)
-        self._drawable, self._patterns, self._random = drawable, patterns, random
-        self._hyphens = hyphens * drawable("-")
+        self.drawable, self._patterns, self._random = drawable, vocabulary.patterns, random
+        self._vocabulary, self.printable = vocabulary, vocabulary.printable
+        self._hyphens = vocabulary.hyphens * drawable("-")
 
     def line(self, length: float) -> tuple[str, bool]:
         """As much of the running text as fits, and whether a paragraph ends with it."""
@@ -65,16 +112,60 @@ class PageText:
         for _ in range(_INVENTION_TRIES if self._patterns else 0):
             assert self._patterns
             text = self._patterns.letter_part(part, self._random.getrandbits(63))
-            if text and self._drawable(text):
+            if text and self.drawable(text):
                 return text
         return self.line(length * self._random.uniform(0.5, 1))[0]
+
+    def fields(self, count: int, around: Sequence[str] = ()) -> list[Field]:
+        """Those of one form or table, with one of each kind in `around`."""
+        fields, usable = list(self._vocabulary.fields), (self.printable, self.drawable)
+        if not self._vocabulary.prescribed:
+            needed = [next(each for each in fields if each.kind == kind) for kind in around]
+            others = [each for each in fields if each not in needed]
+            fields = self._random.sample(others, min(count - len(needed), len(others)))
+            fields[1:1] = needed
+            fields = [
+                each
+                if each.caption and any(can(each.caption) for can in usable)
+                else each._replace(caption=self._words_for(1))
+                for each in fields
+            ]
+        return fields
+
+    def field(self, kind: str, length: float) -> str:
+        """An answer of about this length at most. Where the hand or the script has none, running text stands in."""
+        fitting = ""
+        for _ in range(_INVENTION_TRIES if kind in PATTERN_KINDS and self._patterns else 0):
+            assert self._patterns
+            text = self._patterns.of_kind(
+                "name" if kind == "signature" else kind, self._random.getrandbits(63)
+            )
+            if text and self.drawable(text) and len(fitting := text) <= 1.2 * length:
+                break
+        return fitting or self._words_for(1 if kind == "word" else length * self._random.uniform(0.6, 1))
+
+    def _words_for(self, length: float) -> str:
+        """With no word broken at the end."""
+        hyphens, self._hyphens = self._hyphens, 0
+        text, self._hyphens = self.line(length)[0], hyphens
+        return text
+
+    def for_a_comb(self, text: str) -> str:
+        """In capitals. Empty unless its characters can stand alone, from left to right."""
+        capitals = text.upper()
+        alone = len(capitals) == len(text) and max(capitals) < "\u0530"
+        return (
+            capitals
+            if alone and self.drawable(capitals) and not any(map(unicodedata.combining, text))
+            else ""
+        )
 
     def headed(self, part: str, length: float) -> str:
         """Running text after a heading such as `P.S.`."""
         heading = self._patterns.letter_part(part, self._random.getrandbits(63)) if self._patterns else ""
-        heading = heading if self._drawable(heading) else ""
+        heading = heading if self.drawable(heading) else ""
         return f"{heading} {self.line(length - len(heading))[0]}".lstrip()
 
     def number(self, value: int) -> str:
         text = self._random.choice(("{}", "{}", "{}.", "- {} -")).format(value)
-        return text if self._drawable(text) else self.line(1)[0]
+        return text if self.drawable(text) else self.line(1)[0]

@@ -19,6 +19,7 @@ from synthgen.paper.textures import (
     TILE_WIDTH,
     cut_paper,
     textures,
+    whole_sheet,
 )
 from synthgen.paper.wear import copy_poorly, crowd, overlay, wear_ink
 from synthgen.writing.geometry import Frame
@@ -57,16 +58,27 @@ def scan_line(
 
 
 def scan(
-    ink: Floats, geometry: PaperGeometry, style: Style, colour: bool, papers: Sequence[str], key: int
+    ink: Floats,
+    geometry: PaperGeometry,
+    style: Style,
+    colour: bool,
+    papers: Sequence[str],
+    key: int,
+    blank: str = "",
 ) -> Pixels:
-    """The finished picture, grey (row, column) or RGB (row, column, channel). Draws on `ink` as it goes."""
+    """The finished picture, grey (row, column) or RGB (row, column, channel). Draws on `ink` as it goes.
+
+    `blank` is the hash of a scan of the same size to write on.
+    """
     settings, (height, width), unit = style[0], ink.shape, geometry.line_height
     wear_ink(ink, unit, style, subkey(key, 9))
     if (sigma := settings["blur"] * unit / 64) > 0.4:
         size = 3 if sigma < 0.85 else 2 * round(2.2 * sigma) + 1
         ink = np.asarray(cv2.GaussianBlur(ink, (size, size), float(sigma)))
     picture = _NO_PICTURE
-    if papers and settings["own_pictures"]:
+    if blank:
+        picture = whole_sheet(blank, colour)
+    elif papers and settings["own_pictures"]:
         picture = cut_paper(papers[subkey(key, 1) % len(papers)], unit, height, width, colour, subkey(key, 2))
     tiles = textures(unit, LINE_TILE_HEIGHT if height == unit else PAGE_TILE_HEIGHT)
     behind = ink

@@ -46,7 +46,16 @@ def cut_paper(sha256: str, line_height: int, height: int, width: int, colour: bo
     whole = cv2.copyMakeBorder(
         strip, 0, height - strip.shape[0], 0, width - strip.shape[1], cv2.BORDER_REFLECT
     )
-    return np.ascontiguousarray(np.atleast_3d(whole).transpose(2, 0, 1), np.uint8)
+    return _planes(np.asarray(whole, np.uint8))
+
+
+@functools.lru_cache(4)
+def whole_sheet(sha256: str, colour: bool) -> Pixels:
+    return _planes(np.array(open_picture(stored_input(sha256), "A blank form", "RGB" if colour else "L")))
+
+
+def _planes(pixels: Pixels) -> Pixels:
+    return np.ascontiguousarray(np.atleast_3d(pixels).transpose(2, 0, 1))
 
 
 @functools.lru_cache(16)

@@ -22,11 +22,14 @@ def line_schema(labels: Labels, first_format: bool = False) -> pa.Schema:
     return _schema(columns | boxes if labels.boxes else columns, labels)
 
 
-def page_schema(labels: Labels) -> pa.Schema:
+def page_schema(labels: Labels, first_format: bool = False) -> pa.Schema:
     shapes = ["polygon", "baseline"] + ["word_boxes", "character_boxes"] * labels.boxes
-    line = pa.struct({"text": pa.string()} | dict.fromkeys(shapes, _MATRIX))
+    numbers = pa.list_(pa.int32())
+    of_lines = {} if first_format else {"production": pa.string(), "turn": pa.int32()}
+    of_regions = {} if first_format else {"cell": numbers, "answers": numbers, "name": pa.string()}
+    line = pa.struct({"text": pa.string()} | dict.fromkeys(shapes, _MATRIX) | of_lines)
     region = pa.struct(
-        {"type": pa.string(), "parent": pa.int32(), "polygon": _MATRIX, "lines": pa.list_(line)}
+        {"type": pa.string(), "parent": pa.int32(), "polygon": _MATRIX, "lines": pa.list_(line)} | of_regions
     )
     return _schema(
         _COMMON | {"height": pa.int32(), "layout": pa.string(), "regions": pa.list_(region)}, labels
@@ -72,6 +75,11 @@ def _column(records: Sequence[Any], field: pa.Field) -> pa.Array:
         return _strings([value.encode() for value in values])
     if pa.types.is_integer(kind):
         return _numbers(np.array(values, str(kind)))
+    if pa.types.is_integer(kind.value_type):
+        lists = [value or () for value in values]
+        return pa.ListArray.from_arrays(
+            _numbers(_offsets(lists)), _numbers(np.array([n for each in lists for n in each], np.int32))
+        )
     if not pa.types.is_struct(kind.value_type):
         return _matrices(values)
     members, fields = [member for value in values for member in value], list(kind.value_type)
@@ -98,7 +106,7 @@ def _images(files: Sequence[bytes], names: Sequence[str], suffix: str) -> pa.Arr
 
 
 def _matrices(matrices: Sequence[Any]) -> pa.Array:
-    values = np.concatenate(matrices)
+    values = np.concatenate(matrices) if matrices else np.empty((0, 2), np.int32)
     row_starts = np.arange(0, values.size + 1, values.shape[1], dtype=np.int32)
     rows = pa.ListArray.from_arrays(_numbers(row_starts), _numbers(values))
     return pa.ListArray.from_arrays(_numbers(_offsets(matrices)), rows)

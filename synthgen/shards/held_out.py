@@ -30,7 +30,7 @@ class HeldOut:
                 )
             for shards in (Shards(folder, split) for split in manifest.lines if split != "train"):
                 for origin in (each for group in range(shards.group_count) for each in shards.origins(group)):
-                    self._families.update(() if shares_fonts else [origin.family.casefold()])
+                    self._families.update(() if shares_fonts else origin.family.casefold().split("\n"))
                     self._articles.update(origin.articles)
                     texts.append(origin.text)
         # A line of a few words is in any text.
@@ -38,7 +38,7 @@ class HeldOut:
 
     def covers(self, origin: Origin) -> bool:
         return (
-            origin.family.casefold() in self._families
+            not self._families.isdisjoint(origin.family.casefold().split("\n"))
             or not self._articles.isdisjoint(origin.articles)
             or self._sentences.finds(origin.text)
         )

@@ -62,8 +62,8 @@ def inspect(folder: str | Path, split: str = "train") -> Inspection:
         texts = shards.plain(table["text"].to_pylist())
         lengths.update(map(len, texts))
         widths.update(table["width"].to_pylist())
-        fonts.update(table["font"].to_pylist())
-        counts = np.bincount(np.frombuffer("".join(texts).encode("utf-32-le"), np.uint32))
+        fonts.update("\n".join(table["font"].to_pylist()).split("\n"))
+        counts = np.bincount(np.frombuffer("".join(texts).encode("utf-32-le"), np.uint32), minlength=1)
         code_counts[: len(counts)] += counts
         own = np.array(list(map(hash, texts)))
         hashes.append(own[own % stride == 0])

@@ -26,9 +26,11 @@ class RowKind(NamedTuple):
 
 
 LINES = RowKind(3, "line", "render", per_group=100, per_shard=1000, most_per_shard=20_000, on_card=8)
-PAGES = RowKind(2, "page", "pages", per_group=10, per_shard=50, most_per_shard=1000, on_card=3)
+PAGES = RowKind(4, "page", "pages", per_group=10, per_shard=50, most_per_shard=1000, on_card=3)
 FIRST_FORMAT = 1
 """Sets of lines without the columns `recipe` and `kind`."""
+FIRST_PAGE_FORMAT = 2
+"""Sets of pages without cells, answers, print and turned lines."""
 
 
 def json_form(value: Any) -> Any:
@@ -88,7 +90,7 @@ class Manifest:
 
     @property
     def holds_pages(self) -> bool:
-        return self.format_version == PAGES.format_version
+        return self.format_version in (FIRST_PAGE_FORMAT, PAGES.format_version)
 
     @property
     def kind(self) -> RowKind:
@@ -121,7 +123,7 @@ class Manifest:
     def read(cls, store: Store) -> "Manifest":
         try:
             fields = json.loads(store.read(MANIFEST))
-            if fields["format_version"] > LINES.format_version:
+            if fields["format_version"] > PAGES.format_version:
                 raise UserError(f"{store} was written by a newer synthgen. Upgrade to read it.")
             return replace(cls(**fields), shards=[ShardRecord(**shard) for shard in fields["shards"]])
         except (FileNotFoundError, NotADirectoryError):

@@ -18,6 +18,7 @@ from synthgen.core.mixture import Recipes, parts_of
 from synthgen.core.pictures import decode
 from synthgen.core.randomness import Floats, Ints, Pixels
 from synthgen.documents.record import Region
+from synthgen.documents.regions import region_types
 from synthgen.lines.inputs import InputOptions, Locations, resolve
 from synthgen.lines.renderer import LineSample
 from synthgen.lines.samples import DatasetConfig, LineSampler, Sampler
@@ -76,12 +77,13 @@ class _OnDemand[Sample, Item](ABC):
         corpus: Locations = None,
         exclude: Locations = None,
         paper: Locations = None,
+        form: Locations = None,
         lang: str = "en",
         offline: bool = False,
     ) -> None:
         parts = parts_of(recipe)
         self.recipe, self._length = parts[0].recipe, sys.maxsize if length is None else length
-        inputs = resolve(InputOptions(fonts, corpus, exclude, paper, lang, offline))
+        inputs = resolve(InputOptions(fonts, corpus, exclude, paper, lang, offline, form=form))
         self._config = DatasetConfig.of(parts, inputs, seed, {})
         self.alphabet = self._sampler.alphabet
         """Every character that a line can hold."""
@@ -201,6 +203,10 @@ class SyntheticPages(_OnDemand[PageSample, Page]):
     @property
     def fingerprint(self) -> str:
         return fingerprint([super().fingerprint, self.recipe.identity(pages=True)])
+
+    @property
+    def region_types(self) -> dict[str, str]:
+        return region_types(self.recipe.page.is_plain and not self._config.inputs.forms)
 
     def _decoded(self, sample: PageSample) -> Page:
         return Page(

@@ -13,8 +13,9 @@ import pyarrow.parquet as pq
 
 from synthgen.core.errors import UserError
 from synthgen.core.files import fingerprint
-from synthgen.documents.record import PageLine, Region
-from synthgen.documents.regions import untagged
+from synthgen.core.recipe import Recipe
+from synthgen.documents.record import Cell, PageLine, Region
+from synthgen.documents.regions import region_types, untagged
 from synthgen.shards.manifest import Manifest, ShardRecord
 from synthgen.shards.store import Store
 
@@ -38,6 +39,7 @@ class Origin(NamedTuple):
     """What a line or a page is made from."""
 
     family: str
+    """With several writers, one on each line."""
     writer: int
     articles: list[str]
     text: str
@@ -46,7 +48,7 @@ class Origin(NamedTuple):
     @classmethod
     def of(cls, families: Mapping[str, str], font: str, writer: int, source: str, text: str) -> "Origin":
         articles = [] if source == "pattern" else source.split("\n")
-        return cls(families.get(font, font), writer, articles, text)
+        return cls("\n".join(families.get(each, each) for each in font.split("\n")), writer, articles, text)
 
 
 def families_of(inputs: dict[str, Any]) -> dict[str, str]:
@@ -80,6 +82,14 @@ class Shards:
         for record in self.records:
             if sizes.get(record.name) != record.bytes:
                 raise self._broken(record, "has the wrong size" if record.name in sizes else "is missing")
+
+    @property
+    def region_types(self) -> dict[str, str]:
+        """Those that its pages can have, each with the type that it always lies in, if there is one."""
+        if not self.manifest.holds_pages:
+            return {}
+        plain = Recipe().restored(self.manifest.recipe).page.is_plain
+        return region_types(plain and "forms" not in self.manifest.inputs)
 
     def __len__(self) -> int:
         return sum(record.rows for record in self.records)
@@ -158,20 +168,36 @@ def _page_rows(table: pa.Table) -> list[PageRow]:
     pages = table["regions"].combine_chunks()
     regions = pages.values
     lines = regions.field("lines").values
-    shapes = (_matrices(lines.field(name)) for name in PageLine._fields[1 : lines.type.num_fields])
-    by_region = _parted(regions.field("lines"), list(map(PageLine, lines.field("text").to_pylist(), *shapes)))
-    kinds, parents = (regions.field(name).to_pylist() for name in ("type", "parent"))
-    by_page = _parted(
-        pages, list(map(Region, kinds, parents, _matrices(regions.field("polygon")), by_region))
-    )
+    by_region = _parted(regions.field("lines"), [PageLine(**each) for each in _records(lines)])
+    found = [
+        Region(**each | {"lines": own, "cell": Cell(*each["cell"]) if each.get("cell") else None})
+        for each, own in zip(_records(regions), by_region, strict=True)
+    ]
+    by_page = _parted(pages, found)
     return list(
         map(PageRow, _images(table), table["width"].to_pylist(), table["height"].to_pylist(), by_page)
     )
 
 
+def _records(column: pa.StructArray) -> Iterator[dict[str, Any]]:
+    """Without the records inside them."""
+
+    def values(field: pa.Field) -> list[Any]:
+        own = column.field(field.name)
+        if not pa.types.is_list(field.type):
+            return list(own.to_pylist())
+        return (
+            _matrices(own) if pa.types.is_list(field.type.value_type) else list(map(tuple, own.to_pylist()))
+        )
+
+    fields = {field.name: values(field) for field in column.type if field.name != "lines"}
+    return (dict(zip(fields, each, strict=True)) for each in zip(*fields.values(), strict=True))
+
+
 def _matrices(column: pa.ListArray) -> list[Any]:
     """Through buffers: `to_pylist` would make an object of every number."""
-    numbers = column.values.values
+    if not len(numbers := column.values.values):
+        return []
     return _parted(
         column, np.frombuffer(numbers.buffers()[1], np.int32, len(numbers)).reshape(len(column.values), -1)
     )

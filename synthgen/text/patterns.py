@@ -68,6 +68,10 @@ class Patterns:
         kind = self._faker.random.choice(self._kinds)
         return normalise(self._makers[kind]()), kind
 
+    def of_kind(self, kind: str, key: int) -> str:
+        self._faker.seed_instance(key)
+        return normalise(self._makers[kind]())
+
     def letter_part(self, part: str, key: int) -> str:
         self._faker.seed_instance(key)
         return normalise(self._letter_parts[part]())

@@ -61,7 +61,7 @@ class Edits:
         if self._inserted:
             _lift(line, self._inserted, 2.0, keeps_room=False)
         if self._boxed:
-            lefts, rights = _extents(line, len(self.text))
+            lefts, rights = extents_of(line, len(self.text))
             pitch = np.nanmax(rights - lefts) * self._random.uniform(1.15, 1.6)
             line.points[:, X] += (pitch * np.arange(len(self.text)) - (lefts + rights) / 2)[line.owners]
 
@@ -103,7 +103,7 @@ class Edits:
             caret = frame.x_height * np.array([[0, 0.4], [0.3, -0.3], [0.6, 0.4]])
             yield along(self._inserted, 0, 0)[0] + caret, 1.0
         if self._boxed:
-            lefts, rights = _extents(line, len(self.text))
+            lefts, rights = extents_of(line, len(self.text))
             known = np.flatnonzero(~np.isnan(lefts))
             middles = np.interp(np.arange(len(self.text)), known, (lefts + rights)[known] / 2)
             top = random.choice((0, 0, 0.7 * height))  # whole boxes, or the teeth of a comb
@@ -127,7 +127,7 @@ def _lift(line: VectorLine, span: Span, rise: float, keeps_room: bool) -> None:
         points[line.owners >= span[1], X] -= width * (1 - _SMALLER * keeps_room)
 
 
-def _extents(line: VectorLine, count: int) -> tuple[Floats, Floats]:
+def extents_of(line: VectorLine, count: int) -> tuple[Floats, Floats]:
     """Each character's least and greatest x. Spaces have NaN."""
     lefts, rights = np.full((2, count), np.nan, np.float32)
     np.fmin.at(lefts, line.owners, line.points[:, X])

@@ -44,7 +44,7 @@ class Hand(Protocol):
 class Hands:
     """The hands of one split."""
 
-    def __init__(self, fonts: Sequence[Font], recipe: Recipe, pens: bool) -> None:
+    def __init__(self, fonts: Sequence[Font], recipe: Recipe, pens: bool, typeset: bool = False) -> None:
         fonts = fonts if recipe.text.shaped_only else [font.with_unshaped() for font in fonts]
         self.fonts, self._choice, faces = fonts, FontChoice(fonts), FaceCache()
         self.sound = sum(1 << position for position, font in enumerate(fonts) if not font.audit.rejection)
@@ -58,7 +58,9 @@ class Hands:
         self._pens = {pen_hand(name): weight for name, weight in weights.items() if weight}
         self._foreign = {pen_hand(name) for name in _OTHER_SCRIPTS if weights.get(name)}
         self._font_hands = [FontHand(font, faces) for font in fonts]
-        self.types = [FontHand(font, faces) for font in printing_types()] if recipe.writer.printed else []
+        self.types = (
+            [FontHand(font, faces) for font in printing_types()] if recipe.writer.printed or typeset else []
+        )
         sets = [font.audit.characters for font in fonts]
         sets += ["".join(sorted(hand.characters)) for hand in self._pens if recipe.alphabets.without_fonts]
         self.coverage = Coverage(sets, recipe.text.alphabet)

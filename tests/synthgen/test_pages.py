@@ -43,7 +43,7 @@ def page_set(tmp_path_factory, private_cache):
     return folder
 
 
-@pytest.mark.parametrize("layout", LAYOUT_NAMES)
+@pytest.mark.parametrize("layout", ["paragraph", "letter", "manuscript", "double"])
 @pytest.mark.parametrize("pen", [0, 1])
 def test_outlines_hold_all_the_ink_and_every_word_has_some(bare, layout, pen):
     recipe = bare.updated(only(layout, skew=[-8, 8]) | {"writer": {"pen_alphabet": pen}})

@@ -62,7 +62,7 @@ def test_settings_added_later_are_off_only_in_stored_recipes(text_file):
         for each in later:
             assert getattr(getattr(stored, section), each.name) == each.metadata["off"]
             assert getattr(getattr(own, section), each.name) == each.default
-            assert each.name not in own.identity(pages=True)
+            assert f"\n{each.name} = " not in own.identity(pages=True)
 
 
 def test_the_manifest_names_what_made_each_shard(tmp_path, upgrade, caplog):

@@ -6,13 +6,18 @@ from pathlib import Path
 
 import torch
 
-import synthgen
 from synthgen import UserError
 from trainer.core.notices import leads, log
 from trainer.core.settings import FINETUNE_RUN, PRETRAIN_RUN, SHARDS, SYNTHETIC_SHARE, Real, Training
 from trainer.data.lines import JoinedLines, LineSet, LineSource, ListedLines
 from trainer.data.sources.real import open_real
-from trainer.data.sources.synthetic import Synthetic, holds_pages, is_rendered, open_synthetic
+from trainer.data.sources.synthetic import (
+    Synthetic,
+    holds_pages,
+    is_rendered,
+    open_synthetic,
+    region_types_of,
+)
 from trainer.data.windows import SyntheticMix
 from trainer.evaluation.metrics import Score
 from trainer.evaluation.unseen import remember_training
@@ -62,7 +67,7 @@ def pretrain(
         curriculum=not initial.knows_pages,
     )
     torch.manual_seed(settings.seed)
-    task = Recognition(initial.recogniser(training.characters, synthgen.REGION_TYPES), stage)
+    task = Recognition(initial.recogniser(training.characters, region_types_of(data)), stage)
     outcome = train(task, Path(out), settings)
     if leads():
         remember_training(outcome.model, start, ListedLines([]))
@@ -98,7 +103,7 @@ def finetune(
     training, validation = _join(sets)
     mix = SyntheticMix(open_synthetic(synthetic)[0], synthetic_share) if synthetic else None
     characters = training.characters + (mix.source.characters if mix else "")
-    regions = dict(synthgen.REGION_TYPES if mix else {})
+    regions = region_types_of(synthetic) if synthetic else {}
     for each in sets:
         regions |= each.region_types
     lines = len(training) * (_LINES_A_PAGE if pages else 1)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import synthgen
 from synthgen import UserError
+from synthgen.documents import without_empty
 from trainer.core.alphabet import clean_text
 from trainer.core.notices import log
 from trainer.data.lines import (
@@ -65,9 +66,22 @@ def holds_pages(data: Synthetic) -> bool:
     return kinds.pop()
 
 
+def region_types_of(data: Synthetic) -> dict[str, str]:
+    opened = (synthgen.Shards(each) if isinstance(each, str | Path) else each for each in sets_of(data))
+    types = dict(synthgen.REGION_TYPES)
+    for each in opened:
+        types |= {} if isinstance(each, synthgen.SyntheticLines) else each.region_types
+    return types
+
+
+def _with_text(samples: Iterable[Sample]) -> list[Sample]:
+    """A blank page has nothing for a recogniser to learn."""
+    return [sample for sample in samples if sample.text]
+
+
 def _labelled(name: str, row: "synthgen.Row | synthgen.PageRow", height: int) -> Sample:
     if isinstance(row, synthgen.PageRow):
-        return LabelledPage.of(name, row.image, row.regions, (row.width, row.height))
+        return LabelledPage.of(name, row.image, without_empty(row.regions), (row.width, row.height))
     return Line(name, row.image, clean_text(row.text), row.width / height)
 
 
@@ -86,10 +100,12 @@ class ShardLines:
     def read_group(self, index: int) -> Sequence[Sample]:
         shards = self._shards
         rows = shards.read_pages(index) if shards.manifest.holds_pages else shards.read_group(index)
-        return [_labelled(f"{self._name}:{index}:{n}", rows[n], shards.height) for n in range(len(rows))]
+        return _with_text(
+            _labelled(f"{self._name}:{index}:{n}", rows[n], shards.height) for n in range(len(rows))
+        )
 
     def origins(self, index: int) -> Sequence["synthgen.Origin"]:
-        return self._shards.origins(index)
+        return [origin for origin in self._shards.origins(index) if origin.text]
 
     def texts(self) -> Iterable[str]:
         words = sum(corpus["words"] for corpus in self._shards.manifest.inputs["corpora"])
@@ -110,10 +126,12 @@ class RenderedLines:
 
     def read_group(self, index: int) -> Sequence[Sample]:
         height = self._lines.recipe.height
-        return [_labelled(f"rendered:{n}", self._lines.row(n), height) for n in self._numbers(index)]
+        return _with_text(
+            _labelled(f"rendered:{n}", self._lines.row(n), height) for n in self._numbers(index)
+        )
 
     def origins(self, index: int) -> Sequence["synthgen.Origin"]:
-        return [self._lines.origin(n) for n in self._numbers(index)]
+        return [origin for origin in map(self._lines.origin, self._numbers(index)) if origin.text]
 
     def _numbers(self, index: int) -> range:
         return range(self._length)[index * self._group : (index + 1) * self._group]
@@ -178,7 +196,7 @@ class _Without:
 
     def texts(self) -> Iterable[str]:
         kept = (each for index in range(self._source.group_count) for each in self._kept(index))
-        return itertools.compress(self._source.texts(), kept)
+        return itertools.compress(filter(None, self._source.texts()), kept)
 
 
 def split_off_validation(source: LineSource) -> tuple[LineSource, LineSource]:
@@ -239,8 +257,8 @@ def _is_held_out(held_out: "synthgen.HeldOut", writers: set[int], origin: "synth
 
 
 def open_shards(folder: str | Path) -> LineSet:
-    manifest = synthgen.Shards(folder).manifest
-    present, types = manifest.lines, synthgen.REGION_TYPES if manifest.holds_pages else {}
+    shards = synthgen.Shards(folder)
+    present, types = shards.manifest.lines, shards.region_types
     splits: dict[str, Callable[[], LineSource]] = {
         ours: partial(ShardLines, folder, theirs)
         for theirs, ours in _SPLIT_NAMES.items()

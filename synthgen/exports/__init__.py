@@ -1,0 +1,1 @@
+"""A stored set in the layouts that other programs read."""
