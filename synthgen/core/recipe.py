@@ -276,7 +276,7 @@ class Page(Settings):
     sheet: str = added_later("", off="")
     dpi: int = added_later(number(200, (72, 400)), off=200)
     perspective: Range = rare_range(0.2)
-    curl: Range = rare_range(0.06)
+    sheet_curl: Range = rare_range(0.06)
     shade: Range = rare_range(0.6)
     surround: float = rare_share()
     bound: float = rare_share()

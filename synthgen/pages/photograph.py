@@ -45,7 +45,7 @@ class View(NamedTuple):
         flat = _project(np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 2), np.linalg.inv(self.matrix))
         nodes = (flat - self._lift(flat)).reshape(len(ys), len(xs), 2).astype(np.float32)
         source = cv2.resize(nodes, None, fx=_NODE, fy=_NODE)[_NODE:, _NODE:][: self.size[1], : self.size[0]]
-        return np.asarray(cv2.remap(pixels, source, None, cv2.INTER_LINEAR, borderValue=ground), np.uint8)  # type: ignore[call-overload]
+        return np.asarray(cv2.remap(pixels, source, None, cv2.INTER_LINEAR, borderValue=ground), np.uint8)
 
 
 def photograph(
@@ -62,7 +62,7 @@ def photograph(
         for share in (settings.folds, settings.tears, settings.bound, settings.surround)
     )
     tilt, curl, shade = (
-        max(random.uniform(*each), 0) for each in (settings.perspective, settings.curl, settings.shade)
+        max(random.uniform(*each), 0) for each in (settings.perspective, settings.sheet_curl, settings.shade)
     )
     ground = [random.choice((15, 35, 60, 110, 235))] * 3
     (height, width), at_right = pixels.shape[:2], random.random() < 0.5

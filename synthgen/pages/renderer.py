@@ -206,8 +206,9 @@ def _spread(vector: VectorLine, baseline: Floats, line: TypedLine, letter: float
 
 def _patch(line: Written, baseline: Floats, place: Bounds, scale: float) -> _Patch:
     vector, thinnest = line.vector, thinnest_of(line.vector, line.style)
+    first, last, bottom, top = map(float, place)
     x, y, width, height = to_patch(
-        vector.points, baseline, *map(float, place), scale, thinnest, vector.proportions.inked
+        vector.points, baseline, first, last, bottom, top, scale, thinnest, vector.proportions.inked
     )
     return _Patch(vector.rasterise(height, width), x, y)
 

@@ -76,8 +76,11 @@ class _Slot(NamedTuple):
 
 def _form_letters(config: DatasetConfig, fields: Sequence[Field]) -> int:
     """About how much running text the user's own fields take."""
-    forms = [fields, *(form.fields for form in config.inputs.forms)]
-    return _FIELD_LETTERS * max(sum(field.kind == "text" for field in each) for each in forms)
+    kinds = [
+        [each.kind for each in fields],
+        *([each.kind for each in form.fields] for form in config.inputs.forms),
+    ]
+    return _FIELD_LETTERS * max(each.count("text") for each in kinds)
 
 
 class PageSampler(Sampler[PageSample]):

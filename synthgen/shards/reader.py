@@ -170,7 +170,7 @@ def _page_rows(table: pa.Table) -> list[PageRow]:
     lines = regions.field("lines").values
     by_region = _parted(regions.field("lines"), [PageLine(**each) for each in _records(lines)])
     found = [
-        Region(**each | {"lines": own, "cell": Cell(*each["cell"]) if each.get("cell") else None})
+        Region(**each)._replace(lines=own, cell=Cell(*each["cell"]) if each.get("cell") else None)
         for each, own in zip(_records(regions), by_region, strict=True)
     ]
     by_page = _parted(pages, found)

@@ -22,7 +22,7 @@ SMALL = {"lines": [3, 6], "line_length": [15, 30]}
 ADDED = dict.fromkeys(("letterheads", "stamps", "insertions", "sideways"), 1) | {"writers": 3, "curve": 0.8}
 SEEN = dict.fromkeys(("surround", "bound", "folds", "tears"), 0.5) | {
     "perspective": [0, 0.2],
-    "curl": [0, 0.06],
+    "sheet_curl": [0, 0.06],
 }
 FIELDS = "Name: name comb; <b>Sum</b> & more: amount box; Paid: tick\nName: text rule"
 
@@ -151,10 +151,11 @@ def as_json(regions):
     return json.loads(json.dumps(regions, default=np.ndarray.tolist))
 
 
-def test_shards_keep_cells_answers_print_and_blank_pages(documents):
-    _, recipe, stored = documents
+def test_shards_keep_cells_answers_print_and_blank_pages(documents, tmp_path):
+    synthgen.render(tmp_path, pages=20, recipe=documents[1], shard_lines=7, workers=1)
+    stored = [page for group in range(3) for page in Shards(tmp_path).read_pages(group)]
     assert any(not page.regions for page in stored)
-    for page, made in zip(stored, SyntheticPages(recipe=recipe, length=14), strict=True):
+    for page, made in zip(stored, SyntheticPages(recipe=documents[1], length=20), strict=True):
         assert as_json(page.regions) == as_json(made["regions"])
 
 

@@ -85,6 +85,10 @@ def test_a_cluster_outlives_a_killed_worker_and_writes_to_s3(job, local, cluster
     assert 0 < len(shards_at_the_kill) < 20 and not synthgen.verify(out).faults
     assert synthgen.render(f"{bucket}/cluster", scheduler=address, **job).manifest == local
     assert not synthgen.verify(f"{bucket}/cluster").faults
+    recipe = synthgen.Recipe.load("archive").updated({"page": {"dpi": 72, "lines": 4}})
+    pages = {"pages": 6, "shard_lines": 2, "recipe": recipe}
+    there = synthgen.render(tmp_path / "there", scheduler=address, **pages).manifest
+    assert there == synthgen.render(tmp_path / "here", workers=1, **pages).manifest
 
 
 def test_s3_takes_ranks_workers_reading_and_repair(job, local, bucket):

@@ -284,6 +284,17 @@ def test_page_models_go_through_all_the_commands(run, page_shards, validate):
     assert "Only line models" in run("export", "runs/finetune", "--out", "a.onnx").stderr
 
 
+def test_a_page_model_trains_on_forms_and_tables_among_blank_pages(run, tmp_path):
+    layouts = {"paragraph": 0, "letter": 0, "manuscript": 0, "double": 0, "form": 1, "table": 1, "blank": 0.3}
+    fields = {"fields": "Sum: amount; Paid: tick", "lines": 2}
+    recipe = synthgen.Recipe().updated({"page": layouts | fields})
+    synthgen.render(tmp_path / "set", pages=12, shard_lines=1, recipe=recipe, workers=1)
+    short = ["--steps", 3, "--validations", 1, "--workers", 0, "--batch-lines", 2]
+    result = run("pretrain", "--data", tmp_path / "set", *short)
+    assert result.exit_code == 0, result.stderr
+    assert dict(trainer.load("runs/pretrain").alphabet.regions)["cell"] == "table"
+
+
 def test_lines_and_pages_are_not_mixed_up(run, page_shards, shards, pairs):
     for arguments, cause in [
         (["pretrain", "--data", page_shards, "--model", "swift"], "these are pages"),

@@ -208,6 +208,10 @@ def split_off_validation(source: LineSource) -> tuple[LineSource, LineSource]:
         return ListedLines(train), ListedLines(val)
     held = min(_MOST_HELD_OUT_GROUPS, max(1, source.group_count // _GROUPS_PER_HELD_OUT))
     length = sum(len(source.read_group(index)) for index in range(held))
+    while not length:  # blank pages
+        if held + 1 == source.group_count:
+            raise UserError("Too few of the pages have any text to train and validate on. Render more.")
+        held, length = held + 1, len(source.read_group(held))
     return _Groups(source, range(held, source.group_count), len(source) - length), _Groups(
         source, range(held), length
     )
