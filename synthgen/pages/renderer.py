@@ -38,6 +38,7 @@ class Written(NamedTuple):
     typed: TypedLine
     vector: VectorLine
     style: Style
+    printed: bool
 
 
 class _Grid(NamedTuple):
@@ -161,7 +162,7 @@ def _arrange(
     slope, widest, places = 0.0, letter * max((each.typed.room for each in lines), default=1), []
     curve = 0 if ruled or recipe.page.curve[1] <= 0 else max(random.uniform(*recipe.page.curve), 0)
     bow = curve and curve * random.choice((-1, -1, 1)) * pitch / widest**2
-    for (line, vector, _), baseline, (left, right, _, _) in zip(lines, baselines, extents, strict=True):
+    for (line, vector, _, _), baseline, (left, right, _, _) in zip(lines, baselines, extents, strict=True):
         room, size = line.room * letter, line.size
         fit = min(room / (size * (right - left)), 1)
         squeeze = size * max(fit, _LEAST_SQUEEZE)
@@ -250,7 +251,7 @@ def _label(
     page: Floats, line: Written, baseline: Floats, patch: _Patch, scale: float, recipe: Recipe
 ) -> PageLine:
     """Add a line to the page."""
-    typed, vector, style = line
+    typed, vector, _, printed = line
     # On a user's form, writing at the very edge is moved in.
     ink = np.ascontiguousarray(patch.ink[: len(page), : page.shape[1]])
     corner = (
@@ -267,4 +268,4 @@ def _label(
         found = find_boxes(vector.points, vector.owners, vector.filled, code_points(typed.text), ink)
         characters, words = (boxes + np.array(2 * corner, np.int32) * (boxes[:, 2:3] > 0) for boxes in found)
     label = PageLine(typed.text, polygon, feet, words, characters, turn=typed.turn * (abs(typed.turn) > 45))
-    return label._replace(production="print" if style[0]["printed"] else "handwriting")
+    return label._replace(production="print" if printed else "handwriting")

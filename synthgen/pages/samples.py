@@ -192,7 +192,7 @@ class PageSampler(Sampler[PageSample]):
                 drawn, habits = as_drawn(line.text, hand, own), subkey(key, 2) + writer
                 if vector := hand.write(drawn, own, habits, subkey(key, 10 + number)):
                     label = as_labelled(drawn, self.config.recipe.text.keep_long_s)
-                    lines.append(Written(line._replace(text=label), vector, own))
+                    lines.append(Written(line._replace(text=label), vector, own, hand in self.hands.types))
                     names |= {} if writer == PRINT else {hand.name: None}
                     break
         return lines, list(names)
