@@ -148,7 +148,9 @@ layout_option = click.option(
 )
 
 
-def _with_layouts(parts: list[Part], layouts: tuple[str, ...]) -> list[Part]:
+def _with_layouts(parts: list[Part], layouts: tuple[str, ...], forms: tuple[str, ...]) -> list[Part]:
+    if forms and set(layouts) - {"form"}:
+        raise synthgen.UserError("With --form, every page is one of your forms. Leave out --layout.")
     shares = {name: float(name in layouts) for name in LAYOUT_NAMES if layouts}
     return [Part(recipe.updated({"page": shares}), weight) for recipe, weight in parts]
 
@@ -168,7 +170,9 @@ def render(out: str, **options: Any) -> None:
 @form_option
 def pages(out: str, recipe: list[Part], layouts: tuple[str, ...], **options: Any) -> None:
     """Render letters, manuscripts, forms, tables and registers, with tags and outlines. --height is that of a line."""
-    _print_rendered(synthgen.render(out, recipe=_with_layouts(recipe, layouts), **options), out)
+    _print_rendered(
+        synthgen.render(out, recipe=_with_layouts(recipe, layouts, options["form"]), **options), out
+    )
 
 
 def _print_rendered(result: "RenderResult", out: str) -> None:
@@ -201,7 +205,9 @@ def preview(
 ) -> None:
     """Draw the first lines that `render` would write, or the first of `pages`, with their labels."""
     if pages or layouts or options["form"]:
-        sheet = synthgen.SyntheticPages(recipe=_with_layouts(recipe, layouts), **options).preview(pages or 6)
+        sheet = synthgen.SyntheticPages(
+            recipe=_with_layouts(recipe, layouts, options["form"]), **options
+        ).preview(pages or 6)
     else:
         sheet = synthgen.SyntheticLines(recipe=recipe, **options).preview(lines)
     synthgen.save_picture(sheet, out)

@@ -65,6 +65,7 @@ def read_blank_form(path: Path) -> BlankForm:
     )
     for name, kind, polygon in marked:
         box = bounds(np.minimum(polygon * scale, size))
+        kind = "text" if kind.lower() == "paragraph" else kind
         if kind.lower() not in FIELD_KINDS:
             raise UserError(
                 f"{path}: the region {name} has the type {kind!r}. Give it one of {', '.join(FIELD_KINDS)}."

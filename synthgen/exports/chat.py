@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
+from synthgen.core.bidi import is_right_to_left
 from synthgen.documents.record import Region
 from synthgen.documents.regions import lines_of, text_of
 from synthgen.exports.files import each_shard, write_lines, write_pages
@@ -70,4 +71,5 @@ def _html(regions: Sequence[Region]) -> str:
         )
         text = "<br>".join(escape(line.text, quote=False) for line in region.lines)
         rows[cell.row] += f"<{tag}{attributes}>{text}</{tag}>"
-    return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+    direction = ' dir="rtl"' * is_right_to_left(text_of(regions))
+    return f"<table{direction}>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"

@@ -37,7 +37,11 @@ def export(folder: str | Path, format: str, out: str | Path) -> int:
     refuse_occupied(Path(out))
     held = ("boxes",) if format in _PAGES_ONLY else ("boxes", "mask") if format == "webdataset" else ()
     if lost := [name for name, on in manifest.recipe["labels"].items() if on and name not in held]:
-        log.warning("%s has no place for the set's %s; webdataset has.", format, " and ".join(lost))
+        log.warning(
+            "%s has no place for the set's %s; webdataset has.",
+            format,
+            " and ".join(lost).replace("boxes", "word boxes"),
+        )
     if format in ("coco", "yolo") and not manifest.recipe["labels"]["boxes"]:
         log.warning("The export has regions and lines. For words too, render the set with --boxes.")
     with atomic_folder(Path(out).resolve()) as staging:

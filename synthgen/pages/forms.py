@@ -23,6 +23,7 @@ def form(draft: PageDraft) -> None:
     step = random.uniform(1.4, 2) + 0.8 * above
     for field in draft.page_text.fields(max(draft.lines * 2 // 3, 3)):
         look = field.look or (usual if usual != "comb" or field.kind in _COMBED else "box")
+        look = "box" if look == "comb" and not draft.page_text.suits_combs else look
         label = min(_CAPTION_SIZE * 1.1 * length_of(field.caption) + 1, width if above else 0.5 * width)
         room = 2.6 if field.kind == "tick" else usual_length(field.kind) * (_COMB if look == "comb" else 1.2)
         indent = 0 if above else label + 0.5

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import logging
 import math
 from collections.abc import Sequence
 from random import Random
@@ -13,7 +14,7 @@ from PIL import Image
 
 from synthgen.core.bidi import is_right_to_left
 from synthgen.core.errors import UserError
-from synthgen.core.fields import Field, parse_fields
+from synthgen.core.fields import PATTERN_KINDS, Field, parse_fields
 from synthgen.core.pictures import decode
 from synthgen.core.randomness import subkey, uniform
 from synthgen.core.style import Style, StyleSampler, typeset
@@ -29,15 +30,24 @@ from synthgen.pages.layouts import LAYOUTS
 from synthgen.pages.photograph import photograph
 from synthgen.pages.renderer import Written, is_ruled, render_ink
 from synthgen.pages.tables import DITTO, TICK
-from synthgen.pages.text import PAGE_NUMBER_CHARACTERS, PageText, Vocabulary, usual_fields, words_of
+from synthgen.pages.text import (
+    FIGURE_KINDS,
+    PAGE_NUMBER_CHARACTERS,
+    PageText,
+    Vocabulary,
+    usual_fields,
+    words_of,
+)
 from synthgen.paper.scan import encode, scan
 from synthgen.text.line_index import TextSpan
+from synthgen.text.patterns import Patterns
 from synthgen.text.sampler import ROUND, interleave
 from synthgen.writing.hands import Hand
 from synthgen.writing.spelling import as_drawn, as_labelled
 
 TALLEST_LINE = 128
 _LEAST_KNOWN = 0.97  # of a page's characters, unless `every_word` is set
+log = logging.getLogger(__name__)
 _PAGES_COUNTED = 200
 _FROM_FIELDS, _FIELD_LETTERS = ("form", "table", "register"), 60
 
@@ -109,14 +119,12 @@ class PageSampler(Sampler[PageSample]):
         own = parse_fields(recipe.page.fields)
         fields = own or usual_fields((recipe.text.locale or "en")[:2] if patterns else "")
         known = self.texts.alphabet + PAGE_NUMBER_CHARACTERS + (patterns.phrases if patterns else "")
-        known += "" if plain else DITTO + TICK + "".join(field.caption for field in fields)
+        known += "" if plain else f"{DITTO}{TICK},/" + "".join(field.caption for field in fields)
         self._characters = frozenset({" ", *filter(self.hands.coverage.of, known)})
-        if lacking := set("".join(field.caption for field in own if not plain)) - self._characters:
-            raise UserError(
-                f"The captions in page.fields need {' '.join(sorted(lacking))}, which the fonts lack."
-            )
+        self._check_fields(own, any(weights[name] for name in _FROM_FIELDS), bool(patterns))
         printable = self._characters.intersection(*(each.characters for each in self.hands.types)).issuperset
-        self._vocabulary = Vocabulary(patterns, recipe.text.hyphens, fields, bool(own), printable)
+        figures = None if plain or patterns else Patterns("en_GB")
+        self._vocabulary = Vocabulary(patterns, figures, recipe.text.hyphens, fields, bool(own), printable)
         self.alphabet = "".join(sorted(set(self._source.labelled("".join(self._characters)))))
         layouts = interleave([weight / sum(weights.values()) for weight in weights.values()])
         random, self._slots = Random(self._key), []
@@ -135,6 +143,21 @@ class PageSampler(Sampler[PageSample]):
             spans = math.ceil(letters / recipe.text.mean_length) + 1
             self._slots.append(_Slot(name, lines, length, pool, self._per_round[pool], spans))
             self._per_round[pool] += spans
+
+    def _check_fields(self, fields: Sequence[Field], used: bool, invents: bool) -> None:
+        forms = self.config.inputs.forms
+        if fields and (forms or not used):
+            log.warning("page.fields is used only by the layouts form, table and register.")
+        elif lacking := set("".join(field.caption for field in fields)) - self._characters:
+            raise UserError(
+                f"The captions in page.fields need {' '.join(sorted(lacking))}, which the fonts lack."
+            )
+        kinds = {each.kind for each in fields if used} | {each.kind for form in forms for each in form.fields}
+        if not invents and (names := kinds.intersection(PATTERN_KINDS).difference(FIGURE_KINDS)):
+            raise UserError(
+                f"Fields of the kind {min(names)} need invented text in the corpus's script. "
+                "Give a --locale such as ru_RU, or make them `text` fields."
+            )
 
     def sample(self, index: int) -> PageSample:
         recipe, key = self.config.recipe, subkey(self._key, index)

@@ -24,7 +24,7 @@ def table(draft: PageDraft) -> None:
     )
     grid.heads(random.choice((PRINT, draft.writer)))
     rows = max(int(0.7 * draft.lines), 2)
-    grid.body([1] * rows, empty=0.1, merged=random.choice((0, 0.08)), ditto=0)
+    grid.body([1] * rows, empty=0.1, merged=0.08, ditto=0)
 
 
 def register(draft: PageDraft) -> None:
@@ -63,6 +63,7 @@ class _Grid:
     def body(self, entries: Sequence[int], empty: float, merged: float, ditto: float) -> list[float]:
         """`entries` are the lines in each row. Returns the rows' tops."""
         draft, count, taken = self._draft, len(self._fields), set[tuple[int, int]]()
+        merged *= self._rules == "all"  # or nothing would tell a merged cell from an empty one
         for lines in entries:
             self._tops.append(self._tops[-1] + lines + self._leading)
         for row, column in itertools.product(range(1, len(entries) + 1), range(count)):

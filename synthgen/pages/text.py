@@ -17,7 +17,11 @@ _IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}\uac00-\ud7a3]")
 _BEFORE_A_SYLLABLE = re.compile(r"(?<=[A-Za-z][a-z])(?=[b-df-gj-np-tv-xz][aeiouy][a-z])")
 PAGE_NUMBER_CHARACTERS = "0123456789.-"
 _PARAGRAPH_END = ""
-_INVENTION_TRIES = 3
+_JOINED = re.compile(
+    "[\u0300-\u036f\u0530-\u1dff\ufb1d-\ufeff]"
+)  # marks, and scripts that join or run leftwards
+_INVENTION_TRIES, _FIELD_TRIES = 3, 12
+FIGURE_KINDS = ("date", "price", "phone", "code", "amount", "number")
 _LENGTHS = {
     "text": 34,
     "address": 42,
@@ -57,6 +61,8 @@ class Vocabulary(NamedTuple):
     """What all the pages of a set draw on, besides the corpus."""
 
     patterns: Patterns | None
+    figures: Patterns | None
+    """For dates and amounts, where the corpus's script has no `patterns`."""
     hyphens: float
     fields: Sequence[Field]
     prescribed: bool
@@ -88,7 +94,7 @@ class PageText:
         random: Random,
     ) -> None:
         self._words: Iterator[str] = itertools.cycle(words)
-        self._next = next(self._words)
+        self._source, self._next = words, next(self._words)
         self.drawable, self._patterns, self._random = drawable, vocabulary.patterns, random
         self._vocabulary, self.printable = vocabulary, vocabulary.printable
         self._hyphens = vocabulary.hyphens * drawable("-")
@@ -127,22 +133,27 @@ class PageText:
             fields = [
                 each
                 if each.caption and any(can(each.caption) for can in usable)
-                else each._replace(caption=self._words_for(1))
+                else each._replace(caption=self._caption())
                 for each in fields
             ]
         return fields
 
     def field(self, kind: str, length: float) -> str:
         """An answer of about this length at most. Where the hand or the script has none, running text stands in."""
-        fitting = ""
-        for _ in range(_INVENTION_TRIES if kind in PATTERN_KINDS and self._patterns else 0):
-            assert self._patterns
-            text = self._patterns.of_kind(
-                "name" if kind == "signature" else kind, self._random.getrandbits(63)
-            )
-            if text and self.drawable(text) and len(fitting := text) <= 1.2 * length:
+        fitting, patterns = "", self._patterns or (self._vocabulary.figures if kind in FIGURE_KINDS else None)
+        for _ in range(_FIELD_TRIES if kind in PATTERN_KINDS and patterns else 0):
+            assert patterns
+            text = patterns.of_kind("name" if kind == "signature" else kind, self._random.getrandbits(63))
+            foreign = not self._patterns and any(map(str.isalpha, text))
+            if text and not foreign and self.drawable(text) and len(fitting := text) <= 1.2 * length:
                 break
         return fitting or self._words_for(1 if kind == "word" else length * self._random.uniform(0.6, 1))
+
+    def _caption(self) -> str:
+        """The longest of a few words, without its punctuation."""
+        words = self._words_for(7 if _IDEOGRAPH.search(self._next) else 24).split()
+        bare = ("".join(c for c in word if unicodedata.category(c)[0] != "P") for word in words)
+        return max(bare, key=len) or words[0]
 
     def _words_for(self, length: float) -> str:
         """With no word broken at the end."""
@@ -153,12 +164,12 @@ class PageText:
     def for_a_comb(self, text: str) -> str:
         """In capitals. Empty unless its characters can stand alone, from left to right."""
         capitals = text.upper()
-        alone = len(capitals) == len(text) and max(capitals) < "\u0530"
-        return (
-            capitals
-            if alone and self.drawable(capitals) and not any(map(unicodedata.combining, text))
-            else ""
-        )
+        alone = len(capitals) == len(text) and not _JOINED.search(text)
+        return capitals if alone and self.drawable(capitals) else ""
+
+    @property
+    def suits_combs(self) -> bool:
+        return not any(map(_JOINED.search, self._source))
 
     def headed(self, part: str, length: float) -> str:
         """Running text after a heading such as `P.S.`."""

@@ -117,6 +117,19 @@ def test_a_faulty_description_is_refused(fields):
         Recipe().updated({"page": {"fields": fields}})
 
 
+def test_fields_in_another_script_get_figures_and_ask_for_a_locale_for_names(bare, text_file):
+    def pages(fields):
+        recipe = bare.updated(only("form", fields=fields))
+        return SyntheticPages(recipe=recipe, corpus=text_file("Семья жила на берегу реки. " * 50), length=5)
+
+    answers = [
+        line.text for page in pages("Дата: date; Сумма: amount") for line in lines_of(page["regions"][2::2])
+    ]
+    assert answers and not any(map(str.isalpha, "".join(answers)))
+    with pytest.raises(UserError, match="--locale"):
+        pages("Имя: name")
+
+
 BLANK_PAGE = """<PcGts xmlns="http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15">
 <Page imageFilename="blank.png" imageWidth="1200" imageHeight="800">
 <TextRegion id="who" custom="structure {type:Name;}"><Coords points="200,100 1100,100 1100,200 200,200"/></TextRegion>

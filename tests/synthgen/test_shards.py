@@ -286,6 +286,6 @@ def test_a_seed_still_gives_the_labels_and_writers_of_a_released_set(name, unit,
 
 def test_a_set_from_a_later_release_is_refused(copy):
     manifest = copy / "manifest.json"
-    manifest.write_text(manifest.read_text().replace('"format_version": 3', '"format_version": 4'))
+    manifest.write_text(manifest.read_text().replace('"format_version": 3', '"format_version": 99'))
     with pytest.raises(UserError, match="newer synthgen"):
         Shards(copy)
