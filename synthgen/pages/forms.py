@@ -77,7 +77,8 @@ def _answer(draft: PageDraft, kind: str, area: Area, comb: float, may_overrun: b
         if comb and len(text) <= room / comb + 0.01 and (capitals := draft.page_text.for_a_comb(text)):
             line = line._replace(text=capitals, column=left, room=room, comb=comb)
         elif may_overrun and draft.chance(_OVERRUNNING):
-            line = line._replace(column=max(right + 3 - 1.2 * length_of(text), left), room=room + 3, size=1.2)
+            column = max(right + 2.5 - 1.2 * length_of(text), left)
+            line = line._replace(column=column, room=right + 2.5 - column, size=1.2)
         elif kind == "signature":
             line = line._replace(size=1.3 * size, turn=random.uniform(0, 5))
             swing = [

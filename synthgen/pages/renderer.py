@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from synthgen.core.randomness import Floats, Ints, subkey
@@ -12,15 +11,16 @@ from synthgen.core.recipe import Recipe
 from synthgen.core.style import Style
 from synthgen.documents.record import PageLine, Region
 from synthgen.documents.regions import outlined
-from synthgen.fonts.outlines import RADIUS, X
-from synthgen.pages.draft import PRINT, PageDraft, TypedLine, corners
+from synthgen.fonts.outlines import COLUMNS, LAST, RADIUS, X, Y
+from synthgen.pages.draft import PRINT, PageDraft, Stroke, TypedLine, corners
 from synthgen.pages.patches import Bounds, move, paste, paste_turned, to_patch
 from synthgen.pages.text import length_of
 from synthgen.paper.scan import PaperGeometry
 from synthgen.text.cutting import code_points
 from synthgen.writing.boxes import find_boxes
 from synthgen.writing.edits import extents_of
-from synthgen.writing.geometry import bend, bounds, thinnest_of
+from synthgen.writing.geometry import THINNEST, bend, bounds, thinnest_of
+from synthgen.writing.strokes import draw_strokes
 from synthgen.writing.vector_line import VectorLine
 
 F = np.float32
@@ -29,7 +29,6 @@ _BOOK_SKEW = math.radians(1.2)  # the shadow of a fold is always upright
 _STEADIED_BY_RULING = 0.4
 _TALLEST_WRITING, _LEAST_MARGIN = 0.36, 0.04  # on a real sheet: in inches, and as a share of its side
 _RULE = 0.1  # the width of a printed one, in x-heights
-_SUBPIXELS = 4  # bits
 
 
 class Written(NamedTuple):
@@ -53,7 +52,7 @@ class _Grid(NamedTuple):
         """With y downwards."""
         cos, sin, across = math.cos(self.skew), math.sin(self.skew), self.direction * self.letter
         return np.asarray(
-            np.array(path) @ [[across * cos, -across * sin], [self.pitch * sin, self.pitch * cos]]
+            np.reshape(path, (-1, 2)) @ [[across * cos, -across * sin], [self.pitch * sin, self.pitch * cos]]
         )
 
 
@@ -86,23 +85,18 @@ def render_ink(
         scale = 1.2 * scale * sheet.row / recipe.height
         grid = _Grid(sheet.letter / scale, sheet.row / scale, 0, 1)
     places = _arrange(draft, lines, baselines, extents, grid, style, recipe)
-    drawn = [grid.points(each.path) for each in draft.strokes]
-    drawn += [grid.points(corners(each.area)) for each in draft.blocks if each.area]
+    paths = [each.path for each in draft.strokes] + [corners(each.area) for each in draft.blocks if each.area]
+    drawn = grid.points([point for path in paths for point in path])
     if settings.pixels and not sheet:
         spread = [[(first, -top), (last, -bottom)] for first, last, bottom, top in places]
-        size = np.ptp(np.concatenate([np.zeros((1, 2)), *drawn, *spread]), axis=0) + 1
+        size = np.ptp(np.concatenate([np.zeros((1, 2)), drawn, *spread]), axis=0) + 1
         natural = scale / recipe.height * _TALLEST_WRITING * settings.dpi
         scale = float(min(natural, *((1 - 2 * _LEAST_MARGIN) * np.array(settings.pixels) - 8) / size))
     patches = [_patch(*each, scale) for each in zip(lines, baselines, places, strict=True)]
-    drawn = [each * scale for each in drawn]
-    x0, y0, width, height = _canvas(draft, patches, drawn, scale, recipe)
-    page = np.zeros((height, width), np.float32)
-    drawn = [each - (x0, y0) for each in drawn]
-    if draft.strokes:
-        _draw_strokes(page, drawn, [each.weight * _RULE * scale for each in draft.strokes])
-    areas = (
-        np.clip(np.round(each), 0, (width, height)).astype(np.int32) for each in drawn[len(draft.strokes) :]
-    )
+    x0, y0, width, height = _canvas(draft, patches, drawn * scale, scale, recipe)
+    stroked, outlines = np.split(drawn * scale - (x0, y0), [sum(len(each.path) for each in draft.strokes)])
+    page = _draw_strokes(draft.strokes, stroked, _RULE * scale, height, width)
+    areas = iter(np.clip(np.round(outlines), 0, (width, height)).astype(np.int32).reshape(-1, 4, 2))
     labels = (
         _label(page, line, baseline, patch._replace(left=patch.left - x0, top=patch.top - y0), scale, recipe)
         for line, baseline, patch in zip(lines, baselines, patches, strict=True)
@@ -215,7 +209,7 @@ def _patch(line: Written, baseline: Floats, place: Bounds, scale: float) -> _Pat
 
 
 def _canvas(
-    draft: PageDraft, patches: Sequence[_Patch], drawn: Sequence[Floats], scale: float, recipe: Recipe
+    draft: PageDraft, patches: Sequence[_Patch], drawn: Floats, scale: float, recipe: Recipe
 ) -> tuple[int, int, int, int]:
     """The corner and the size of the picture."""
     if draft.sheet:
@@ -224,8 +218,13 @@ def _canvas(
     before, after = ([round(scale * random.uniform(*settings.margins)) for _ in range(2)] for _ in range(2))
     boxes = [[(x, y), (x + ink.shape[1], y + len(ink))] for ink, x, y in patches]
     blank = [(0, 0), (draft.length * scale, 1.4 * draft.length * scale)]
-    points = np.concatenate([*boxes, *drawn] or [blank if not settings.pixels else [(0, 0)]])
-    first, last = np.floor(points.min(0)) - 2 * bool(drawn), np.ceil(points.max(0)) + 2 * bool(drawn)
+    points = np.concatenate(
+        [*boxes, drawn] if boxes or len(drawn) else [blank if not settings.pixels else [(0, 0)]]
+    )
+    first, last = (
+        np.floor(points.min(0)) - 2 * bool(len(drawn)),
+        np.ceil(points.max(0)) + 2 * bool(len(drawn)),
+    )
     size = last - first + before + after
     if settings.pixels:
         size = np.array(settings.pixels)
@@ -238,13 +237,15 @@ def _canvas(
     return int(first[0]) - before[0], int(first[1]) - before[1], int(size[0]), int(size[1])
 
 
-def _draw_strokes(page: Floats, paths: Sequence[Floats], widths: Sequence[float]) -> None:
-    """OpenCV smooths lines only in 8 bits."""
-    layer = np.zeros(page.shape, np.uint8)
-    for path, width in zip(paths, widths, strict=False):
-        fine = np.round(path * 2**_SUBPIXELS).astype(np.int32)
-        cv2.polylines(layer, [fine], False, 255, max(round(width), 1), cv2.LINE_AA, _SUBPIXELS)
-    np.multiply(layer, F(1 / 255), out=page)
+def _draw_strokes(strokes: Sequence[Stroke], places: Floats, rule: float, height: int, width: int) -> Floats:
+    """A new page. `places` are the points of all the strokes, in pixels."""
+    points, lengths = (
+        np.zeros((len(places), COLUMNS), np.float32),
+        np.array([len(each.path) for each in strokes], int),
+    )
+    points[:, [X, Y]], points[lengths.cumsum() - 1, LAST] = places, 1
+    points[:, RADIUS] = np.maximum(np.repeat([each.weight * rule / 2 for each in strokes], lengths), THINNEST)
+    return draw_strokes(points, height, width)
 
 
 def _label(

@@ -52,7 +52,7 @@ def test_all_of_a_lines_ink_lies_in_its_polygon_under_every_distortion(layout, b
     """Only one line in three is inked, so that no other outline can stand in for its own."""
     from synthgen.pages import renderer
 
-    monkeypatch.setattr(renderer, "_draw_strokes", lambda *_: None)
+    monkeypatch.setattr(renderer, "_draw_strokes", lambda *given: np.zeros(given[-2:], np.float32))
     label, count = renderer._label, itertools.count()
     monkeypatch.setattr(
         renderer, "_label", lambda page, *rest: label(page.copy() if next(count) % 3 else page, *rest)
