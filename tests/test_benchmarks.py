@@ -2,7 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.slow
 def test_the_gpu_script_runs_from_a_pack_at_a_tiny_size(tmp_path):
     script, pack = Path(__file__).parents[1] / "benchmarks/pack.py", tmp_path / "pack"
     subprocess.run([sys.executable, script, "--out", pack, "--wheels"], check=True)

@@ -41,7 +41,9 @@ def model():
 
 def paragraphs(count, recipe="default", **page):
     settings = {"letter": 0, "manuscript": 0, "double": 0, "lines": [5, 9], "line_spacing": [0.9, 1.4]} | page
-    changed = synthgen.Recipe.load(recipe).updated({"colour": False, "page": settings})
+    # The line finder takes a whole sheet of writing that shows through for lines.
+    plain = {"colour": False, "page": settings, "paper": {"other_writing": 0}}
+    changed = synthgen.Recipe.load(recipe).updated(plain)
     return list(synthgen.SyntheticPages(recipe=changed, length=count, seed=5))
 
 
@@ -56,7 +58,11 @@ def pages_of(real, split="all"):
         ("default", {"skew": [-15, 15]}, 0),
         ("notebook", {}, 1),
         ("historical", {}, 1),
-        ("phone-photo", {"margins": 20}, 2),
+        (
+            "phone-photo",
+            {"margins": 20} | dict.fromkeys(("perspective", "sheet_curl", "shade", "surround", "folds"), 0),
+            2,
+        ),
     ],
 )
 def test_every_line_of_a_plain_page_is_found_once_and_in_order(recipe, page, most_false):

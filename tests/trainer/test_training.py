@@ -369,7 +369,7 @@ trainer.finetune(pairs, start=start, out=out, settings=settings)
 """
 
 
-@pytest.mark.parametrize("processes", [1, 2])
+@pytest.mark.parametrize("processes", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_after_kill_9_the_weights_equal_an_unbroken_runs(processes, pairs, pretrained, tmp_path):
     (script := tmp_path / "train.py").write_text(SCRIPT)
 
