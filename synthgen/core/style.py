@@ -39,7 +39,6 @@ def typeset(style: Style) -> Style:
     style = style.copy()
     style[list(_TYPESET)] = tuple(_TYPESET.values())
     style["letter_spacing"] *= 0.4
-    style["printed"] = 1
     return style
 
 

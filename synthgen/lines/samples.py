@@ -49,6 +49,10 @@ class DatasetConfig:
         return self.inputs.corpora[0].built_in == GIVEN
 
     @property
+    def plain_pages(self) -> bool:
+        return self.recipe.page.is_plain and not self.inputs.forms
+
+    @property
     def splits(self) -> tuple[str, ...]:
         return "train", *self.held_out_fonts
 

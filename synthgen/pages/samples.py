@@ -104,7 +104,7 @@ class PageSampler(Sampler[PageSample]):
             raise UserError(
                 "--patterns and the recipe `fields` make single lines. Use them with `synthgen render`."
             )
-        recipe, plain = config.recipe, config.recipe.page.is_plain and not config.inputs.forms
+        recipe, plain = config.recipe, config.plain_pages
         self._source = Source(config, recipe, split, typeset=not plain)
         self.hands, self.texts = self._source.hands, self._source.prose()
         self._key, self._styles = subkey(self._source.key, -2), StyleSampler(recipe)
@@ -129,6 +129,7 @@ class PageSampler(Sampler[PageSample]):
         layouts = interleave([weight / sum(weights.values()) for weight in weights.values()])
         random, self._slots = Random(self._key), []
         self._per_round = [0] * len(self.texts.pools)
+        field_letters = _form_letters(config, own)
         for layout, _ in layouts:
             name = list(LAYOUTS)[layout]
             (pool,) = random.choices(range(len(self._per_round)), self.texts.weights)
@@ -136,10 +137,8 @@ class PageSampler(Sampler[PageSample]):
                 round(random.uniform(*each)) for each in (recipe.page.lines, recipe.page.line_length)
             )
             letters = LAYOUTS[name].pages * (lines + LAYOUTS[name].extra_lines) * length
-            letters = max(
-                letters,
-                _form_letters(config, own) * (name in _FROM_FIELDS) * (1 if name == "form" else lines),
-            )
+            if name in _FROM_FIELDS:
+                letters = max(letters, field_letters * (1 if name == "form" else lines))
             spans = math.ceil(letters / recipe.text.mean_length) + 1
             self._slots.append(_Slot(name, lines, length, pool, self._per_round[pool], spans))
             self._per_round[pool] += spans

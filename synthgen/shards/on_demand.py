@@ -206,7 +206,7 @@ class SyntheticPages(_OnDemand[PageSample, Page]):
 
     @property
     def region_types(self) -> dict[str, str]:
-        return region_types(self.recipe.page.is_plain and not self._config.inputs.forms)
+        return region_types(self._config.plain_pages)
 
     def _decoded(self, sample: PageSample) -> Page:
         return Page(
