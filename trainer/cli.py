@@ -15,6 +15,8 @@ from synthgen import CommandGroup, UserError, with_options
 from trainer.core.notices import leads
 from trainer.core.settings import (
     AUGMENTATIONS,
+    DETECTOR_PRETRAIN_RUN,
+    DETECTOR_RUN,
     FINETUNE_RUN,
     PRECISIONS,
     PRETRAIN_RUN,
@@ -136,10 +138,12 @@ def main() -> None:
 @click.option(
     "--from", "start", metavar="MODEL|scratch", help="[default: scratch; pretrained for page models that can]"
 )
-@click.option("--out", type=_PATH, default=PRETRAIN_RUN)
+@click.option("--out", type=_PATH, help=f"[default: {PRETRAIN_RUN}; for a detector {DETECTOR_PRETRAIN_RUN}]")
 @_training
 @_offline
-def pretrain(data: tuple[str, ...], model: str | None, start: str | None, out: Path, **options: Any) -> None:
+def pretrain(
+    data: tuple[str, ...], model: str | None, start: str | None, out: Path | None, **options: Any
+) -> None:
     """Train a model on synthetic lines or pages.
 
     Makes one pass unless --minutes or --steps is given. The same command continues an interrupted run.
@@ -152,7 +156,7 @@ def pretrain(data: tuple[str, ...], model: str | None, start: str | None, out: P
         )
     kind = (
         synthgen.SyntheticPages
-        if model and trainer.ARCHITECTURES[model].reads_pages
+        if model and trainer.ARCHITECTURES[model].unit == "pages"
         else synthgen.SyntheticLines
     )
     lines = kind(seed=settings.seed, **inputs) if renders else _one_or_list(data) or SHARDS
@@ -170,7 +174,7 @@ def pretrain(data: tuple[str, ...], model: str | None, start: str | None, out: P
     "--synthetic", multiple=True, metavar="SHARDS", help="Mix in lines from these shards. Can be repeated."
 )
 @click.option("--synthetic-share", default=SYNTHETIC_SHARE, help="Of all the lines trained on.")
-@click.option("--out", type=_PATH, default=FINETUNE_RUN)
+@click.option("--out", type=_PATH, help=f"[default: {FINETUNE_RUN}; for a detector {DETECTOR_RUN}]")
 @_training
 def finetune(real: list[RealData], **options: Any) -> None:
     """Adapt a model to real handwriting.
@@ -190,10 +194,9 @@ def _one_or_list(values: tuple[str, ...]) -> Any:
 
 def _print_outcome(outcome: "trainer.Outcome[Any]") -> None:
     skipped = f" ({outcome.skipped_steps:,} skipped as not finite)" if outcome.skipped_steps else ""
-    unit = "pages" if outcome.score.pages else "lines"
     if leads():
         click.echo(
-            f"Trained on {outcome.lines:,} {unit} in {outcome.steps:,} steps{skipped} "
+            f"Trained on {outcome.lines:,} {outcome.unit} in {outcome.steps:,} steps{skipped} "
             f"and {outcome.seconds / 60:.1f} minutes.\n{outcome.model}: {outcome.score}."
         )
 

@@ -4,7 +4,7 @@ from synthgen.core.pictures import MAX_ASPECT, exif_turn, read_grey
 from synthgen.documents.archives import is_archive, unpacked
 from synthgen.documents.derived import derived_folder
 from synthgen.documents.formats import OUTPUT_FORMATS, encode, read_xml
-from synthgen.documents.geometry import bounds, moved, rectangle
+from synthgen.documents.geometry import baseline_of, bounds, moved, rectangle
 from synthgen.documents.ground_truth import find_ground_truth
 from synthgen.documents.machine_text import machine_note, note_beside
 from synthgen.documents.naming import split_named
@@ -39,6 +39,7 @@ __all__ = [
     "Region",
     "Size",
     "Word",
+    "baseline_of",
     "bounds",
     "derived_folder",
     "encode",

@@ -5,12 +5,9 @@ from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path, PurePath
 
-import numpy as np
-
 from synthgen.core.errors import UserError
 from synthgen.core.pictures import count_pages
 from synthgen.documents.alto import ALTO
-from synthgen.documents.geometry import bounds, rectangle
 from synthgen.documents.machine_text import machine_note
 from synthgen.documents.page_xml import PAGE
 from synthgen.documents.picture_search import Pictures
@@ -70,7 +67,7 @@ def encode(document: Document, format: str | None = None) -> Iterator[tuple[Path
         yield path, _filled_in(document)
         return
     own = document.format if document.format in _CREATORS else OUTPUT_FORMATS[0]
-    for page in map(_in_pixels, document.pages):
+    for page in map(Page.in_pixels, document.pages):
         regions = page.regions if format in (None, own) else without_empty(page.regions)
         page, kind = page._replace(image=_printable(page.image), regions=regions), format or own
         root = _CREATORS[kind](page, *_size(page))
@@ -84,23 +81,6 @@ def encode(document: Document, format: str | None = None) -> Iterator[tuple[Path
             path.with_stem(stem),
             _finished(root, _FORMATS[kind], document.model, written if signed else None),
         )
-
-
-def _in_pixels(page: Page) -> Page:
-    """Other programs take the points of a file for pixels, whatever size it states."""
-    if not page.size or page.pixels in (None, page.size):
-        return page
-    scale = np.array(page.pixels) / page.size
-
-    def scaled(line: PageLine) -> PageLine:
-        words = [word._replace(box=bounds(rectangle(*word.box) * scale)) for word in line.words]
-        return line._replace(polygon=line.polygon * scale, baseline=line.baseline * scale, words=words)
-
-    regions = [
-        each._replace(polygon=each.polygon * scale, lines=list(map(scaled, each.lines)))
-        for each in page.regions
-    ]
-    return page._replace(size=page.pixels, regions=regions)
 
 
 def _printable(text: str) -> str:

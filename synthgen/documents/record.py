@@ -100,6 +100,23 @@ class Page(NamedTuple):
     def lines(self) -> list[PageLine]:
         return [line for region in self.regions for line in region.lines]
 
+    def in_pixels(self) -> "Page":
+        """Other programs take the points of a file for pixels, whatever size it states."""
+        if not self.size or self.pixels in (None, self.size):
+            return self
+        scale = np.array(self.pixels) / self.size
+
+        def scaled(line: PageLine) -> PageLine:
+            boxes = ((np.tile(scale, 2) * word.box).round().astype(int).tolist() for word in line.words)
+            words = [word._replace(box=tuple(box)) for word, box in zip(line.words, boxes, strict=True)]
+            return line._replace(polygon=line.polygon * scale, baseline=line.baseline * scale, words=words)
+
+        regions = [
+            each._replace(polygon=each.polygon * scale, lines=list(map(scaled, each.lines)))
+            for each in self.regions
+        ]
+        return self._replace(size=self.pixels, regions=regions)
+
 
 class Document(NamedTuple):
     name: str

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 from lxml import etree
+from trainer.segmentation.line_finder import cheapest_path, find_lines
 
 import synthgen
 import trainer
@@ -20,7 +21,6 @@ from trainer.data.page_batches import PageBatches
 from trainer.data.sources.real import open_real
 from trainer.data.sources.synthetic import ShardLines
 from trainer.data.windows import Position, Windows
-from trainer.segmentation.line_finder import cheapest_path, find_lines
 
 SMALL = synthgen.Recipe().updated({"page": {"lines": [2, 4], "line_length": [12, 20]}})
 FIXTURES = Path(__file__).parent / "fixtures/format-2"

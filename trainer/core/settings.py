@@ -9,6 +9,7 @@ from synthgen import UserError
 SHARDS = Path("shards")
 PRETRAIN_RUN = Path("runs/pretrain")
 FINETUNE_RUN = Path("runs/finetune")
+DETECTOR_PRETRAIN_RUN, DETECTOR_RUN = Path("runs/pretrain-detector"), Path("runs/detector")
 SYNTHETIC_SHARE = 0.25
 PRECISIONS = ("auto", "bf16", "fp16", "fp32")
 AUGMENTATIONS = ("standard", "coquenet", "none")

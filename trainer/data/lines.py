@@ -17,7 +17,7 @@ from trainer.core.notices import log
 from trainer.core.preprocessing import Pixels, dark_on_light
 from trainer.data.ruling import add_ruling
 
-_GROUP_LINES = 100
+GROUP_LINES = 100
 _HELD_OUT = 0.1
 _NAMED_IN_A_NOTICE = 8
 
@@ -175,13 +175,13 @@ class ListedLines:
         self._lines = sorted(lines, key=lambda line: stable_hash(line.name))
         self.characters = "".join(sorted({character for line in self._lines for character in line.text}))
         self.fingerprint = stable_hash(repr([line.identity for line in self._lines]))
-        self.group_count = -(-len(self._lines) // _GROUP_LINES)
+        self.group_count = -(-len(self._lines) // GROUP_LINES)
 
     def __len__(self) -> int:
         return len(self._lines)
 
     def read_group(self, index: int) -> Sequence[Sample]:
-        return self._lines[index * _GROUP_LINES : (index + 1) * _GROUP_LINES]
+        return self._lines[index * GROUP_LINES : (index + 1) * GROUP_LINES]
 
     def texts(self) -> Iterable[str]:
         return (line.text for line in self._lines)

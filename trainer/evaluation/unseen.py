@@ -7,7 +7,7 @@ from pathlib import Path
 from synthgen import atomic_path
 from trainer.core.notices import log
 from trainer.data.lines import LineSet, LineSource, ListedLines, Sample, each_line
-from trainer.inference.loading import LAST, PRETRAINED, find_model
+from trainer.inference.loading import LAST, find_model, is_included
 from trainer.inference.model_file import read_run
 
 _RECORD = ".trained-on.json"
@@ -33,7 +33,7 @@ def unseen_split(model: str | Path, data: LineSet) -> tuple[str, LineSource]:
     if known and isinstance(source, ListedLines):
         doubted = any(known.intersection(_marks(line)) for line in each_line(source))
     else:
-        doubted = known is None or (not isinstance(source, ListedLines) and model != PRETRAINED)
+        doubted = known is None or (not isinstance(source, ListedLines) and not is_included(model))
     if doubted and split == "all" and not data.held_out:
         log.info(
             f"Scoring only the {data.unit} that training holds out, as the model {'has' if known else 'may have'} "
@@ -50,7 +50,7 @@ def unseen_split(model: str | Path, data: LineSet) -> tuple[str, LineSource]:
 def _trained_on(model: str | Path) -> set[str] | None:
     """The marks of the real lines that a model has learned from. None if that is not known."""
     file = find_model(model)
-    if model == PRETRAINED and not Path(model).exists():
+    if is_included(model):
         return set()
     if (record := file.with_name(_RECORD)).is_file():
         marks = json.loads(record.read_bytes()).get(_hash(file))

@@ -4,21 +4,31 @@ from pathlib import Path
 
 from synthgen import UserError
 from trainer.core.devices import choose_device
-from trainer.inference.model_file import ModelFile, read_language
+from trainer.inference.model_file import ModelFile, read_detector, read_language
 from trainer.inference.recogniser import Recogniser
+from trainer.segmentation.detector import Detector
 
-PRETRAINED = "pretrained"
+PRETRAINED, DETECTOR = "pretrained", "detector"
 BEST, LAST = "best.safetensors", "last.safetensors"
 """The model files in a run's folder."""
 
 
+def is_included(model: str | Path) -> bool:
+    """A folder of the same name takes its place only if it is a run."""
+    return model in (PRETRAINED, DETECTOR) and not any(map(Path.is_file, _files_of(model)))
+
+
+def _files_of(model: str | Path) -> list[Path]:
+    return [Path(model), Path(model, BEST), Path(model, LAST)]
+
+
 def find_model(model: str | Path) -> Path:
     """The model file that a run folder, or a file's own path, stands for."""
-    if model == PRETRAINED and not Path(model).exists():
-        return Path(__file__).parents[1] / "weights" / "pretrained.safetensors"
+    if is_included(model):
+        return Path(__file__).parents[1] / "weights" / f"{model}.safetensors"
     if Path(model).suffix.lower() == ".onnx":
         raise UserError(f"{model} is for other runtimes. Name the run folder that it was exported from.")
-    for path in (Path(model), Path(model, BEST), Path(model, LAST)):
+    for path in _files_of(model):
         if path.is_file():
             return path
     raise UserError(f"There is no model at {model}. Name a run folder or a .safetensors file from one.")
@@ -32,3 +42,8 @@ def load(model: str | Path, device: str = "auto", lm: str | Path | None = None) 
             f"{recogniser.architecture.name} does not decode with a language model. Leave out --lm."
         )
     return recogniser.knowing(read_language(Path(lm))) if lm else recogniser
+
+
+def load_detector(model: str | Path = DETECTOR, device: str = "auto") -> Detector:
+    """Load a line detector: the included one, or a file or run folder of your own."""
+    return read_detector(find_model(model)).to(choose_device(device))

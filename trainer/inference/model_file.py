@@ -18,9 +18,11 @@ from trainer.core.preprocessing import Preprocessing
 from trainer.decoding.forgetting import without_rare_strings
 from trainer.decoding.ngrams import COMMON, LanguageModel
 from trainer.inference.recogniser import Recogniser
+from trainer.models.network import Trainable
 from trainer.models.registry import Architecture
+from trainer.segmentation.detector import Detector
 
-FORMAT_VERSION, PAGE_MODEL_VERSION = 1, 2
+FORMAT_VERSION, PAGE_MODEL_VERSION, DETECTOR_VERSION = 1, 2, 3
 _METADATA_KEY = "trainer"
 _OPTIMISER, _LANGUAGE = "optimiser.", "language."
 
@@ -48,24 +50,53 @@ class ModelFile:
             "least_count": COMMON,
             "run": self.run,
         }
-        tensors = self.recogniser.network.state_dict()
-        tensors |= {name: each.half() for name, each in tensors.items() if half and each.ndim > 1}
+        tensors = _tensors(self.recogniser.network, self.optimiser, half)
         for number, language in enumerate(languages):
             tensors |= _language_tensors(language, f"{_LANGUAGE}{number}.")
-        tensors |= {_OPTIMISER + name: tensor for name, tensor in self.optimiser.items()}
         _write(path, tensors, description)
 
     @classmethod
     def read(cls, path: Path) -> "ModelFile":
         with _opened(path, "model") as (tensors, description):
+            if (architecture := Architecture(**description["architecture"])).finds_lines:
+                raise UserError(f"{path} finds lines, and does not read them. Give it as --detector.")
             optimiser, languages = _take(tensors, _OPTIMISER), _take_languages(tensors, description)
-            architecture = Architecture(**description["architecture"])
             alphabet = Alphabet(description["alphabet"], tuple(map(tuple, description.get("regions", ()))))
             network = architecture.build(alphabet.class_count)
             network.load_state_dict(tensors)
             preprocessing = Preprocessing(**description["preprocessing"])
             recogniser = Recogniser.of(architecture, alphabet, preprocessing, network, languages)
             return cls(recogniser, description["run"], optimiser)
+
+
+def write_detector(
+    detector: Detector,
+    path: Path,
+    run: Mapping[str, Any],
+    optimiser: Mapping[str, Tensor],
+    half: bool = False,
+) -> None:
+    description = {
+        "format_version": DETECTOR_VERSION,
+        "architecture": asdict(detector.architecture),
+        "run": run,
+    }
+    _write(path, _tensors(detector.network, optimiser, half), description)
+
+
+def read_detector(path: Path) -> Detector:
+    with _opened(path, "line detector") as (tensors, description):
+        if not (architecture := Architecture(**description["architecture"])).finds_lines:
+            raise UserError(f"{path} reads text, and is no line detector. Leave out --detector, or name one.")
+        _take(tensors, _OPTIMISER)
+        network = architecture.build(0)
+        network.load_state_dict(tensors)
+        return Detector(architecture, network)
+
+
+def holds_detector(path: Path) -> bool:
+    with _opened(path, "model", weights=False) as (_, description):
+        return Architecture(**description["architecture"]).finds_lines
 
 
 def read_run(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
@@ -86,6 +117,13 @@ def read_language(path: Path) -> LanguageModel:
         return _take_languages(tensors, description)[-1]
 
 
+def _tensors(network: Trainable, optimiser: Mapping[str, Tensor], half: bool) -> dict[str, Tensor]:
+    weights = {
+        name: each.half() if half and each.ndim > 1 else each for name, each in network.state_dict().items()
+    }
+    return weights | {_OPTIMISER + name: tensor for name, tensor in optimiser.items()}
+
+
 def _write(path: Path, tensors: Mapping[str, Tensor], description: Mapping[str, Any]) -> None:
     packed = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -95,13 +133,15 @@ def _write(path: Path, tensors: Mapping[str, Tensor], description: Mapping[str, 
 
 
 @contextmanager
-def _opened(path: Path, kind: str) -> Iterator[tuple[dict[str, Tensor], dict[str, Any]]]:
+def _opened(
+    path: Path, kind: str, weights: bool = True
+) -> Iterator[tuple[dict[str, Tensor], dict[str, Any]]]:
     try:
         with safetensors.safe_open(path, "pt") as file:
             description = json.loads(file.metadata()[_METADATA_KEY])
             # The originals would keep the file mapped, and Windows could then not replace it.
-            tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
-        if description["format_version"] > PAGE_MODEL_VERSION:
+            tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys() if weights}
+        if description["format_version"] > DETECTOR_VERSION:
             raise UserError(f"{path} was written by a newer trainer. Upgrade to read it.")
         yield tensors, description
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError, RuntimeError) as error:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,7 @@ from trainer.models.losses import ctc_loss
 
 
 class Trainable(nn.Module, ABC):
-    """What line and page networks share. Each supplies its own loss and decoding; class 0 is the blank."""
+    """What all networks share. Each supplies its own loss and decoding; class 0 is the blank."""
 
     decoders: tuple[str, ...] = ("lm", "greedy", "beam")
     """The ways it can decode. The first that a model has the means for is its default."""
@@ -23,8 +24,8 @@ class Trainable(nn.Module, ABC):
     """From a frame's features to its CTC scores."""
 
     @abstractmethod
-    def loss(self, batch: Batch) -> Tensor:
-        """The training loss per character."""
+    def loss(self, batch: Any) -> Tensor:
+        """A recogniser's is per character."""
 
     def set_dropout(self, rate: float) -> None:
         for module in self.modules():

@@ -27,6 +27,8 @@ _PAGE_FAMILIES = {
     "swift-dan": "trainer.models.dan:SwiftDan",
 }
 
+_DETECTOR_FAMILIES = {"detector": "trainer.models.detector:DetectorNetwork"}
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -47,8 +49,12 @@ class Architecture:
         return self.family in _PAGE_FAMILIES
 
     @property
+    def finds_lines(self) -> bool:
+        return self.family in _DETECTOR_FAMILIES
+
+    @property
     def unit(self) -> str:
-        return "pages" if self.reads_pages else "lines"
+        return "pages" if self.reads_pages or self.finds_lines else "lines"
 
     @property
     def writes_tags(self) -> bool:
@@ -64,9 +70,8 @@ class Architecture:
         return self.name == other.name or related
 
     def build(self, classes: int) -> "Trainable":
-        network: Trainable = pkgutil.resolve_name((_FAMILIES | _PAGE_FAMILIES)[self.family])(
-            classes, self.height, **self.sizes
-        )
+        family = (_FAMILIES | _PAGE_FAMILIES | _DETECTOR_FAMILIES)[self.family]
+        network: Trainable = pkgutil.resolve_name(family)(classes, self.height, **self.sizes)
         return network
 
     def parameter_count(self, classes: int = 80) -> int:
@@ -108,6 +113,7 @@ ARCHITECTURES = {
     architecture.name: architecture
     for architecture in (
         Architecture("swift", "swift", _SWIFT, 48, 5e-3, 16, "our own"),
+        Architecture("swift-deep", "swift", _SWIFT | {"blocks": 10}, 48, 5e-3, 16, "our own"),
         Architecture("light-transformer", "light-transformer", _LIGHT, 64, 6e-3, 16, _BARRERE),
         Architecture(
             "light-transformer-ce", "light-transformer", _LIGHT | {"ctc_weight": 0}, 64, 3e-3, 16, _BARRERE
@@ -135,6 +141,7 @@ ARCHITECTURES = {
         Architecture("faster-dan", "dan", _DAN | _FASTER | {"history": [0, 0]}, 64, 1.5e-3, 8, _DAN_PAPERS),
         Architecture("dan-small", "swift-dan", _SMALL_DAN, 48, 2.2e-3, 12, _DAN_PAPERS),
         Architecture("faster-dan-small", "swift-dan", _SMALL_DAN | _FASTER, 48, 2.2e-3, 12, _DAN_PAPERS),
+        Architecture("detector", "detector", {"channels": [16, 32, 64, 96, 112]}, 24, 4e-3, 6, "our own"),
     )
 }
 DEFAULT_MODEL, DEFAULT_PAGE_MODEL = "swift", "faster-dan-small"

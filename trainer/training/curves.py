@@ -7,7 +7,13 @@ from typing import Any
 from synthgen import atomic_path
 
 Record = Mapping[str, Any]
-_TAGS = {"loss": "train/loss", "learning_rate": "train/learning_rate", "cer": "val/cer", "wer": "val/wer"}
+_TAGS = {
+    "loss": "train/loss",
+    "learning_rate": "train/learning_rate",
+    "cer": "val/cer",
+    "wer": "val/wer",
+    "f": "val/f",
+}
 
 
 class Board:
@@ -35,7 +41,9 @@ def draw_curves(records: Sequence[Record], path: Path) -> None:
 
     figure = Figure((9, 3.2))
     figure.subplots_adjust(0.07, 0.15, 0.98, 0.9)
-    panels = {"Training loss": ["loss"], "Validation errors, %": ["cer", "wer"]}
+    finds_lines = any("f" in record for record in records)
+    scores = {"Lines found, %": ["f"]} if finds_lines else {"Validation errors, %": ["cer", "wer"]}
+    panels = {"Training loss": ["loss"]} | scores
     for axes, (title, names) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         for name in names:
             known = [record for record in records if record.get(name) is not None]

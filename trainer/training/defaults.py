@@ -5,6 +5,7 @@ is fitted to minutes is estimated from the model's size and not measured, so tha
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 from trainer.core.settings import Training
 from trainer.data.lines import LineSource
@@ -22,6 +23,7 @@ _GIB_A_FACTOR, _MOST_ACCELERATOR_FACTOR = 2.4, 16
 _FEWEST_STEPS, _FEWEST_BATCHES_A_PASS = 1000, 16
 _LONG_RUN_LINES = 100_000
 _MANY_PASSES = 10
+_ACCELERATOR_CROP_FACTOR = 8
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,21 @@ class Stage:
     mix: SyntheticMix | None = None
     curriculum: bool = False
     """Whether pages grow line by line, for a model that learns better so."""
+
+    def identity(self, architecture: Architecture) -> dict[str, Any]:
+        return {
+            "stage": self.name,
+            "model": {name: getattr(architecture, name) for name in ("name", "family", "sizes", "height")},
+            "starting weights": self.initial_weights,
+            "data": [self.train.fingerprint, self.val.fingerprint],
+            "synthetic lines": self.mix and [self.mix.source.fingerprint, self.mix.share],
+        }
+
+    def describe(self, architecture: Architecture, hardware: Hardware, length: str) -> str:
+        return (
+            f"Training {architecture.name} on {hardware} for {length}: "
+            f"{len(self.train):,} training and {len(self.val):,} validation {architecture.unit}."
+        )
 
 
 def configure(
@@ -70,6 +87,26 @@ def configure(
         weight_decay=0.1 if stage.real else 0.02,
         least_head_rate=stage.new_classes * architecture.learning_rate / 2,
         divisible=not architecture.reads_pages,
+    )
+
+
+def configure_detector(
+    architecture: Architecture, stage: Stage, settings: Training, hardware: Hardware
+) -> RunConfig:
+    """Its samples are crops, and a pass takes one from each page."""
+    factor = _ACCELERATOR_CROP_FACTOR if hardware.accelerated else -(-hardware.cores // 2)
+    return RunConfig(
+        _length(stage, settings),
+        settings.learning_rate or architecture.learning_rate * stage.rate_share,
+        settings.batch_lines or architecture.batch_lines * factor,
+        settings.augment or "standard",
+        settings.validations,
+        settings.seed,
+        hardware.ranks.count,
+        dropout=0,
+        weight_decay=0.02,
+        least_head_rate=0,
+        divisible=True,
     )
 
 

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from synthgen import UserError
 from trainer.core.notices import log
-from trainer.inference.loading import PRETRAINED, find_model, load
+from trainer.inference.loading import DETECTOR, PRETRAINED, find_model, is_included, load
+from trainer.inference.model_file import holds_detector, read_detector
 from trainer.inference.recogniser import Recogniser
 from trainer.models.registry import DEFAULT_MODEL, Architecture, find_architecture
+from trainer.segmentation.detector import Detector
 from trainer.training.run_folder import is_unfinished
 
 # Stands for the included weights of every release, so that an upgrade does not stop a run that began from them.
@@ -29,11 +31,7 @@ class InitialWeights:
     def of(cls, start: str | Path, wanted: Architecture | None, out: Path) -> "InitialWeights":
         if start == "scratch":
             return cls(wanted or find_architecture(DEFAULT_MODEL))
-        file = find_model(start)
-        if file.resolve().parent == out.resolve():
-            raise UserError(f"{out} holds the model to start from. Choose another --out.")
-        if is_unfinished(Path(start)):
-            raise UserError(f"The run in {start} is unfinished. Repeat its command, or give --from {file}.")
+        file = _file_to_start_from(start, out)
         model = load(file, "cpu")
         own = model.architecture
         if wanted and not wanted.can_start_from(own):
@@ -59,3 +57,30 @@ class InitialWeights:
             f"Starting from {self.name}." + f" The alphabet grows by {len(added)}: {added!r}." * bool(added)
         )
         return recogniser
+
+
+def finds_lines(start: str | Path | None, model: str | Architecture | None) -> bool:
+    """Whether the run that these ask for trains a line detector."""
+    if model:
+        return find_architecture(model).finds_lines
+    return start is not None and start != "scratch" and holds_detector(find_model(start))
+
+
+def initial_detector(start: str | Path, model: str | Architecture | None, out: Path) -> tuple[Detector, str]:
+    """The detector to train, and the fingerprint of its weights."""
+    if start == "scratch":
+        architecture = find_architecture(model or DETECTOR)
+        return Detector(architecture, architecture.build(0)), "scratch"
+    file = _file_to_start_from(start, out)
+    return read_detector(file), DETECTOR if is_included(start) else hashlib.sha256(
+        file.read_bytes()
+    ).hexdigest()
+
+
+def _file_to_start_from(start: str | Path, out: Path) -> Path:
+    file = find_model(start)
+    if file.resolve().parent == out.resolve():
+        raise UserError(f"{out} holds the model to start from. Choose another --out.")
+    if is_unfinished(Path(start)):
+        raise UserError(f"The run in {start} is unfinished. Repeat its command, or give --from {file}.")
+    return file

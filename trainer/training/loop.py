@@ -45,9 +45,10 @@ class Outcome[Score]:
     """Of `model` on the validation lines, as `evaluate` gives it."""
     steps: int
     lines: int
-    """Or pages, for a page model."""
+    """Or as many of another `unit`."""
     seconds: float
     skipped_steps: int
+    unit: str = "lines"
 
 
 def train[Score](task: Task[Score], out: Path, settings: Training) -> Outcome[Score]:
@@ -146,7 +147,15 @@ class _Run[Score]:
             self._write_checkpoint({})  # without optimiser state, it marks the run as finished
         skipped = int(self._optimiser.state["skipped"])
         score = self._ranks.from_leader(score)
-        return Outcome(self._folder.best, score, progress.steps, progress.lines, progress.seconds, skipped)
+        return Outcome(
+            self._folder.best,
+            score,
+            progress.steps,
+            progress.lines,
+            progress.seconds,
+            skipped,
+            self._task.unit,
+        )
 
     def _progress_bar(self) -> "tqdm[NoReturn]":
         return tqdm(

@@ -35,13 +35,7 @@ class Recognition:
     def __init__(self, recogniser: Recogniser, stage: Stage) -> None:
         self._recogniser, self._stage, architecture = recogniser, stage, recogniser.architecture
         self.name, self.unit = stage.name, architecture.unit
-        self.identity = {
-            "stage": stage.name,
-            "model": {name: getattr(architecture, name) for name in ("name", "family", "sizes", "height")},
-            "starting weights": stage.initial_weights,
-            "data": [stage.train.fingerprint, stage.val.fingerprint],
-            "synthetic lines": stage.mix and [stage.mix.source.fingerprint, stage.mix.share],
-        }
+        self.identity = stage.identity(architecture)
 
     @property
     def network(self) -> Trainable:
@@ -52,10 +46,8 @@ class Recognition:
         return configure(self._recogniser.architecture, weights, self._stage, settings, hardware)
 
     def describe(self, config: RunConfig, hardware: Hardware) -> str:
-        name, length = self._recogniser.architecture.name, config.length.describe(self.unit)
-        return (
-            f"Training {name} on {hardware} for {length}: "
-            f"{len(self._stage.train):,} training and {len(self._stage.val):,} validation {self.unit}."
+        return self._stage.describe(
+            self._recogniser.architecture, hardware, config.length.describe(self.unit)
         )
 
     def begin(self) -> None:

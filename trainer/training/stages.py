@@ -2,14 +2,26 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from synthgen import UserError
 from trainer.core.notices import leads, log
-from trainer.core.settings import FINETUNE_RUN, PRETRAIN_RUN, SHARDS, SYNTHETIC_SHARE, Real, Training
+from trainer.core.settings import (
+    DETECTOR_PRETRAIN_RUN,
+    DETECTOR_RUN,
+    FINETUNE_RUN,
+    PRETRAIN_RUN,
+    SHARDS,
+    SYNTHETIC_SHARE,
+    Real,
+    Training,
+)
 from trainer.data.lines import JoinedLines, LineSet, LineSource, ListedLines
+from trainer.data.sources.drawn_pages import open_drawn
 from trainer.data.sources.real import open_real
 from trainer.data.sources.synthetic import (
     Synthetic,
@@ -19,12 +31,13 @@ from trainer.data.sources.synthetic import (
     region_types_of,
 )
 from trainer.data.windows import SyntheticMix
-from trainer.evaluation.metrics import Score
+from trainer.evaluation.found_lines import LinesFound
 from trainer.evaluation.unseen import remember_training
-from trainer.inference.loading import PRETRAINED
+from trainer.inference.loading import DETECTOR, PRETRAINED
 from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL, Architecture, find_architecture
 from trainer.training.defaults import Stage
-from trainer.training.initial_weights import InitialWeights
+from trainer.training.detection import Detection
+from trainer.training.initial_weights import InitialWeights, finds_lines, initial_detector
 from trainer.training.loop import Outcome, train
 from trainer.training.recognition import Recognition
 
@@ -34,6 +47,7 @@ _LINES_A_PAGE = 15
 _LINES_FOR_FULL_RATE = 3000  # at that rate, a few hundred lines would wipe out what pretraining taught
 _RENDERED_LINES = 200_000  # the length of a run on an endless set
 _PASSES_TIMES_ROOT_LINES = 1600  # 20 passes over IAM, 72 over 500 lines
+_CROPS_A_PAGE, _MOST_CROPS, _CROPS_TIMES_ROOT_PAGES, _PAGES_FOR_FULL_RATE = 8, 100_000, 700, 500
 
 
 def pretrain(
@@ -41,14 +55,17 @@ def pretrain(
     *,
     model: str | Architecture | None = None,
     start: str | Path | None = None,
-    out: str | Path = PRETRAIN_RUN,
+    out: str | Path | None = None,
     settings: Training = _DEFAULTS,
-) -> Outcome[Score]:
+) -> Outcome[Any]:
     """Train a model on synthgen's shards, by default in one pass, or on lines or pages rendered as it goes.
 
     By default a line model starts from "scratch", and a page model that can from the weights in the package.
     """
-    pages = holds_pages(data)
+    if finds_lines(start, model):
+        stage = Stage("pretrain", *_synthetic_pages(data), passes=_CROPS_A_PAGE, real=False)
+        return _train_detector(stage, start or "scratch", model, Path(out or DETECTOR_PRETRAIN_RUN), settings)
+    pages, out = holds_pages(data), out or PRETRAIN_RUN
     architecture = find_architecture(model or (DEFAULT_PAGE_MODEL if pages else DEFAULT_MODEL))
     if start is None:
         inherits = architecture.reads_pages and architecture.can_start_from(find_architecture(DEFAULT_MODEL))
@@ -81,15 +98,21 @@ def finetune(
     synthetic: Synthetic | None = None,
     synthetic_share: float = SYNTHETIC_SHARE,
     model: str | Architecture | None = None,
-    out: str | Path = FINETUNE_RUN,
+    out: str | Path | None = None,
     settings: Training = _DEFAULTS,
-) -> Outcome[Score]:
+) -> Outcome[Any]:
     """Train on real lines, starting from a model or from "scratch"; by default for a time that suits them.
 
     `start` is by default the pretraining run, or else the weights that come with the package.
     """
     if not 0 < synthetic_share < 1:
         raise UserError(f"--synthetic-share is {synthetic_share}. Give a number between 0 and 1.")
+    if finds_lines(start, model):
+        start = start or (DETECTOR_PRETRAIN_RUN if DETECTOR_PRETRAIN_RUN.exists() else DETECTOR)
+        mix = SyntheticMix(_synthetic_pages(synthetic)[0], synthetic_share) if synthetic else None
+        stage = _drawn_pages([real] if isinstance(real, Real) else real, mix, start == "scratch")
+        return _train_detector(stage, start, model, Path(out or DETECTOR_RUN), settings)
+    out = out or FINETUNE_RUN
     start = start or (PRETRAIN_RUN if PRETRAIN_RUN.exists() else PRETRAINED)
     initial = InitialWeights.of(start, find_architecture(model) if model else None, Path(out))
     pages = initial.architecture.reads_pages
@@ -128,14 +151,43 @@ def finetune(
     return outcome
 
 
+def _synthetic_pages(data: Synthetic) -> tuple[LineSource, LineSource]:
+    _check_unit(find_architecture(DETECTOR), holds_pages(data), data)
+    return open_synthetic(data)
+
+
+def _drawn_pages(real: Sequence[Real], mix: SyntheticMix | None, from_scratch: bool) -> Stage:
+    sets = list(map(open_drawn, real))
+    for each in sets:
+        log.info(f"Data: {each.description}.")
+    training, validation = (JoinedLines([each.split(name) for each in sets]) for name in ("train", "val"))
+    passes = _CROPS_TIMES_ROOT_PAGES / len(training) ** 0.5
+    rate_share = 1 if from_scratch else min(max(len(training) / _PAGES_FOR_FULL_RATE, 0.15), 0.7)
+    return Stage("finetune", training, validation, passes, real=True, rate_share=rate_share, mix=mix)
+
+
+def _train_detector(
+    stage: Stage, start: str | Path, model: str | Architecture | None, out: Path, settings: Training
+) -> Outcome[LinesFound]:
+    torch.manual_seed(settings.seed)
+    detector, fingerprint = initial_detector(start, model, out)
+    passes = min(stage.passes, _MOST_CROPS / len(stage.train))
+    outcome = train(
+        Detection(detector, replace(stage, initial_weights=fingerprint, passes=passes)), out, settings
+    )
+    if leads():
+        remember_training(outcome.model, start, stage.train if stage.real else ListedLines([]))
+    return outcome
+
+
 def _check_unit(architecture: Architecture, pages: bool, data: object) -> None:
     name = data if isinstance(data, str | Path) else "What is rendered"
-    if pages and not architecture.reads_pages:
+    if pages and architecture.unit == "lines":
         raise UserError(
             f"{name}: these are pages, and {architecture.name} learns from lines. "
             "Choose a page model with --model (see `trainer models`)."
         )
-    if architecture.reads_pages and not pages:
+    if architecture.unit == "pages" and not pages:
         raise UserError(
             f"{name} holds lines, and {architecture.name} learns from pages. Run `synthgen pages`."
         )

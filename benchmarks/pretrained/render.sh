@@ -1,0 +1,26 @@
+#!/bin/sh
+# Render the five sets that the included weights learn from. trainer/weights/README.md says what the folders hold.
+# Usage: benchmarks/pretrained/render.sh FONTS TEXT OUT THOUSANDS_OF_LINES [options of `synthgen render`]
+set -eu
+here=$(dirname "$0") fonts=$1 text=$2 out=$3 thousands=$4
+shift 4
+alphabet="abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.,;:!?'\"-()[]/&%+=*#@\$£€°«»¿¡"
+alphabet="${alphabet}àáâãäåāăąæçćčďđðèéêëēėęěğģìíîïīįıķĺļľłñńņňòóôõöøőœŕřśşšșßťțþùúûüūůűųýÿźżž"
+alphabet="${alphabet}ÀÁÂÃÄÅĀĂĄÆÇĆČĎĐÈÉÊËĒĖĘĚĞĢÌÍÎÏĪĮİĶĹĻĽŁÑŃŅŇÒÓÔÕÖØŐŒŔŘŚŞŠȘŤȚÞÙÚÛÜŪŮŰŲÝŹŻŽċġħŵŷĊĠĦŴŶ"
+prose="en.txt:15 novels-en.txt:27 fr.jsonl:6 novels-fr.txt:12 de.txt:1 novels-de.txt:6 pl.txt:3 novels-pl.txt:4"
+prose="$prose novels-es.txt:3 novels-it.txt:3 novels-pt.txt:3 novels-nl.txt:3 novels-cs.txt:2 novels-hu.txt:2"
+prose="$prose novels-ro.txt:2 novels-sv.txt:2 words.txt:6"
+
+seed=0
+for part in modern:35 old:34 words:10 fields:8 kurrent:8 print:5; do
+    name=${part%:*} seed=$((seed + 1))
+    corpora=$(for each in $prose; do echo "--corpus $text/$each"; done)
+    case $name in
+        old | words) hands="--fonts $fonts/pen --fonts $fonts/old" ;;
+        print) hands="--fonts $fonts/print" ;;
+        *) hands="--fonts $fonts/pen" ;;
+    esac
+    [ $name = kurrent ] && corpora="--corpus $text/novels-de.txt"
+    synthgen render --out "$out/$name" --lines $((thousands * 10 * ${part#*:})) --seed $seed \
+        --recipe "$here/$name.toml" --alphabet "$alphabet" $hands $corpora "$@"
+done

@@ -1,0 +1,83 @@
+"""Write the text that the included weights and language models learn from, a file for each language.
+
+python texts.py SOURCES OUT [--scale 1]
+
+SOURCES holds clones of ELTeC's collections and of openboek. Languages without novels there get words drawn by their
+frequency in the package wordfreq, which teaches their letters but not their grammar.
+"""
+
+import argparse
+import random
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import wordfreq
+from lxml import etree
+
+NOVELS = {
+    "en": ("eng", 16),
+    "fr": ("fra", 6),
+    "de": ("deu", 4),
+    "es": ("spa", 2),
+    "it": ("ita", 2),
+}  # megabytes
+NOVELS |= {"pt": ("por", 2), "pl": ("pol", 3), "cs": ("cze", 1), "hu": ("hun", 1), "ro": ("rom", 1)}
+NOVELS |= {"sv": ("swe", 1)}
+WORD_LISTS = ["tr", "tr", "tr", "da", "nb", "fi", "is", "lt", "lv", "sk", "sl", "sh", "ca"]
+SHORTEST, LONGEST = 60, 1500
+TYPED = str.maketrans(dict(zip("ſ‘’“”„–—…_", ["s", *"''", *'"""', " - ", " - ", "...", ""], strict=True)))
+ROMANIAN = str.maketrans("şţŞŢ", "șțȘȚ")
+
+
+def novels(collection: Path) -> Iterator[str]:
+    for file in sorted((collection / "level1").glob("*.xml")):
+        for paragraph in etree.parse(file, etree.XMLParser(recover=True)).iterfind(".//{*}body//{*}p"):
+            yield "".join(paragraph.itertext())
+
+
+def drawn_words(language: str, paragraphs: int) -> Iterator[str]:
+    frequencies = {
+        word: share
+        for word, share in wordfreq.get_frequency_dict(language, "small").items()
+        if word.isalpha()
+    }
+    chance = random.Random(paragraphs)
+    words = iter(
+        chance.choices(list(frequencies), [share**0.8 for share in frequencies.values()], k=60 * paragraphs)
+    )
+    for _ in range(paragraphs):
+        yield " ".join(
+            " ".join(next(words) for _ in range(chance.randint(3, 12))).capitalize() + "." for _ in range(5)
+        )
+
+
+def write(file: Path, texts: Iterable[str], megabytes: float) -> None:
+    """A sample of the paragraphs, with the signs that a keyboard has."""
+    typed = {" ".join(text.replace("--", "—").translate(TYPED).split()) for text in texts}
+    paragraphs = sorted(text for text in typed if SHORTEST < len(text) < LONGEST)
+    random.Random(0).shuffle(paragraphs)
+    room = megabytes * 1e6
+    file.write_text("\n\n".join(text for text in paragraphs if (room := room - len(text)) > 0), "utf-8")
+
+
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+parser.add_argument("sources", type=Path)
+parser.add_argument("out", type=Path)
+parser.add_argument("--scale", type=float, default=1)
+options = parser.parse_args()
+options.out.mkdir(parents=True, exist_ok=True)
+for language, (code, size) in NOVELS.items():
+    texts = novels(options.sources / f"ELTeC-{code}")
+    texts = (text.translate(ROMANIAN) if language == "ro" else text for text in texts)
+    write(options.out / f"novels-{language}.txt", texts, size * options.scale)
+books = sorted((options.sources / "openboek" / "original").glob("*.txt"))
+write(
+    options.out / "novels-nl.txt",
+    (text for book in books for text in book.read_text("utf-8").split("\n\n")),
+    2 * options.scale,
+)
+write(
+    options.out / "words.txt",
+    (text for i, language in enumerate(WORD_LISTS) for text in drawn_words(language, 600 + i)),
+    9,
+)

@@ -1,0 +1,91 @@
+"""The line detector: a small U-shaped network, from the relief of a page to the maps of its lines.
+
+Fine detail is costly and a baseline needs little of it, so the work is done at a quarter of the size and below. The
+deeper layers reach further along than down, as lines do.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from trainer.core.line_maps import Map
+from trainer.models.blocks import channels_first, channels_last, convolution
+from trainer.models.network import Trainable
+
+_SHARE_OF_LOSS = {"baseline": 14.0, "ends": 40.0, "body": 1.5, "facts": 0.3, "reaches": 0.6, "direction": 0.5}
+_RARE = -3.0  # the logit that the maps start from
+
+
+class _Residual(nn.Module):
+    def __init__(self, channels: int, dilation: int) -> None:
+        super().__init__()
+        self.branch = convolution(channels, channels, (3, 3), dilation=dilation)
+
+    def forward(self, features: Tensor) -> Tensor:
+        result: Tensor = features + self.branch(features)
+        return result
+
+
+class DetectorNetwork(Trainable):
+    decoders = ()
+
+    def __init__(self, classes: int, height: int, *, channels: Sequence[int]) -> None:
+        """`channels` are those at half the size, at a quarter, and so on."""
+        super().__init__()
+        self.stride = 2 ** len(channels)
+        self.first = convolution(1, channels[0], (5, 5), (2, 2))
+        self.down = nn.ModuleList(
+            nn.Sequential(
+                convolution(finer, coarser, (3, 3), (2, 2)),
+                *(_Residual(coarser, dilation) for dilation in (1, 2, 4)[: level + 1]),
+            )
+            for level, (finer, coarser) in enumerate(pairwise(channels))
+        )
+        steps = list(pairwise(channels[1:]))
+        self.narrow = nn.ModuleList(convolution(coarser, finer, (1, 1)) for finer, coarser in steps)
+        self.up = nn.ModuleList(_Residual(finer, 1) for finer, _ in steps)
+        self.head = nn.Linear(channels[1], 4 * len(Map))
+        with torch.no_grad():
+            self.head.weight.mul_(0.2)
+            self.head.bias.zero_()[: 4 * Map.OPENS] = _RARE
+
+    def forward(self, relief: Tensor) -> Tensor:
+        """From (pictures, height, width), in multiples of `stride`, to (pictures, maps, height / 2, width / 2)."""
+        levels = [self.first(channels_first(relief[..., None]))]
+        for stage in self.down:
+            levels.append(stage(levels[-1]))
+        features = levels.pop()
+        for narrow, mix in zip(self.narrow[::-1], self.up[::-1], strict=True):  # type: ignore[call-overload]
+            features = mix(levels.pop() + functional.interpolate(narrow(features), scale_factor=2))
+        return functional.pixel_shuffle(
+            channels_first(self.head(channels_last(features))).float().contiguous(), 2
+        )
+
+    def loss(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+        relief, wanted = batch
+        maps, known = self(relief), ~wanted.isnan()
+        wanted, logits = wanted.nan_to_num(), Map.ABOVE
+        found, measured = maps.split([logits, len(Map) - logits], 1)
+        errors = (
+            functional.binary_cross_entropy_with_logits(found, wanted[:, :logits], reduction="none"),
+            functional.smooth_l1_loss(measured, wanted[:, logits:], reduction="none", beta=0.2),
+        )
+        sums = torch.cat(
+            [
+                (each * counts).sum((0, 2, 3))
+                for each, counts in zip(errors, known.split([logits, len(Map) - logits], 1), strict=True)
+            ]
+        )
+        means = sums / (known.sum((0, 2, 3)) + 1000)
+        share = _SHARE_OF_LOSS
+        return (
+            share["baseline"] * means[Map.BASELINE]
+            + share["ends"] * means[Map.ENDS]
+            + share["body"] * means[Map.BODY]
+            + share["facts"] * means[Map.OPENS : Map.ABOVE].sum()
+            + share["reaches"] * means[Map.ABOVE : Map.ACROSS].sum()
+            + share["direction"] * means[Map.ACROSS :].sum()
+        )

@@ -1,0 +1,186 @@
+"""Finding the lines of any scan.
+
+The network is at its best on upright lines of one height. So a first look tells how large the writing is and which
+way it runs, and a second look, scaled and turned to suit, finds the lines. Writing that is left over, because it runs
+another way or is of another size, then gets a look of its own.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from synthgen.documents import TOP, UNTYPED, PageLine, Points, Region, moved, outlined
+from trainer.core.devices import place, upload
+from trainer.core.line_maps import CELL, LINE_HEIGHT, Floats, Map, relief, resized
+from trainer.core.preprocessing import Pixels, check_grey
+from trainer.models.network import Trainable
+from trainer.models.registry import Architecture
+from trainer.segmentation.outlines import outlines
+from trainer.segmentation.reading_order import regions_in_order
+from trainer.segmentation.ridges import find_ridges
+
+_FIRST_SIDE = 800  # pixels along the longer side, at the first look
+_RETRIES = 2.5, 0.3  # other scales, for a page on which the first look sees nothing
+_MOST_PIXELS, _MOST_ENLARGEMENT, _MOST_LOOKS = 12_000_000, 4, 3
+_GOOD_SCALE, _TRUSTED_SCALE = 1.12, 1.8
+_LEAST_WRITING = 12  # cells of body
+_LEAST_LEFT_OVER, _MOST_LEFT_OVERS = 150, 8
+_CLEAR_TURN = 0.25
+
+
+class _Look(NamedTuple):
+    depths: Floats
+    maps: Floats
+    to_page: Points
+    scale: float
+    quarters: int
+    """Quarter turns to the left that the picture was given."""
+
+    @property
+    def writing(self) -> NDArray[np.bool_]:
+        return self.maps[Map.BODY] > 0.5
+
+    def better(self, writing: NDArray[np.bool_]) -> tuple[float, int]:
+        """The scale and the turn that suit that part of the writing."""
+        reaches = np.exp(self.maps[Map.ABOVE : Map.ACROSS, writing]).sum(0) / 2
+        across, down = self.maps[Map.ACROSS :, writing]
+        votes = [each.clip(0).mean() for each in (across, down, -across, -down)]
+        turn = int(np.argmax(votes)) if max(votes) > votes[0] + _CLEAR_TURN else 0
+        return self.scale / float(np.median(reaches)), (self.quarters + turn) % 4
+
+
+@dataclass(frozen=True)
+class Detector:
+    """A network that finds lines."""
+
+    architecture: Architecture
+    network: Trainable
+
+    def to(self, device: torch.device) -> "Detector":
+        place(self.network, device)
+        return self
+
+    def find(self, picture: Pixels) -> list[Region]:
+        """The regions of a grey scan in reading order, with each line's baseline and outline in its pixels."""
+        check_grey(picture)
+        if not (look := self._suited(picture)):
+            return []
+        groups = _lines(look)
+        for corner, part, scale, quarters in _left_over(look, groups, picture):
+            closer = self._look(part, scale, quarters)
+            closer = closer._replace(to_page=closer.to_page + [[0, 0], [0, 0], corner])
+            groups += _new(_lines(closer), groups, look)
+        limit = np.array(picture.shape[::-1]) - 1
+        return outlined(
+            [Region(UNTYPED, TOP, lines=[_within(line, limit) for line in own]) for own in groups]
+        )
+
+    def _suited(self, picture: Pixels) -> _Look | None:
+        first = min(_FIRST_SIDE / max(picture.shape), 1)
+        looks = (self._look(picture, factor * first, 0) for factor in (1, *_RETRIES))
+        if not (look := next((each for each in looks if each.writing.sum() >= _LEAST_WRITING), None)):
+            return None
+        for tolerance in (_GOOD_SCALE, *[_TRUSTED_SCALE**0.5] * (_MOST_LOOKS - 1)):
+            scale, quarters = look.better(look.writing)
+            scale = _affordable(scale, picture)
+            if quarters == look.quarters and 1 / tolerance < scale / look.scale < tolerance:
+                break
+            if (closer := self._look(picture, scale, quarters)).writing.sum() < _LEAST_WRITING:
+                break
+            look = closer
+        return look
+
+    @torch.inference_mode()
+    def _look(self, picture: Pixels, scale: float, quarters: int) -> _Look:
+        small = resized(picture, scale := _affordable(scale, picture))
+        to_page = np.eye(3, 2) * np.divide(picture.shape, small.shape)[::-1]
+        for _ in range(quarters):
+            to_page = np.array([[0, 1, 0], [-1, 0, 0], [small.shape[1], 0, 1]]) @ to_page
+            small = np.ascontiguousarray(np.rot90(small))
+        depths = relief(small)
+        padded = np.pad(depths, [(0, -side % self.network.stride) for side in depths.shape])
+        maps = self.network.eval()(upload(padded[None], self.network.head.weight.device))[0]
+        maps[: Map.ABOVE].sigmoid_()
+        rows, columns = (-(-side // CELL) for side in depths.shape)
+        return _Look(depths, maps[:, :rows, :columns].cpu().numpy(), to_page, scale, quarters)
+
+
+def _affordable(scale: float, picture: Pixels) -> float:
+    return float(min(scale, _MOST_ENLARGEMENT, (_MOST_PIXELS / picture.size) ** 0.5))
+
+
+def _lines(look: _Look) -> list[list[PageLine]]:
+    ridges = find_ridges(look.maps)
+    lines = [
+        PageLine(
+            "",
+            moved(polygon, look.to_page),
+            moved(ridge.baseline, look.to_page),
+            turn=-90 * look.quarters % 360,
+        )
+        for ridge, polygon in zip(ridges, outlines(ridges, look.depths), strict=True)
+    ]
+    return [[lines[index] for index in region] for region in regions_in_order(ridges)]
+
+
+def _in_cells(points: Points, look: _Look) -> NDArray[np.int32]:
+    return ((points - look.to_page[2]) @ np.linalg.inv(look.to_page[:2]) / CELL).round().astype(np.int32)
+
+
+def _covered(groups: Sequence[Sequence[PageLine]], look: _Look) -> NDArray[np.bool_]:
+    covered = np.zeros(look.maps.shape[1:], np.uint8)
+    for line in (line for group in groups for line in group):
+        cv2.fillPoly(covered, [_in_cells(line.polygon, look)], 1)
+    return covered > 0
+
+
+def _left_over(
+    look: _Look, groups: Sequence[Sequence[PageLine]], picture: Pixels
+) -> Iterator[tuple[Points, Pixels, float, int]]:
+    """The corner, the pixels, and the right scale and turn of each large patch of writing that is in no line."""
+    rest, reach = look.writing & ~_covered(groups, look), 2 * LINE_HEIGHT // CELL
+    _, patches, boxes, _ = cv2.connectedComponentsWithStats(
+        cv2.dilate(rest.view(np.uint8), np.ones((reach, reach), np.uint8))
+    )
+    sizes = np.bincount(patches[rest], minlength=len(boxes))
+    for patch in np.argsort(-sizes)[:_MOST_LEFT_OVERS]:
+        if sizes[patch] < _LEAST_LEFT_OVER:
+            return
+        scale, quarters = look.better(rest & (patches == patch))
+        if (
+            quarters != look.quarters
+            or not 1 / _TRUSTED_SCALE**0.5 < scale / look.scale < _TRUSTED_SCALE**0.5
+        ):
+            corners = (
+                moved(CELL * np.cumsum(boxes[patch, :4].reshape(2, 2), 0), look.to_page).clip(0).astype(int)
+            )
+            (left, top), (right, bottom) = corners.min(0), corners.max(0)
+            if (part := picture[top:bottom, left:right]).size:
+                yield corners.min(0), part, scale, quarters
+
+
+def _new(
+    groups: Sequence[Sequence[PageLine]], known: Sequence[Sequence[PageLine]], look: _Look
+) -> list[list[PageLine]]:
+    """Those of the lines that lie on writing which no known line has."""
+    free = cv2.dilate(look.writing.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool) & ~_covered(
+        known, look
+    )
+
+    def is_new(line: PageLine) -> bool:
+        cells = _in_cells(np.linspace(line.baseline[0], line.baseline[-1], 20), look)
+        return bool(free[tuple(cells[:, ::-1].clip(0, np.array(free.shape) - 1).T)].mean() > 0.5)
+
+    return [own for group in groups if (own := list(filter(is_new, group)))]
+
+
+def _within(line: PageLine, limit: Points) -> PageLine:
+    polygon, baseline = (
+        np.clip(shape, 0, limit).round().astype(int) for shape in (line.polygon, line.baseline)
+    )
+    return line._replace(polygon=polygon, baseline=baseline)

@@ -1,0 +1,122 @@
+"""Grouping a page's lines into regions, in the order in which a person reads them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from synthgen.documents import Points
+from trainer.segmentation.ridges import Ridge
+
+_WIDEST_SPACING, _SAME_LEVEL = 3.2, 0.5  # in line heights
+_LEAST_TABLE = 6  # lines
+
+type Lines = list[int]
+
+
+class _Page(NamedTuple):
+    """The lines, on a page that has been turned level."""
+
+    left: Points
+    right: Points
+    level: Points
+    height: Points
+    opens: NDArray[np.bool_]
+
+
+def regions_in_order(ridges: Sequence[Ridge]) -> list[Lines]:
+    """Columns are read one after another, and a table row by row."""
+    if not ridges:
+        return []
+    page = _levelled(ridges)
+    columns, tabular = _columns(page), np.array([ridge.tabular for ridge in ridges])
+    lengths = page.right - page.left + page.height
+    in_table = [bool(np.average(tabular[own], weights=lengths[own]) > 0.5) for own in columns]
+    table = [own for own, inside in zip(columns, in_table, strict=True) if inside]
+    if sum(map(len, table)) < _LEAST_TABLE:
+        return [region for index in _in_order(page, columns) for region in _divided(page, columns[index])]
+    cells = _row_by_row(page, [cell for column in table for cell in _divided(page, column)])
+    blocks = [_divided(page, own) for own, inside in zip(columns, in_table, strict=True) if not inside] + [
+        cells
+    ]
+    order = _in_order(page, [[line for region in block for line in region] for block in blocks])
+    return [region for index in order for region in blocks[index]]
+
+
+def _levelled(ridges: Sequence[Ridge]) -> _Page:
+    ends = np.array([ridge.baseline[[0, -1]] for ridge in ridges])
+    across, down = (run := (ends[:, 1] - ends[:, 0]).sum(0)) / np.hypot(*run)
+    ends = ends @ [[across, -down], [down, across]]
+    heights, opens = np.array([(ridge.height, ridge.opens) for ridge in ridges]).T
+    return _Page(ends[:, 0, 0], ends[:, 1, 0], ends[:, :, 1].mean(1), heights, opens > 0.5)
+
+
+def _columns(page: _Page) -> list[Lines]:
+    """Runs of lines, each below the one before. A run ends where it would branch, as under a heading."""
+    columns: list[Lines] = []
+    spans = np.empty(
+        (0, 4)
+    )  # of each column: its last line's left and right, its level, and whether it is open
+    for line in np.argsort(page.level).tolist():
+        left, right, level, height = (each[line] for each in page[:4])
+        shared = np.minimum(spans[:, 1], right) - np.maximum(spans[:, 0], left)
+        over = np.flatnonzero(
+            (shared > 0.3 * np.minimum(spans[:, 1] - spans[:, 0], right - left)) & (spans[:, 3] > 0)
+        )
+        near = over[level - spans[over, 2] < _WIDEST_SPACING * height]
+        beside = (np.abs(page.level - level) < 1.2 * height) & ((page.left > right) | (page.right < left))
+        if len(near) == 1 and not _reaches(page, beside, *spans[near[0], :2]):
+            columns[near[0]].append(line)
+            recent = columns[near[0]][-2:]  # an indented line follows a short one
+            spans[near[0]] = page.left[recent].min(), page.right[recent].max(), level, 1
+        else:
+            spans[over, 3] = 0
+            columns.append([line])
+            spans = np.vstack([spans, [left, right, level, 1]])
+    return columns
+
+
+def _reaches(page: _Page, lines: NDArray[np.bool_], left: float, right: float) -> bool:
+    shared = np.minimum(page.right[lines], right) - np.maximum(page.left[lines], left)
+    return bool((shared > 0.5 * np.minimum(page.right[lines] - page.left[lines], right - left)).any())
+
+
+def _divided(page: _Page, column: Lines) -> list[Lines]:
+    return [part.tolist() for part in np.split(np.array(column), np.flatnonzero(page.opens[column][1:]) + 1)]
+
+
+def _row_by_row(page: _Page, cells: Sequence[Lines]) -> list[Lines]:
+    """A row is followed from cell to cell, because a wide page is seldom flat."""
+    rows: list[list[Lines]] = []
+    for cell in sorted(cells, key=lambda cell: page.left[cell[0]]):
+        first, lasts = cell[0], [row[-1][0] for row in rows]
+        steps = np.abs(page.level[lasts] - page.level[first])
+        steps[page.right[lasts] > (page.left[first] + page.right[first]) / 2] = np.inf
+        if rows and steps.min() < _SAME_LEVEL * np.median(page.height):
+            rows[steps.argmin()].append(cell)
+        else:
+            rows.append([cell])
+    rows.sort(key=lambda row: np.mean([page.level[cell[0]] for cell in row]))
+    return [cell for row in rows for cell in row]
+
+
+def _in_order(page: _Page, blocks: Sequence[Lines]) -> list[int]:
+    """A block waits for those above it, and for those beside it on the left. Of the rest, the highest goes next."""
+    left, right = (np.array([np.median(edge[own]) for own in blocks]) for edge in (page.left, page.right))
+    left, right = (
+        np.minimum(left, [np.quantile(page.left[own], 0.2) for own in blocks]),
+        np.maximum(right, [np.quantile(page.right[own], 0.8) for own in blocks]),
+    )
+    top = np.array([(page.level - 0.6 * page.height)[own].min() for own in blocks])
+    bottom = np.array([page.level[own].max() for own in blocks])
+    shared = np.minimum.outer(right, right) - np.maximum.outer(left, left)
+    stacked = shared > 0.2 * np.minimum.outer(right - left, right - left)
+    abreast = np.minimum.outer(bottom, bottom) > np.maximum.outer(top, top)
+    waits = np.where(stacked, np.greater.outer(top, top), abreast & np.greater.outer(left, left))
+    order, waiting = [], waits.sum(1).astype(float)
+    for _ in blocks:
+        order.append(chosen := int(np.where(waiting == waiting.min(), top, np.inf).argmin()))
+        waiting -= waits[:, chosen]
+        waiting[chosen] = np.inf
+    return order

@@ -1,0 +1,96 @@
+"""From a detector's maps to baselines."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from synthgen.documents import Points, moved
+from trainer.core.line_maps import CELL, LINE_HEIGHT, Floats, Map
+
+_RIDGE, _SURE, _END = 0.25, 0.5, 0.3
+_SHORTEST, _WIDEST_GAP, _STEP_AT_A_GAP, _CORNER_EVERY = 0.25, 1.5, 0.3, 2.5  # in line heights
+_BODY_ROW = 2  # cells above the baseline
+
+
+class Ridge(NamedTuple):
+    baseline: Points
+    above: float
+    below: float
+    opens: float
+    tabular: float
+    """These two are probabilities."""
+
+    @property
+    def height(self) -> float:
+        return self.above + self.below
+
+
+class _Fragment(NamedTuple):
+    points: Points
+    """A cell for each column."""
+    closed: tuple[bool, bool]
+    """Whether the network says that the line starts, and that it ends, here."""
+
+
+def find_ridges(maps: Floats) -> list[Ridge]:
+    """The upright lines, in the pixels that the network saw. `maps` holds probabilities in place of logits."""
+    ridges, span = [], LINE_HEIGHT / CELL
+    for points in _joined(_fragments(maps)):
+        columns, rows = points.round().astype(int).T
+        strength = maps[Map.BASELINE, rows, columns]
+        if np.ptp(columns) + 1 < _SHORTEST * span or strength.max() < _SURE:
+            continue
+        facts = maps[:, np.maximum(rows - _BODY_ROW, 0), columns] @ (strength / strength.sum())
+        xs = np.arange(columns[0], columns[-1] + 1)
+        ys = cv2.blur(np.interp(xs, *points.T)[None], (int(span) | 1, 1))[0]
+        corners = np.linspace(0, len(xs) - 1, int(len(xs) / (_CORNER_EVERY * span)) + 2).round().astype(int)
+        baseline = moved(np.column_stack([xs, ys])[corners] + 0.5, CELL * np.eye(3, 2))
+        baseline[[0, -1], 0] += -CELL / 2, CELL / 2
+        above, below = LINE_HEIGHT / 2 * np.exp(facts[[Map.ABOVE, Map.BELOW]].clip(-2, 2))
+        ridges.append(Ridge(baseline, float(above), float(below), *facts[[Map.OPENS, Map.TABULAR]].tolist()))
+    return ridges
+
+
+def _fragments(maps: Floats) -> list[_Fragment]:
+    strength = np.asarray(cv2.blur(maps[Map.BASELINE], (3, 1)), np.float32)
+    ends = np.asarray(cv2.dilate(maps[Map.ENDS], np.ones((3, 1), np.uint8)), np.float32)
+    parting = (ends > _END) & (ends >= cv2.dilate(ends, np.ones((1, 5), np.uint8)))
+    parting = cv2.dilate(parting.view(np.uint8), np.ones((3, 2), np.uint8)) > 0
+    crest = (strength > _RIDGE) & (strength >= cv2.dilate(strength, np.ones((5, 1), np.uint8))) & ~parting
+    _, owners = cv2.connectedComponents(cv2.dilate(crest.view(np.uint8), np.ones((2, 1), np.uint8)))
+    rows, columns = np.nonzero(crest)
+    order = np.lexsort((columns, owners[rows, columns]))
+    rows, columns = rows[order], columns[order]
+    up, here, down = (strength[(rows + step).clip(0, len(strength) - 1), columns] for step in (-1, 0, 1))
+    points = np.column_stack([columns, rows + (down - up) / (up + here + down)]).clip(
+        0, [np.inf, len(crest) - 1]
+    )
+    near = cv2.dilate(ends, np.ones((3, 7), np.uint8))[rows, columns] > _END
+    parts = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(owners[rows, columns])) + 1)
+    return [_Fragment(points[own], (near[own[0]], near[own[-1]])) for own in parts if len(own) > 1]
+
+
+def _joined(fragments: list[_Fragment]) -> list[Points]:
+    """A line may fade between two words. It goes on unless the network has marked an end there."""
+    if not fragments:
+        return []
+    span = LINE_HEIGHT / CELL
+    starts, stops = (np.array([each.points[end] for each in fragments]) for end in (0, -1))
+    opening, closing = np.array([each.closed for each in fragments]).T
+    following: dict[int, int] = {}
+    for index in np.flatnonzero(~closing).tolist():
+        gap, step = (starts - stops[index]).T / span
+        fits = (gap > -0.25) & (gap < _WIDEST_GAP) & (np.abs(step) < _STEP_AT_A_GAP + 0.1 * gap) & ~opening
+        fits &= (stops[:, 0] > stops[index, 0]) & (starts[:, 0] > starts[index, 0])
+        if fits.any():
+            following[index] = best = int(np.where(fits, gap + 3 * np.abs(step), np.inf).argmin())
+            opening[best] = True
+    lines = []
+    for first in sorted(set(range(len(fragments))) - set(following.values())):
+        chain = [first]
+        while chain[-1] in following:
+            chain.append(following[chain[-1]])
+        points = np.vstack([fragments[index].points for index in chain])
+        lines.append(points[points[:, 0].argsort(kind="stable")])
+    return lines
