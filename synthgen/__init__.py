@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from synthgen.core.commands import CommandGroup, with_options
-from synthgen.core.errors import UserError
+from synthgen.core.errors import UserError, check_rank
 from synthgen.core.files import (
     atomic_path,
     cache_folder,
@@ -13,16 +13,18 @@ from synthgen.core.files import (
     refuse_existing,
     refuse_occupied,
     usable_cores,
+    write_atomically,
 )
 from synthgen.core.offline import is_offline
 
 if TYPE_CHECKING:
-    from synthgen.core.pictures import save_picture
+    from synthgen.core.pictures import open_picture, save_picture
     from synthgen.core.randomness import compiled
     from synthgen.core.recipe import Recipe
-    from synthgen.documents.contact_sheets import contact_sheet, page_sheet
+    from synthgen.documents.contact_sheets import contact_sheet, page_beside_text, page_sheet
     from synthgen.documents.record import TOP, PageLine, Region
     from synthgen.documents.regions import REGION_TYPES, tagged_text
+    from synthgen.documents.searchable import write_searchable
     from synthgen.exports.formats import export
     from synthgen.fitting.search import fit
     from synthgen.fonts.catalogue import fetch_fonts
@@ -63,6 +65,8 @@ _HOMES = {
     "fetch_wikipedia": "text.wikipedia",
     "fit": "fitting.search",
     "inspect": "shards.inspection",
+    "open_picture": "core.pictures",
+    "page_beside_text": "documents.contact_sheets",
     "page_sheet": "documents.contact_sheets",
     "read_corpus": "lines.inputs",
     "render": "jobs.render",
@@ -71,6 +75,7 @@ _HOMES = {
     "save_picture": "core.pictures",
     "tagged_text": "documents.regions",
     "verify": "jobs.verify",
+    "write_searchable": "documents.searchable",
 }
 __all__ = [
     "REGION_TYPES",
@@ -91,6 +96,7 @@ __all__ = [
     "atomic_path",
     "cache_folder",
     "check_fonts",
+    "check_rank",
     "compiled",
     "contact_sheet",
     "export",
@@ -101,6 +107,8 @@ __all__ = [
     "fit",
     "inspect",
     "is_offline",
+    "open_picture",
+    "page_beside_text",
     "page_sheet",
     "read_corpus",
     "read_text",
@@ -114,6 +122,8 @@ __all__ = [
     "usable_cores",
     "verify",
     "with_options",
+    "write_atomically",
+    "write_searchable",
 ]
 
 

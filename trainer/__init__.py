@@ -16,21 +16,26 @@ if TYPE_CHECKING:
     from trainer.core.preprocessing import Preprocessing
     from trainer.core.transcript import PageTranscript, Transcript
     from trainer.evaluation.check import Findings, check
-    from trainer.evaluation.evaluate import Evaluation, evaluate
+    from trainer.evaluation.evaluate import Evaluation, evaluate, evaluate_detector
+    from trainer.evaluation.found_lines import LinesFound
     from trainer.evaluation.report import write_report
     from trainer.inference.export import export, learn_language
-    from trainer.inference.loading import load
+    from trainer.inference.folders import fill_in
+    from trainer.inference.loading import is_detector, load, load_detector
     from trainer.inference.predict import predict
-    from trainer.inference.predictions import Reading, draw_readings, fill_in
+    from trainer.inference.predictions import Reading, draw_readings
     from trainer.inference.recogniser import Recogniser
     from trainer.inference.resumable import predict_into
+    from trainer.segmentation.detector import Detector
     from trainer.training.loop import Outcome
     from trainer.training.stages import finetune, pretrain
 
 # Loaded on first use, so that --help and a mistyped option do not wait for torch.
 _HOMES = {
+    "Detector": "segmentation.detector",
     "Evaluation": "evaluation.evaluate",
     "Findings": "evaluation.check",
+    "LinesFound": "evaluation.found_lines",
     "Outcome": "training.loop",
     "PageTranscript": "core.transcript",
     "Preprocessing": "core.preprocessing",
@@ -41,11 +46,14 @@ _HOMES = {
     "check": "evaluation.check",
     "draw_readings": "inference.predictions",
     "evaluate": "evaluation.evaluate",
+    "evaluate_detector": "evaluation.evaluate",
     "export": "inference.export",
-    "fill_in": "inference.predictions",
+    "fill_in": "inference.folders",
     "finetune": "training.stages",
+    "is_detector": "inference.loading",
     "learn_language": "inference.export",
     "load": "inference.loading",
+    "load_detector": "inference.loading",
     "predict": "inference.predict",
     "predict_into": "inference.resumable",
     "pretrain": "training.stages",
@@ -54,8 +62,10 @@ _HOMES = {
 __all__ = [
     "ARCHITECTURES",
     "Architecture",
+    "Detector",
     "Evaluation",
     "Findings",
+    "LinesFound",
     "Outcome",
     "PageTranscript",
     "Preprocessing",
@@ -68,11 +78,14 @@ __all__ = [
     "check",
     "draw_readings",
     "evaluate",
+    "evaluate_detector",
     "export",
     "fill_in",
     "finetune",
+    "is_detector",
     "learn_language",
     "load",
+    "load_detector",
     "predict",
     "predict_into",
     "pretrain",

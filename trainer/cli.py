@@ -18,8 +18,10 @@ from trainer.core.settings import (
     DETECTOR_PRETRAIN_RUN,
     DETECTOR_RUN,
     FINETUNE_RUN,
+    FORMATS,
     PRECISIONS,
     PRETRAIN_RUN,
+    ROW_FORMATS,
     SHARDS,
     SPACINGS,
     SYNTHETIC_SHARE,
@@ -29,7 +31,6 @@ from trainer.core.settings import (
 from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL
 
 _SHEET_LINES = 24
-_XML_FORMATS = ("xml", "page", "alto")
 _PATH = click.Path(path_type=Path)
 _MODEL_NAME = click.Choice(list(trainer.ARCHITECTURES))
 _REAL_HELP = "IAM, hf:OWNER/NAME, or a folder, zip file or table: PAGE, ALTO, pairs, CSV and more."
@@ -115,7 +116,7 @@ def _real_options(command: Command) -> Command:
 def main() -> None:
     """Train handwriting recognisers, score them, and read with them.
 
-    MODEL is a run folder, a .safetensors file from one, or `pretrained`.
+    MODEL is a run folder, a .safetensors file from one, or `pretrained`. `detector` is the included line detector.
     """
 
 
@@ -227,9 +228,16 @@ def check(real: RealData, out: Path) -> None:
 def evaluate(
     model: str, real: list[RealData], as_json: bool, report: Path, no_report: bool, **options: Any
 ) -> None:
-    """Give MODEL's character and word error rates, and write a report of its errors."""
+    """Give MODEL's character and word error rates, and write a report of its errors.
+
+    For a line detector, give the share of lines that it finds.
+    """
     if len(real) > 1:
         raise UserError("--real was given more than once. Score one set at a time.")
+    if trainer.is_detector(model):
+        found = trainer.evaluate_detector(model, real[0], split=options["split"], device=options["device"])
+        click.echo(json.dumps(found.as_dict()) if as_json else f"{found}.")
+        return
     result = trainer.evaluate(model, real[0], **options)
     click.echo(json.dumps(result.as_dict()) if as_json else result)
     if not no_report:
@@ -240,12 +248,21 @@ def evaluate(
 @main.command()
 @click.argument("model")
 @click.argument("paths", metavar="PATH...", type=_PATH, nargs=-1, required=True)
-@click.option("--format", type=click.Choice(["text", "jsonl", *_XML_FORMATS]), default="text")
-@click.option("--out", type=_PATH, help="A new file, or for XML a new folder.  [default: standard output]")
+@click.option("--format", type=click.Choice(FORMATS), default="text")
+@click.option(
+    "--out", type=_PATH, help="A new file for text and jsonl, else a new folder.  [default: standard output]"
+)
 @click.option(
     "--sheet", type=_PATH, metavar="FILE.png", help=f"Draw the first {_SHEET_LINES} lines with their text."
 )
-@click.option("--replace-text", is_flag=True, help="In XML, also replace the text that people wrote.")
+@click.option(
+    "--replace-text",
+    is_flag=True,
+    help="Also replace the text that people wrote in XML, and a PDF's invisible text.",
+)
+@click.option("--detector", metavar="MODEL", help="A line detector of your own.")
+@click.option("--rank", default=0, help="This job's number in an array, from 0.")
+@click.option("--world-size", default=1, help="How many jobs the array has.")
 @click.option("--limit", type=click.IntRange(min=1), help="Stop after this many lines.")
 @_decoding
 @_always_offline
@@ -258,18 +275,24 @@ def predict(
     replace_text: bool,
     **options: Any,
 ) -> None:
-    """Read pictures of lines or of pages, and pages that have a PAGE or ALTO file.
+    """Read scans, PDFs, pictures of lines, and pages that have a PAGE or ALTO file.
 
-    text is each line's name, a tab and the text. jsonl adds confidences and the words' boxes. page and alto write
-    a file for each input; xml does too, in the input's own format or else PAGE. An unreadable file is reported,
-    the rest are still read, and the exit status is 1. The same command continues an interrupted --out.
+    text is each line's name, a tab and the text. jsonl adds confidences and the words' boxes. txt and pdf write a
+    text file or a searchable PDF for each PDF, TIFF or folder of pages. page and alto write each page's XML and its
+    scan. xml fills in each input's own format. preview draws the lines of each page beside their text.
+
+    An unreadable file is reported, the rest are still read, and the exit status is 1. The same command continues
+    an interrupted --out.
     """
+    ranks = {name: options.pop(name) for name in ("rank", "world_size")}
     if out:
         readings = trainer.predict_into(
-            model, paths, out, format=format, replace_text=replace_text, **options
+            model, paths, out, format=format, replace_text=replace_text, **ranks, **options
         )
-    elif format in _XML_FORMATS:
+    elif format not in ROW_FORMATS:
         raise UserError(f"--format {format} writes whole files. Give --out a new folder.")
+    elif ranks != {"rank": 0, "world_size": 1}:
+        raise UserError("--rank and --world-size share a job that writes files. Give --out.")
     else:
         readings = trainer.predict(model, paths, details=format != "text", **options)
     drawn, count, failed = list[trainer.Reading](), 0, False
@@ -278,7 +301,7 @@ def predict(
             click.echo(f"Error: {reading.error}", err=True)
         if not out and (row := reading.as_row(format)) is not None:
             click.echo(click.format_filename(row))
-        failed, count = failed or bool(reading.error), count + (not reading.error)
+        failed, count = failed or bool(reading.error), count + bool(reading.text)
         drawn += [reading] * (reading.picture is not None and len(drawn) < _SHEET_LINES)
     if out:
         click.echo(f"Wrote {count:,} lines to {out}.", err=True)

@@ -1,5 +1,6 @@
 """Decoding pictures, and saving those that users ask for."""
 
+import functools
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin
+from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 
 from synthgen.core.errors import UserError
 from synthgen.core.files import atomic_path, files_below
@@ -32,6 +33,10 @@ _SUFFIXES = _COMMON_SUFFIXES | {
     ".jpe",
     ".jfif",
     ".avif",
+    ".heic",
+    ".heif",
+    ".hif",
+    ".pdf",
 }
 
 
@@ -46,17 +51,25 @@ def picture_files(path: Path) -> list[Path]:
     return found
 
 
-def open_picture(source: bytes | Path, name: str, mode: str = "RGB") -> Image.Image:
+def is_pdf(source: bytes | Path) -> bool:
+    if isinstance(source, bytes):
+        return source.startswith(b"%PDF")
+    return source.suffix.lower() == ".pdf" and source.is_file()
+
+
+def open_picture(source: bytes | Path, name: str, mode: str = "RGB", page: int | None = 1) -> Image.Image:
     """A user's picture as it looks on screen: upright, on white, in 8 bits."""
-    with _opened(source, name) as opened:
+    if is_pdf(source):
+        from synthgen.core.pdf import render_page  # few runs need the library
+
+        return render_page(source, name, page, mode == "L").convert(mode)
+    with stored_page(source, name, page) as opened:
         return _shown(opened, source, mode)
 
 
 def read_grey(source: bytes | Path, name: str, page: int | None = None) -> NDArray[np.uint8]:
     """A user's picture of one line or one page. A file of several pages needs `page`, which counts from 1."""
-    with _opened(source, name) as opened:
-        _turn_to(opened, page, name)
-        picture = _shown(opened, source, "L")
+    picture = open_picture(source, name, "L", page)
     if picture.width > MAX_ASPECT * picture.height:
         raise UserError(
             f"{name} is {picture.width} x {picture.height} px, too thin for a line. Crop it again."
@@ -65,21 +78,72 @@ def read_grey(source: bytes | Path, name: str, page: int | None = None) -> NDArr
 
 
 def count_pages(source: bytes | Path, name: str) -> int:
+    if is_pdf(source):
+        from synthgen.core.pdf import count_pdf_pages  # few runs need the library
+
+        return count_pdf_pages(source, name)
     with _opened(source, name) as opened:
         return len(_page_frames(opened))
 
 
 def exif_turn(source: Path, name: str, page: int | None = None) -> int:
     """The degrees by which `read_grey` has turned the stored pixels clockwise."""
-    with _opened(source, name) as opened:
-        _turn_to(opened, page, name)
+    if is_pdf(source):
+        return 0
+    with stored_page(source, name, page) as opened:
         return {3: 180, 6: 90, 8: 270}.get(opened.getexif().get(ExifTags.Base.Orientation, 1), 0)
+
+
+def portable_scan(source: Path, page: int | None) -> tuple[str, bytes] | None:
+    """The suffix and content of a plain, upright picture of the page. None if the file is one already."""
+    if is_pdf(source):
+        lossy, mode = True, "RGB"
+    else:
+        with stored_page(source, source.name, page) as opened:
+            upright = opened.getexif().get(ExifTags.Base.Orientation, 1) == 1
+            if opened.format in ("JPEG", "PNG", "TIFF") and upright and not page:
+                return None
+            lossy, mode = opened.format in ("JPEG", "MPO", "HEIF", "AVIF"), base_mode(opened)
+    open_picture(source, source.name, mode, page).save(
+        file := io.BytesIO(), "JPEG" if lossy else "PNG", quality=92
+    )
+    return ".jpg" if lossy else ".png", file.getvalue()
+
+
+def base_mode(picture: Image.Image) -> str:
+    """Which of "1", "L" and "RGB" can show it."""
+    return "1" if picture.mode == "1" else "L" if Image.getmodebase(picture.mode) == "L" else "RGB"
+
+
+@contextmanager
+def stored_page(source: bytes | Path, name: str, page: int | None) -> Iterator[Image.Image]:
+    """One page of a picture, not yet decoded or turned."""
+    with _opened(source, name) as opened:
+        if isinstance(source, Path) and getattr(opened, "is_animated", False):
+            frames = _frames_of(source, source.stat().st_mtime_ns)
+        else:
+            frames = _page_frames(opened)
+        if len(frames) > 1 and not 0 < (page or 0) <= len(frames):
+            raise UserError(f"{name} holds several pictures. Save each as a file of its own.")
+        if opened.format != "HEIF":  # it opens at its main picture
+            opened.seek(frames[page - 1 if page and frames[1:] else 0])
+        yield opened
+
+
+def _open(source: bytes | Path) -> Image.Image:
+    try:
+        return Image.open(io.BytesIO(source) if isinstance(source, bytes) else source)
+    except UnidentifiedImageError:
+        import pillow_heif  # few runs need the library
+
+        pillow_heif.register_heif_opener()
+        return Image.open(io.BytesIO(source) if isinstance(source, bytes) else source)
 
 
 @contextmanager
 def _opened(source: bytes | Path, name: str) -> Iterator[Image.Image]:
     try:
-        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as opened:
+        with _open(source) as opened:
             yield opened
     except UserError:
         raise
@@ -92,11 +156,11 @@ def _opened(source: bytes | Path, name: str) -> Iterator[Image.Image]:
         raise UserError(f"Cannot read {name} ({cause}). Replace it with a PNG, JPEG or TIFF.") from error
 
 
-def _turn_to(opened: Image.Image, page: int | None, name: str) -> None:
-    frames = _page_frames(opened)
-    if len(frames) > 1 and not 0 < (page or 0) <= len(frames):
-        raise UserError(f"{name} holds several pictures. Save each as a file of its own.")
-    opened.seek(frames[page - 1 if page and frames[1:] else 0])
+@functools.lru_cache(16)
+def _frames_of(file: Path, _modified: int) -> list[int]:
+    """Finding them anew for each page would take time by the square of their number."""
+    with _opened(file, file.name) as opened:
+        return _page_frames(opened)
 
 
 def _page_frames(opened: Image.Image) -> list[int]:

@@ -1,6 +1,6 @@
 """The page record, and the files that pages are read from and written to. No other code knows their formats."""
 
-from synthgen.core.pictures import MAX_ASPECT, exif_turn, read_grey
+from synthgen.core.pictures import MAX_ASPECT, exif_turn, is_pdf, portable_scan, read_grey
 from synthgen.documents.archives import is_archive, unpacked
 from synthgen.documents.derived import derived_folder
 from synthgen.documents.formats import OUTPUT_FORMATS, encode, read_xml
@@ -21,8 +21,8 @@ from synthgen.documents.record import (
     Size,
     Word,
 )
-from synthgen.documents.regions import line_name, lines_of, outlined, text_of, walk, without_empty
-from synthgen.documents.scans import find_scans
+from synthgen.documents.regions import line_name, lines_of, outlined, plain_text, text_of, walk, without_empty
+from synthgen.documents.scans import find_scans, natural_order
 from synthgen.documents.xml import parse_xml
 
 __all__ = [
@@ -47,13 +47,17 @@ __all__ = [
     "find_ground_truth",
     "find_scans",
     "is_archive",
+    "is_pdf",
     "line_name",
     "lines_of",
     "machine_note",
     "moved",
+    "natural_order",
     "note_beside",
     "outlined",
     "parse_xml",
+    "plain_text",
+    "portable_scan",
     "read_grey",
     "read_xml",
     "rectangle",

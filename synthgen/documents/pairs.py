@@ -6,7 +6,7 @@ from pathlib import Path
 
 from synthgen.core.errors import UserError
 from synthgen.core.files import read_text
-from synthgen.core.pictures import is_picture
+from synthgen.core.pictures import is_pdf, is_picture
 from synthgen.documents.naming import split_named
 from synthgen.documents.picture_search import plain_name
 from synthgen.documents.record import Document, Page, PageLine
@@ -24,13 +24,17 @@ def read_pairs(
 ) -> Document:
     """Pictures that are the `scans` of pages are left out, and those `listed` in a table need no label here."""
     images: dict[str, Path] = {}
+    pdfs: dict[str, Path] = {}
     labels: dict[str, Path] = {}
     for file in files:
         relative = file.relative_to(folder)
         if is_label(file):
             labels[relative.as_posix()[: -len(_LABEL_SUFFIX)]] = file
         elif is_picture(file) and file not in scans:
-            images[_PROCESSED.sub("", relative.with_suffix("").as_posix())] = file
+            (pdfs if is_pdf(file) else images)[_PROCESSED.sub("", relative.with_suffix("").as_posix())] = file
+    images = {
+        name: file for name, file in pdfs.items() if name in labels
+    } | images  # others are guides and such
     unlabelled = {plain_name(name): name for name in images if name not in labels}
     for name in labels.keys() - images.keys():
         if twin := unlabelled.pop(plain_name(name), None):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 from synthgen.core.files import files_below
-from synthgen.core.pictures import is_picture
+from synthgen.core.pictures import is_pdf, is_picture
 
 _USUAL_FOLDERS = ("images", "imgs", "img", "scans", "pages", "lines", "jpg", "png", "tif", "tiff")
 
@@ -40,6 +40,7 @@ class Pictures:
             related = bool(ending[1:]) or (any(closest) and not elsewhere)
             best = [path for path, rank in ranks.items() if related and rank == closest]
             best = [path for path in best if path.name == given.name] or best
+            best = [path for path in best if not is_pdf(path)] or best  # exports often add a PDF of the scans
             self._found[key] = best[0] if len(best) == 1 else None
         return self._found[key]
 

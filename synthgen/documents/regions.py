@@ -1,12 +1,13 @@
 """Working with a page's list of regions."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape, unescape
+from itertools import pairwise
 
 import numpy as np
 
-from synthgen.documents.record import TOP, PageLine, Points, Region
+from synthgen.documents.record import TOP, Page, PageLine, Points, Region
 
 REGION_TYPES = dict.fromkeys(("paragraph", "sender", "recipient", "date", "subject", "opening"), "")
 REGION_TYPES |= {
@@ -36,6 +37,18 @@ def lines_of(regions: Sequence[Region]) -> list[PageLine]:
 def text_of(regions: Sequence[Region]) -> str:
     """A line break counts as a space."""
     return " ".join(line.text for line in lines_of(regions))
+
+
+def plain_text(pages: Iterable[Page]) -> str:
+    """A form feed parts pages, and an empty line parts regions, unless both are single lines, as cells are."""
+    texts = []
+    for page in pages:
+        blocks = [
+            own for region in page.regions if (own := [line.text for line in region.lines if line.text])
+        ]
+        gaps = ["\n" * (len(block) + len(following) > 2) for block, following in pairwise(blocks)] + [""]
+        texts.append("".join("\n".join(block) + "\n" + gap for block, gap in zip(blocks, gaps, strict=False)))
+    return "\f".join(texts)
 
 
 def line_name(region: int, line: int) -> str:

@@ -1,5 +1,6 @@
 """Finding everything that a model could read in a folder, a zip file or a single file."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from synthgen.documents.picture_search import Pictures
 from synthgen.documents.record import Document, Page
 from synthgen.documents.xml import is_xml
 
-_UNREADABLE = (".pdf", ".heic", ".heif", ".djvu", ".jxl")
+_UNREADABLE = (".djvu", ".jxl")
 _FAULTS = UserError, OSError, ValueError
 
 
@@ -31,8 +32,19 @@ def find_scans(path: Path, ignored: Callable[[Path], bool] = lambda _: False) ->
         yield Document(path.name, folder=path.parent, fault=str(error))
 
 
+def natural_order(path: Path) -> list[list[str | int]]:
+    """A key by which page 2 comes before page 10, whatever the letter case."""
+    return [
+        [
+            int(run) if place % 2 else run
+            for place, run in enumerate(re.split(r"([0-9]{1,30})", part.casefold()))
+        ]
+        for part in (*path.parent.parts, path.stem, path.suffix)
+    ]
+
+
 def _folder(folder: Path, shown: Path, ignored: Callable[[Path], bool]) -> Iterator[Document]:
-    files = [file for file in files_below(folder) if not ignored(file)]
+    files = sorted((file for file in files_below(folder) if not ignored(file)), key=natural_order)
     names = {file: str(file.relative_to(folder)) for file in files}
     pictures, scans, marked = Pictures(folder, files), dict[Path | None, set[int | None]](), False
     for file in filter(is_xml, files):
@@ -61,7 +73,7 @@ def _plain(file: Path, name: str, shown: Path, marked: Collection[int | None] = 
     try:
         count = count_pages(file, str(shown / name))
     except UserError as error:
-        yield Document(name, folder=shown, fault=str(error))
+        yield Document(name, [Page(file.name, picture=file)], folder=shown, fault=str(error))
         return
     for number in range(1, count + 1) if count > 1 else [] if marked else [None]:
         if number not in marked:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from synthgen.core.errors import UserError
+from synthgen.core.errors import UserError, check_rank
 from synthgen.core.files import PARTIAL_SUFFIX
 from synthgen.core.mixture import Part, Recipes, parts_of
 from synthgen.jobs.card import describe_text, write_card, write_unfinished_card
@@ -93,8 +93,7 @@ def render(
     unit = f"{kind.unit}s"
     if lines < 1 or validation < 0 or test < 0:
         raise UserError(f"--{unit} must be 1 or more, and --validation and --test cannot be negative.")
-    if not 0 <= rank < world_size:
-        raise UserError(f"--rank {rank} does not fit --world-size {world_size}. Ranks count from 0.")
+    check_rank(rank, world_size)
     counts = {name: n for name, n in {"train": lines, "validation": validation, "test": test}.items() if n}
     options, store = InputOptions(fonts, corpus, exclude, paper, lang, offline, labels, form), Store(out)
     parts = parts_of(recipe)

@@ -30,6 +30,15 @@ class Crop:
         )
 
 
+def within(line: PageLine, picture: Pixels) -> PageLine:
+    """With its points on whole pixels of the picture."""
+    limit = np.array(picture.shape[::-1]) - 1
+    polygon, baseline = (
+        np.clip(shape, 0, limit).round().astype(int) for shape in (line.polygon, line.baseline)
+    )
+    return line._replace(polygon=polygon, baseline=baseline)
+
+
 class Scan:
     def __init__(self, picture: Path | Pixels, size: Size | None = None) -> None:
         """`size` is that of the page's record, whose lines may have been drawn on a larger or smaller copy."""

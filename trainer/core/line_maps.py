@@ -20,6 +20,7 @@ CELL = 2
 _PAPER_REACH, _LEAST_CONTRAST, _MOST_RELIEF = 41, 14, 2.5
 _SUBPIXEL_BITS = 3
 _CROWDED = 0.3
+_ON_FORMS = "caption", "answer", "tick", "cross", "unticked"
 
 
 class Map(IntEnum):
@@ -62,9 +63,9 @@ class TrueLine(NamedTuple):
     baseline: Points
     above: float
     below: float
-    opens: bool
+    opens: float
     tabular: float
-    """NaN where the page's file does not tell."""
+    """These two are NaN where the page's file does not tell."""
 
     @property
     def direction(self) -> Points:
@@ -77,10 +78,12 @@ class TrueLine(NamedTuple):
         return self._replace(baseline=baseline, above=scale * self.above, below=scale * self.below)
 
 
-def true_lines(regions: Sequence[Region]) -> list[TrueLine]:
+def true_lines(regions: Sequence[Region], marks_tables: bool) -> list[TrueLine]:
+    """Most files do not mark their tables. Where a page looks like one, nothing is assumed about its order."""
     lines = []
     for region in regions:
-        tabular = bool(region.cell) or (region.parent != TOP and regions[region.parent].type == "table")
+        in_table = region.parent != TOP and regions[region.parent].type == "table"
+        tabular = bool(region.cell) or in_table or region.type in _ON_FORMS
         for number, line in enumerate(region.lines):
             baseline = np.asarray(baseline_of(line), np.float64)
             if len(baseline) < 2 or len(line.polygon) < 3 or np.hypot(*(baseline[-1] - baseline[0])) < 2:
@@ -90,13 +93,13 @@ def true_lines(regions: Sequence[Region]) -> list[TrueLine]:
             level, course = (shape @ [[across, -down], [down, across]] for shape in (line.polygon, baseline))
             if (moments := cv2.moments(level.astype(np.float32)))["m00"] > 1:
                 height = moments["m00"] / np.ptp(level[:, 0])
-                foot = np.interp(np.linspace(*course[[0, -1], 0], 9), *course.T).mean()
+                foot = np.interp(np.linspace(course[0, 0], course[-1, 0], 9), *course.T).mean()
                 above = np.clip(
                     height / 2 + foot - moments["m01"] / moments["m00"], 0.3 * height, 0.92 * height
                 )
                 lines.append(true._replace(above=above, below=height - above))
-    if not any(line.tabular for line in lines) and _share_between_others(lines) > _CROWDED:
-        return [line._replace(tabular=np.nan) for line in lines]  # most files do not mark their tables
+    if not (marks_tables or any(line.tabular for line in lines)) and _share_between_others(lines) > _CROWDED:
+        return [line._replace(opens=np.nan, tabular=np.nan) for line in lines]
     return lines
 
 
@@ -140,4 +143,4 @@ def draw_maps(lines: Sequence[TrueLine], shape: tuple[int, int]) -> Floats:
 
 
 def _in_cells(points: Points) -> NDArray[np.int32]:
-    return ((points / CELL - 0.5) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
+    return np.asarray(((points / CELL - 0.5) * 2**_SUBPIXEL_BITS).round(), np.int32)

@@ -13,6 +13,8 @@ DETECTOR_PRETRAIN_RUN, DETECTOR_RUN = Path("runs/pretrain-detector"), Path("runs
 SYNTHETIC_SHARE = 0.25
 PRECISIONS = ("auto", "bf16", "fp16", "fp32")
 AUGMENTATIONS = ("standard", "coquenet", "none")
+ROW_FORMATS, BOOK_FORMATS = ("text", "jsonl"), ("txt", "pdf")
+FORMATS = (*ROW_FORMATS, *BOOK_FORMATS, "xml", "page", "alto", "preview")
 SPACINGS = ("natural", "tokenised")
 
 

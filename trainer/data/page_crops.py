@@ -59,7 +59,7 @@ class PageCrops:
                 yield Step(work, self.batch_crops, following)
 
     def _window(self, number: int) -> tuple[Tensor, Tensor]:
-        random, crops = np.random.default_rng([self.seed, number]), []
+        random, crops = np.random.default_rng([self.seed, number]), list[tuple[Floats, Floats]]()
         wanted, failures = max(_WINDOW_PAGES * CROPS_A_PAGE, self.batch_crops), 0
         while len(crops) < wanted:
             source = self.mix.source if self.mix and random.random() < self.mix.share else self.source
@@ -88,8 +88,8 @@ class PageCrops:
         if not (kept := self._kept.get(key := sample.page)):
             grey, regions = opened(sample)
             if not isinstance(sample, DrawnPage):
-                return grey, true_lines(regions)
-            lines = true_lines(regions)
+                return grey, true_lines(regions, marks_tables=True)
+            lines = true_lines(regions, marks_tables=False)
             grey, lines = _scaled(grey, lines, min(_KEPT_HEIGHT / _usual_height(grey, lines), 1))
             kept = np.asarray(cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, 88])[1], np.uint8), lines
             if len(self._kept) < _MOST_KEPT_PAGES:
@@ -98,11 +98,11 @@ class PageCrops:
 
 
 def _any_page(source: LineSource, random: Random) -> Sample:
-    """Real pages come in groups by collection. A small group counts as the root of its size, so as not to be drowned."""
+    """Real pages come in groups by collection. Each counts as the root of its size, so that none is drowned."""
     while True:
         group = source.read_group(int(random.integers(source.group_count)))
         if group and (not isinstance(group[0], DrawnPage) or random.random() ** 2 < len(group) / GROUP_LINES):
-            return group[random.integers(len(group))]
+            return group[int(random.integers(len(group)))]
 
 
 def _usual_height(grey: Pixels, lines: Sequence[TrueLine]) -> float:
@@ -130,7 +130,7 @@ def _scanned_anew(grey: Pixels, random: Random) -> Pixels:
     if random.random() < 0.3:  # ink that fades in places
         paper = cv2.blur(cv2.dilate(levels, np.ones((5, 5), np.uint8)), (15, 15))
         kept = cv2.resize(random.uniform(0.3, 1.1, (9, 7)).astype(np.float32), grey.shape[::-1])
-        levels = paper + (levels - paper) * kept
+        levels = np.asarray(paper + (levels - paper) * kept, np.float32)
     if random.random() < 0.3:
         levels += random.uniform(1, 6) * random.standard_normal(grey.shape, np.float32)
     if random.random() < 0.08:  # microfilm, and scans in black and white
@@ -142,7 +142,7 @@ def _scanned_anew(grey: Pixels, random: Random) -> Pixels:
 def _crop(depths: Floats, lines: Sequence[TrueLine], random: Random) -> tuple[Floats, Floats]:
     size = np.array(CROP[::-1])
     if lines and random.random() > _ANYWHERE:
-        ends = lines[random.integers(len(lines))].baseline[[0, -1]]
+        ends = lines[int(random.integers(len(lines)))].baseline[[0, -1]]
         centre = ends[0] + random.random() * (ends[1] - ends[0]) + random.uniform(-0.3, 0.3, 2) * size
     else:
         centre = random.random(2) * depths.shape[::-1]

@@ -11,11 +11,13 @@ from tqdm import tqdm
 from trainer.core.notices import log
 from trainer.core.settings import Real
 from trainer.data.lines import LineSource, Sample
+from trainer.data.sources.drawn_pages import open_drawn
 from trainer.data.sources.real import open_real
+from trainer.evaluation.found_lines import LinesFound, score_detector
 from trainer.evaluation.metrics import MOST_PARTS, Interval, Score, confidence_intervals
 from trainer.evaluation.scoring import JUDGES
 from trainer.evaluation.unseen import unseen_split
-from trainer.inference.loading import load
+from trainer.inference.loading import load, load_detector
 
 WORST_LINES = 40
 _FEWEST_PAGES = 20
@@ -91,6 +93,14 @@ def evaluate(
     lines_shown = [(line, text) for _, _, line, text in sorted(worst, reverse=True)]
     resampled = "pages" if by_page else unit
     return Evaluation(score, *intervals, resampled, data.description, split, decoder, confusions, lines_shown)
+
+
+def evaluate_detector(
+    model: str | Path, real: Real, *, split: str | None = None, device: str = "auto"
+) -> LinesFound:
+    """Score a line detector on pages with drawn lines: by default, on those that it has not been trained on."""
+    detector, data = load_detector(model, device), open_drawn(real)
+    return score_detector(detector, data.split(split) if split else unseen_split(model, data)[1])
 
 
 def _say_if_unreadable(source: LineSource, known: str) -> None:

@@ -76,7 +76,9 @@ def compare(drawn: Sequence[PageLine], found: Sequence[PageLine]) -> LinesFound:
     near, candidates = _NEAR * _spacing(true), []
     lows, highs = ours.min(1), ours.max(1)
     for index, line in enumerate(true):
-        for other in np.flatnonzero(((line.min(0) - near < highs) & (lows - near < line.max(0))).all(1)):
+        for other in np.flatnonzero(
+            ((line.min(0) - near < highs) & (lows - near < line.max(0))).all(1)
+        ).tolist():
             close = np.linalg.norm(line[:, None] - ours[other], axis=2) < near
             candidates.append((min(close.any(0).mean(), close.any(1).mean()), index, other))
     partners, taken = dict[int, int](), set[int]()

@@ -14,9 +14,13 @@ import synthgen
 from synthgen import UserError, atomic_path, refuse_existing
 from trainer.data.batches import WIDTH_STEP
 from trainer.decoding.ngrams import ORDER, LanguageModel
-from trainer.inference.loading import load
-from trainer.inference.model_file import ModelFile, write_language
-from trainer.inference.predict import Paths
+from trainer.inference.inputs import Paths
+from trainer.inference.loading import is_detector, load, load_detector
+from trainer.inference.model_file import (
+    ModelFile,
+    write_detector,
+    write_language,
+)
 from trainer.inference.recogniser import Recogniser
 from trainer.models.network import Network
 
@@ -43,6 +47,11 @@ def export(model: str | Path, out: str | Path, *, lm: str | Path | None = None) 
     if out.suffix.lower() not in (".onnx", ".safetensors"):
         raise UserError(f"Cannot export to {out}. Give --out a name that ends in .onnx or .safetensors.")
     refuse_existing(out)
+    if is_detector(model):
+        if lm or out.suffix.lower() == ".onnx":
+            raise UserError(f"{model} is a line detector. Export it as .safetensors, and without --lm.")
+        write_detector(load_detector(model, "cpu"), out, {}, {}, half=True)
+        return
     recogniser = load(model, "cpu", lm)
     if out.suffix.lower() == ".onnx":
         _write_onnx(recogniser, out)

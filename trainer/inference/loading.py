@@ -1,14 +1,19 @@
 """From a model's name, as a user gives it, to a recogniser."""
 
+import functools
+from dataclasses import replace
 from pathlib import Path
+
+import torch
 
 from synthgen import UserError
 from trainer.core.devices import choose_device
-from trainer.inference.model_file import ModelFile, read_detector, read_language
+from trainer.inference.model_file import ModelFile, holds_detector, read_detector, read_language
 from trainer.inference.recogniser import Recogniser
 from trainer.segmentation.detector import Detector
 
 PRETRAINED, DETECTOR = "pretrained", "detector"
+_WEIGHTS = Path(__file__).parents[1] / "weights"
 BEST, LAST = "best.safetensors", "last.safetensors"
 """The model files in a run's folder."""
 
@@ -25,7 +30,7 @@ def _files_of(model: str | Path) -> list[Path]:
 def find_model(model: str | Path) -> Path:
     """The model file that a run folder, or a file's own path, stands for."""
     if is_included(model):
-        return Path(__file__).parents[1] / "weights" / f"{model}.safetensors"
+        return _WEIGHTS / f"{model}.safetensors"
     if Path(model).suffix.lower() == ".onnx":
         raise UserError(f"{model} is for other runtimes. Name the run folder that it was exported from.")
     for path in _files_of(model):
@@ -34,16 +39,34 @@ def find_model(model: str | Path) -> Path:
     raise UserError(f"There is no model at {model}. Name a run folder or a .safetensors file from one.")
 
 
-def load(model: str | Path, device: str = "auto", lm: str | Path | None = None) -> Recogniser:
-    """Load a model file, the best model of a run folder, or "pretrained". `lm` adds a language model."""
+def load(
+    model: str | Path, device: str = "auto", lm: str | Path | None = None, detector: str | Path | None = None
+) -> Recogniser:
+    """Load a model file, the best model of a run folder, or "pretrained".
+
+    `lm` adds a language model, and `detector` replaces the included line detector.
+    """
     recogniser = ModelFile.read(find_model(model)).recogniser.to(choose_device(device))
     if lm and recogniser.architecture.writes_tags:
         raise UserError(
             f"{recogniser.architecture.name} does not decode with a language model. Leave out --lm."
         )
+    if detector and recogniser.architecture.reads_pages:
+        raise UserError(f"{recogniser.architecture.name} finds its own lines. Leave out --detector.")
+    if detector:
+        recogniser = replace(recogniser, detector=load_detector(detector, device))
     return recogniser.knowing(read_language(Path(lm))) if lm else recogniser
+
+
+def is_detector(model: str | Path) -> bool:
+    return holds_detector(find_model(model))
 
 
 def load_detector(model: str | Path = DETECTOR, device: str = "auto") -> Detector:
     """Load a line detector: the included one, or a file or run folder of your own."""
     return read_detector(find_model(model)).to(choose_device(device))
+
+
+@functools.cache
+def included_detector(device: torch.device) -> Detector:
+    return read_detector(_WEIGHTS / f"{DETECTOR}.safetensors").to(device)

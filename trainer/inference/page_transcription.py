@@ -1,13 +1,13 @@
 """Reading a picture of a page: with a page model, or with a line model and the lines that are found on it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import cv2
 import numpy as np
 
-from synthgen.documents import TOP, UNTYPED, PageLine, Points, Region, moved, outlined, without_empty
+from synthgen.documents import PageLine, Points, Region, moved, outlined, without_empty
 from trainer.core.alphabet import Alphabet, Kind
-from trainer.core.cutting import Crop, Scan
+from trainer.core.cutting import Crop, Scan, within
 from trainer.core.page_measures import inverse
 from trainer.core.page_preprocessing import prepare
 from trainer.core.preprocessing import Pixels, dark_on_light
@@ -15,18 +15,25 @@ from trainer.core.transcript import PageTranscript, Transcript
 from trainer.decoding.alignment import transcript_of
 from trainer.inference.tags import Tag, regions_from
 from trainer.models.page_network import Trace
-from trainer.segmentation.line_finder import find_lines
 
 
-def read_by_lines(grey: Pixels, transcribe: Callable[[Iterable[Pixels]], list[Transcript]]) -> PageTranscript:
-    found, scan, regions = find_lines(dark_on_light(grey)), Scan(grey), []
-    for column in found.columns:
-        cut, lines = [(line, crop) for line in column if (crop := scan.cut(line))], []
-        for (line, crop), transcript in zip(cut, transcribe(crop.pixels for _, crop in cut), strict=True):
-            if transcript.text:
-                lines.append(_within(crop.placed(transcript).onto(line), grey))
-        regions.append(Region(UNTYPED, TOP, lines=lines))
-    return PageTranscript(without_empty(regions))
+def read_by_lines(
+    grey: Pixels, found: Sequence[Region], transcribe: Callable[[Iterable[Pixels]], list[Transcript]]
+) -> PageTranscript:
+    """A line in which nothing is read was no writing."""
+    scan = Scan(grey)
+    cut = [
+        (owner, line, crop)
+        for owner, region in enumerate(found)
+        for line in region.lines
+        if (crop := scan.cut(line))
+    ]
+    lines: list[list[PageLine]] = [[] for _ in found]
+    for (owner, line, crop), transcript in zip(cut, transcribe(crop.pixels for *_, crop in cut), strict=True):
+        lines[owner] += [crop.placed(transcript).onto(line)] * bool(transcript.text)
+    return PageTranscript(
+        without_empty([region._replace(lines=own) for region, own in zip(found, lines, strict=True)])
+    )
 
 
 def read_whole(
@@ -41,7 +48,7 @@ def read_whole(
                     Tag(alphabet.region_of(each.classes[0]), kind == Kind.OPENING, float(each.probs[0]))
                 )
             elif alphabet.decode(each.classes):
-                parts.append(_within(_line(each, prepared.ink, to_page, alphabet, height), grey))
+                parts.append(within(_line(each, prepared.ink, to_page, alphabet, height), grey))
     return PageTranscript(outlined(regions_from(parts, dict(alphabet.regions))), bool(alphabet.regions))
 
 
@@ -64,11 +71,3 @@ def _line(trace: Trace, ink: Pixels, to_page: Points, alphabet: Alphabet, height
     from_strip[2] += to_page[2]
     line = PageLine("", moved(polygon, to_page), moved(course + np.array([0, 0.15 * height]), to_page))
     return Crop(ink, from_strip).placed(transcript).onto(line)
-
-
-def _within(line: PageLine, grey: Pixels) -> PageLine:
-    polygon, baseline = (
-        np.clip(shape, 0, np.array(grey.shape[::-1]) - 1).round().astype(int)
-        for shape in (line.polygon, line.baseline)
-    )
-    return line._replace(polygon=polygon, baseline=baseline)

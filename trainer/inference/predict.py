@@ -2,8 +2,7 @@
 
 import itertools
 import operator
-import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +16,6 @@ from synthgen.documents import (
     Page,
     PageLine,
     Region,
-    find_scans,
     line_name,
     read_grey,
     rectangle,
@@ -28,9 +26,8 @@ from trainer.core.notices import log
 from trainer.core.preprocessing import Pixels
 from trainer.core.registration import register
 from trainer.core.transcript import Transcript
-from trainer.data.lines import Sample, each_line
-from trainer.data.sources.synthetic import ShardLines, holds_pages, holds_shards
 from trainer.inference import nonsense
+from trainer.inference.inputs import Input, Paths, each_input, listed
 from trainer.inference.loading import load
 from trainer.inference.predictions import Reading, Source
 from trainer.inference.recogniser import Recogniser, chunks
@@ -38,7 +35,7 @@ from trainer.segmentation.page_or_line import is_page
 
 _DOUBTFUL = 0.6
 _INPUTS_A_CORE = 8
-Paths = str | Path | Iterable[str | Path]
+_NAMED_IN_A_SUMMARY = 20
 
 
 class _Job(NamedTuple):
@@ -47,6 +44,8 @@ class _Job(NamedTuple):
     reading: Reading
     pending: bool = False
     crop: Crop | None = None
+    poor_page: str = ""
+    """The name of its page, if that as a whole was read with little confidence."""
 
 
 def predict(
@@ -57,24 +56,21 @@ def predict(
     details: bool = True,
     decoder: str | None = None,
     lm: str | Path | None = None,
+    detector: str | Path | None = None,
     device: str = "auto",
 ) -> Iterator[Reading]:
-    """Read pictures of lines or pages, and PAGE or ALTO files, given singly or in folders, zip files or shards.
+    """Read pictures of lines or pages, PDFs, and PAGE or ALTO files, given singly or in folders, zip files or shards.
 
     Without `details`, a line model leaves out confidences and words, which is a little quicker.
 
     >>> for line in trainer.predict("pretrained", "page.jpg"):
     ...     print(line.text)
     """
-    recogniser = model if isinstance(model, Recogniser) else load(model, device, lm)
+    recogniser = model if isinstance(model, Recogniser) else load(model, device, lm, detector)
     name = recogniser.architecture.name if isinstance(model, Recogniser) else model_name(model)
     yield from Reader(recogniser, recogniser.choose_decoder(decoder), details, name).read(
         listed(paths), limit
     )
-
-
-def listed(paths: Paths) -> Iterable[Path]:
-    return map(Path, [paths] if isinstance(paths, str | Path) else paths)
 
 
 def model_name(model: str | Path) -> str:
@@ -86,16 +82,9 @@ def _failed(name: object, error: object, source: Source | None = None) -> _Job:
     return _Job(Reading(str(name), error=str(error), source=source))
 
 
-def _jobs_of(name: object, input: tuple[int, str], jobs: Callable[[], Iterable[_Job]]) -> list[_Job]:
-    try:
-        own = list(jobs())
-    except UserError as error:
-        own = [_failed(name, error)]
-    except Exception as error:  # whatever one file does, the others are still read
-        own = [_failed(name, f"Cannot read {name} ({type(error).__name__}: {' '.join(str(error).split())}).")]
-    for job in own:
-        job.reading.input = input
-    return own
+def _some(names: Collection[str]) -> str:
+    rest = len(names) - _NAMED_IN_A_SUMMARY
+    return ", ".join(itertools.islice(names, _NAMED_IN_A_SUMMARY)) + f" and {rest:,} more" * (rest > 0)
 
 
 class Reader(NamedTuple):
@@ -108,9 +97,13 @@ class Reader(NamedTuple):
     is_done: Callable[[str], bool] = lambda _: False
     """Given the key of each input in turn, whether to pass over it."""
     is_output: Callable[[Path], bool] = lambda _: False
+    rank: int = 0
+    world_size: int = 1
+    """So many readers take the inputs in turn."""
 
     def read(self, paths: Iterable[Path], limit: int | None) -> Iterator[Reading]:
         unreadable, count = list[str](), 0
+        failed, poor = dict[str, None](), dict[str, None]()
         for chunk in chunks(itertools.islice(self._jobs(paths), limit)):
             pending = [job for job in chunk if job.pending]
             pictures = [job.reading.picture for job in pending if job.reading.picture is not None]
@@ -118,16 +111,22 @@ class Reader(NamedTuple):
                 transcripts = self.recogniser.transcribe(pictures, self.decoder)
             else:
                 transcripts = [Transcript(text, 0.0) for text in self.recogniser.read(pictures, self.decoder)]
-            for (reading, _, crop), transcript in zip(pending, transcripts, strict=True):
+            for (reading, _, crop, _), transcript in zip(pending, transcripts, strict=True):
                 reading.text, reading.confidence, reading.words = (
                     crop.placed(transcript) if crop else transcript
                 )
             self._mark_unreadable([job for job in chunk if job.reading.text])
             unreadable += (job.reading.name for job in chunk if job.reading.unreadable)
+            failed |= {job.reading.name: None for job in chunk if job.reading.error}
+            poor |= {job.poor_page: None for job in chunk if job.poor_page}
             count += sum(not job.reading.error for job in chunk)
             yield from (job.reading for job in chunk)
         if unreadable:
             log.warning(nonsense.describe(unreadable, count))
+        if poor:
+            log.warning(f"Read poorly, perhaps because the writing does not suit the model: {_some(poor)}.")
+        if failed and count:
+            log.warning(f"Could not be read: {_some(failed)}.")
 
     def _mark_unreadable(self, jobs: Sequence[_Job]) -> None:
         trie, alphabet = self.recogniser.trie(), self.recogniser.alphabet
@@ -143,34 +142,32 @@ class Reader(NamedTuple):
 
     def _jobs(self, paths: Iterable[Path]) -> Iterator[_Job]:
         """Each input gives at least one."""
-        inputs = enumerate(each for path in paths for each in self._inputs(path))
-        left = (
-            partial(_jobs_of, name, (number, key), jobs)
-            for number, (name, stamp, jobs) in inputs
-            if not self.is_done(key := f"{name} {stamp}")
-        )
+        own = itertools.islice(enumerate(each_input(paths, self.is_output)), self.rank, None, self.world_size)
+        left = (partial(self._begin, number, each) for number, each in own if not self.is_done(each.key))
         # Pictures are decoded and their lines found on all cores. A page model's layers can share the cores.
         shares = self.recogniser.network.head.weight.is_cpu and not self.recogniser.architecture.reads_pages
         for group in itertools.batched(left, _INPUTS_A_CORE * core_count() if shares else 1):
             yield from itertools.chain(*side_by_side(operator.call, group))
 
-    def _inputs(self, path: Path) -> Iterator[tuple[object, object, Callable[[], Iterable[_Job]]]]:
-        """The name of each, something that changes when it does, and how to begin reading it."""
+    def _begin(self, number: int, each: Input) -> list[_Job]:
+        document = each.document and each.document._replace(model=self.model)
         try:
-            if holds_shards(path):
-                pages, source = holds_pages(path), ShardLines(path)
-                for number, each in enumerate(each_line(source)):
-                    new = Document(f"train-{number:09d}.jpg", model=self.model) if pages else None
-                    yield each.name, source.fingerprint, partial(self._sample, each, new)
+            if each.row:
+                jobs = list(self._picture(each.row.grey(), each.name, document))
             else:
-                for document in find_scans(path, self.is_output):
-                    jobs = partial(self._document, document._replace(model=self.model))
-                    yield document.folder / document.name, _stamp(document), jobs
-        except (UserError, OSError) as error:
-            yield path, error, partial(list, [_failed(path, error)])
-
-    def _sample(self, sample: Sample, new: Document | None) -> Iterator[_Job]:
-        return self._picture(sample.grey(), sample.name, new)
+                jobs = list(self._document(document)) if document else []
+        except UserError as error:
+            jobs = [_failed(each.name, error)]
+        except Exception as error:  # whatever one file does, the others are still read
+            jobs = [
+                _failed(
+                    each.name,
+                    f"Cannot read {each.name} ({type(error).__name__}: {' '.join(str(error).split())}).",
+                )
+            ]
+        for job in jobs:
+            job.reading.input = number, each.key
+        return jobs
 
     def _document(self, document: Document) -> Iterator[_Job]:
         name = document.folder / document.name
@@ -183,7 +180,9 @@ class Reader(NamedTuple):
                 try:
                     yield from self._unmarked(page, document)
                 except UserError as error:
-                    yield _failed(name, f"{name}: {error}" if document.original else error)
+                    yield _failed(
+                        f"{name}{_page_mark(page)}", f"{name}: {error}" if document.original else error
+                    )
 
     def _unmarked(self, page: Page, document: Document) -> Iterator[_Job]:
         if not page.picture:
@@ -191,10 +190,13 @@ class Reader(NamedTuple):
         beside = Path(document.name).with_name(page.picture.name)
         name = str(document.folder / beside)
         new = Document(
-            str(beside), [Page(beside.name, number=page.number)], document.format, model=self.model
+            str(beside),
+            [Page(beside.name, picture=page.picture, number=page.number)],
+            document.format,
+            model=self.model,
         )
         grey = read_grey(page.picture, name, page.number)
-        for job in self._picture(grey, name + f"#p{page.number}" * bool(page.number), new):
+        for job in self._picture(grey, name + _page_mark(page), new):
             if job.reading.source and document.original:
                 job.reading.source = job.reading.source._replace(instead_of=document)
             yield job
@@ -214,27 +216,21 @@ class Reader(NamedTuple):
         found = self.recogniser.read_page(grey, self.decoder)
         document, regions, transcripts = _with_page(new, grey, found.regions), found.regions, found.lines
         if not transcripts:
-            log.warning(f"{name}: no writing was found. If it has some, that must be upright.")
+            log.info(f"{name}: no writing was found.")
             yield _Job(Reading(name, source=Source(document)))
-        elif np.mean([line.confidence for line in transcripts]) < _DOUBTFUL:
-            log.warning(f"{name} reads poorly. Check that it shows upright writing that suits the model.")
+        poor = name if transcripts and np.mean([line.confidence for line in transcripts]) < _DOUBTFUL else ""
         crops = [crop.pixels if crop else None for crop in map(Scan(grey).cut, document.pages[0].lines)]
         places = [(owner, row) for owner, region in enumerate(regions) for row in range(len(region.lines))]
         for number, (owner, row) in enumerate(places):
             around, source = _around(regions, owner) if found.tagged else [], Source(document, (0, number))
             own_name = f"{name}{'' if document.pages[0].number else '#'}{line_name(owner, row)}"
-            yield _Job(Reading(own_name, *transcripts[number], None, crops[number], source, around))
+            yield _Job(
+                Reading(own_name, *transcripts[number], None, crops[number], source, around), poor_page=poor
+            )
 
 
-def _stamp(document: Document) -> object:
-    pictures = [
-        (page.picture.stat(), page.number)
-        for page in document.pages
-        if page.picture and page.picture.exists()
-    ]
-    return zlib.crc32(document.original), [
-        (each.st_size, each.st_mtime_ns, number) for each, number in pictures
-    ]
+def _page_mark(page: Page) -> str:
+    return f"#p{page.number}" if page.number else ""
 
 
 def _with_page(new: Document, grey: Pixels, regions: Sequence[Region]) -> Document:

@@ -24,6 +24,7 @@ from trainer.decoding.ngrams import Array, LanguageModel
 from trainer.models.network import Network, Trainable
 from trainer.models.page_network import PageNetwork, Trace
 from trainer.models.registry import Architecture
+from trainer.segmentation.detector import Detector
 
 if TYPE_CHECKING:
     from trainer.decoding.beam import Languages
@@ -56,6 +57,8 @@ class Recogniser(ABC):
     preprocessing: Preprocessing
     network: Trainable
     languages: tuple[LanguageModel, ...] = ()
+    detector: Detector | None = None
+    """What finds the lines of a page for a line model, in place of the included detector."""
     _tries: dict[tuple[LanguageModel, ...], "Languages"] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -132,7 +135,7 @@ class Recogniser(ABC):
 
     @abstractmethod
     def read_page(self, picture: Pixels, decoder: str | None = None) -> PageTranscript:
-        """The regions and lines of a grey picture of a page. A line model finds the lines of a single column."""
+        """The regions and lines of a grey picture of a page. A line model has its lines found by a detector."""
 
     def _searcher(self, decoder: str) -> Callable[..., list[Hypothesis]]:
         """Beam search, with the language models if the decoder uses them."""
@@ -159,10 +162,11 @@ class LineRecogniser(Recogniser):
         return self._decode(pictures, decoder, partial(describe, alphabet=self.alphabet))
 
     def read_page(self, picture: Pixels, decoder: str | None = None) -> PageTranscript:
+        from trainer.inference.loading import included_detector  # it imports this file
         from trainer.inference.page_transcription import read_by_lines  # numba is slow to import
 
-        check_grey(picture)
-        return read_by_lines(picture, partial(self.transcribe, decoder=decoder))
+        detector = self.detector or included_detector(self.network.head.weight.device)
+        return read_by_lines(picture, detector.find(picture), partial(self.transcribe, decoder=decoder))
 
     def _decode[Item](
         self, pictures: Iterable[Pixels], decoder: str | None, finish: _Finish[Item]

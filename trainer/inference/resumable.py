@@ -3,20 +3,28 @@
 import hashlib
 import itertools
 import json
+import sys
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NoReturn
+
+from tqdm import tqdm
 
 import synthgen
 from synthgen import UserError
 from synthgen.documents import Word, machine_note, note_beside
+from trainer.core.settings import BOOK_FORMATS, FORMATS, ROW_FORMATS
+from trainer.inference.books import BookWriter
+from trainer.inference.folders import FolderWriter, PreviewWriter, XmlWriter
+from trainer.inference.inputs import Input, Paths, each_input, listed
 from trainer.inference.loading import find_model, load
-from trainer.inference.predict import Paths, Reader, listed, model_name
-from trainer.inference.predictions import ROW_FORMATS, Reading, XmlWriter
+from trainer.inference.predict import Reader, model_name
+from trainer.inference.predictions import Reading
 
 _UNFINISHED = "UNFINISHED"
+_LOG_FILE_SECONDS = 30
 
 
 def predict_into(
@@ -29,51 +37,104 @@ def predict_into(
     limit: int | None = None,
     decoder: str | None = None,
     lm: str | Path | None = None,
+    detector: str | Path | None = None,
     device: str = "auto",
+    rank: int = 0,
+    world_size: int = 1,
 ) -> Iterator[Reading]:
-    """As `predict`, while writing "text" or "jsonl" to a new file, or "xml", "page" or "alto" to a new folder.
+    """As `predict`, while writing "text" or "jsonl" to a new file, or any other of `FORMATS` to a new folder.
 
     Until all readings have been taken, the file is named OUT.partial, and the folder holds a file named
     UNFINISHED. The same call then continues, and gives the earlier readings again without their pictures.
+    Several machines, each with its `rank`, can share one folder. Each of them writes a file of its own.
     """
-    out, inputs, recogniser = Path(out), list(listed(paths)), load(model, device, lm)
-    decoder = recogniser.choose_decoder(decoder)
-    if limit and format not in ROW_FORMATS:
-        raise UserError(f"--format {format} writes whole files. Leave out --limit.")
-    writer = (
-        None if format in ROW_FORMATS else XmlWriter(out, None if format == "xml" else format, replace_text)
+    _check(format, limit, rank, world_size)
+    out, inputs, recogniser = Path(out), list(listed(paths)), load(model, device, lm, detector)
+    decoder, rows, part = (
+        recogniser.choose_decoder(decoder),
+        format in ROW_FORMATS,
+        f".{rank}-of-{world_size}" * (world_size > 1),
     )
-    partial = out if writer else out.with_name(f"{out.name}.partial")
+    out = out.with_stem(out.stem + part) if rows else out
+    partial = out.with_name(f"{out.name}.partial") if rows else out
+    files = [find_model(model), lm, detector and find_model(detector)]
     command = {
-        "models": [
-            hashlib.sha256(Path(each).read_bytes()).hexdigest() for each in (find_model(model), lm) if each
-        ],
+        "models": [hashlib.sha256(Path(each).read_bytes()).hexdigest() for each in files if each],
         "paths": list(map(str, inputs)),
         "options": [format, replace_text, limit, decoder],
     }
     journal = _Journal(
-        out / _UNFINISHED if writer else out.with_name(f".{out.name}.journal"), partial, command
+        out.with_name(f".{out.name}.journal") if rows else out / (_UNFINISHED + part), partial, command
     )
-    if not writer:
+    if rows:
         synthgen.refuse_existing(out)
-    if not journal.resumes:
-        (synthgen.refuse_occupied if writer else synthgen.refuse_existing)(partial)
+    elif world_size > 1:
+        _join_ranks(out, [command, world_size])
+    if not journal.resumes and (rows or world_size == 1):
+        (synthgen.refuse_existing if rows else synthgen.refuse_occupied)(partial)
     own = partial.resolve()
+
+    def is_output(file: Path) -> bool:
+        return file.resolve().is_relative_to(own)
+
+    writer = None if rows else _writer(out, format, replace_text, each_input(inputs, is_output))
     reader = Reader(
-        recogniser,
-        decoder,
-        format != "text",
-        model_name(model),
-        journal.has,
-        lambda file: file.resolve().is_relative_to(own),
+        recogniser, decoder, format != "text", model_name(model), journal.has, is_output, rank, world_size
     )
     journal.path.parent.mkdir(parents=True, exist_ok=True)
-    with closing(journal.continued(reader.read(inputs, limit), writer)) as continued:
+    total = None if limit else len(range(rank, sum(1 for _ in each_input(inputs, is_output)), world_size))
+    with (
+        _progress_bar(total) as bar,
+        closing(journal.continued(reader.read(inputs, limit), writer, bar)) as continued,
+    ):
         readings = itertools.islice(continued, limit)
         yield from readings if writer else _write_rows(readings, format, partial, out, reader.model)
+    yield from writer.finish() if writer else ()
     journal.path.unlink()
-    if writer:
-        writer.announce()
+    if isinstance(writer, BookWriter) and not any(out.glob(f"{_UNFINISHED}*")):
+        writer.clear_away()
+
+
+def _check(format: str, limit: int | None, rank: int, world_size: int) -> None:
+    if format not in FORMATS:
+        raise UserError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
+    if limit and format not in ROW_FORMATS:
+        raise UserError(f"--format {format} writes whole files. Leave out --limit.")
+    synthgen.check_rank(rank, world_size)
+
+
+def _writer(out: Path, format: str, replace_text: bool, inputs: Iterable[Input]) -> FolderWriter:
+    if format in BOOK_FORMATS:
+        return BookWriter(out, replace_text, format, inputs)
+    if format == "preview":
+        return PreviewWriter(out, replace_text)
+    return XmlWriter(out, replace_text, None if format == "xml" else format)
+
+
+def _join_ranks(out: Path, command: object) -> None:
+    """The first rank to come marks the folder with the command, so that the others know whose files it holds."""
+    mark = out / f".ranks-{hashlib.sha256(json.dumps(command).encode()).hexdigest()[:16]}"
+    try:
+        synthgen.refuse_occupied(out)
+    except UserError:
+        if not mark.exists():
+            raise
+    out.mkdir(parents=True, exist_ok=True)
+    mark.touch()
+
+
+def _progress_bar(total: int | None) -> "tqdm[NoReturn]":
+    seconds = 0.2 if sys.stderr.isatty() else _LOG_FILE_SECONDS
+    shown = "{n:,} of {total:,} pages |{bar}| {elapsed}, {remaining} left"
+    return tqdm(
+        total=total,
+        bar_format=shown,
+        smoothing=0,
+        mininterval=seconds,
+        delay=max(seconds, 2),
+        leave=False,
+        disable=not total,
+    )
 
 
 def _write_rows(
@@ -120,11 +181,12 @@ class _Journal:
         return key in self._offsets
 
     def continued(
-        self, readings: Iterable[Reading], writer: XmlWriter | None
+        self, readings: Iterable[Reading], writer: FolderWriter | None, bar: "tqdm[NoReturn]"
     ) -> Generator[Reading, None, None]:
         """All readings in their order: those that the journal has, and the new ones, which it takes down."""
         with self.path.open("a+b") as file:
             file.truncate(self._length)
+            bar.n = bar.initial = min(len(self._offsets), bar.total or 0)
             if not self._length:
                 _append(file, self._command)
             for (_, key), group in itertools.groupby(readings, lambda reading: reading.input):
@@ -137,10 +199,11 @@ class _Journal:
                         for each in own
                     ]
                     _append(file, {"input": key, "readings": rows, "files": files})
+                bar.update()
                 yield from own
             yield from self._earlier(file, writer)
 
-    def _earlier(self, file: IO[bytes], writer: XmlWriter | None) -> Iterator[Reading]:
+    def _earlier(self, file: IO[bytes], writer: FolderWriter | None) -> Iterator[Reading]:
         """Those of the inputs that were passed over, up to the next one that was read."""
         while self._passed and (key := self._passed.popleft()):
             file.seek(self._offsets[key])

@@ -15,7 +15,15 @@ from trainer.core.line_maps import Map
 from trainer.models.blocks import channels_first, channels_last, convolution
 from trainer.models.network import Trainable
 
-_SHARE_OF_LOSS = {"baseline": 14.0, "ends": 40.0, "body": 1.5, "facts": 0.3, "reaches": 0.6, "direction": 0.5}
+_WEIGHTS = {
+    Map.BASELINE: 11,
+    Map.ENDS: 40,
+    Map.BODY: 1.5,
+    Map.OPENS: 0.3,
+    Map.TABULAR: 0.3,
+}  # of each map's loss
+_WEIGHTS |= {Map.ABOVE: 0.6, Map.BELOW: 0.6, Map.ACROSS: 0.5, Map.DOWN: 0.5}
+_NEAR_AN_END, _FEWEST_CELLS = 2.0, 1000
 _RARE = -3.0  # the logit that the maps start from
 
 
@@ -58,34 +66,25 @@ class DetectorNetwork(Trainable):
         for stage in self.down:
             levels.append(stage(levels[-1]))
         features = levels.pop()
-        for narrow, mix in zip(self.narrow[::-1], self.up[::-1], strict=True):  # type: ignore[call-overload]
+        for narrow, mix in zip(self.narrow[::-1], self.up[::-1], strict=True):
             features = mix(levels.pop() + functional.interpolate(narrow(features), scale_factor=2))
         return functional.pixel_shuffle(
             channels_first(self.head(channels_last(features))).float().contiguous(), 2
         )
 
     def loss(self, batch: tuple[Tensor, Tensor]) -> Tensor:
-        relief, wanted = batch
-        maps, known = self(relief), ~wanted.isnan()
-        wanted, logits = wanted.nan_to_num(), Map.ABOVE
-        found, measured = maps.split([logits, len(Map) - logits], 1)
-        errors = (
-            functional.binary_cross_entropy_with_logits(found, wanted[:, :logits], reduction="none"),
-            functional.smooth_l1_loss(measured, wanted[:, logits:], reduction="none", beta=0.2),
-        )
-        sums = torch.cat(
-            [
-                (each * counts).sum((0, 2, 3))
-                for each, counts in zip(errors, known.split([logits, len(Map) - logits], 1), strict=True)
-            ]
-        )
-        means = sums / (known.sum((0, 2, 3)) + 1000)
-        share = _SHARE_OF_LOSS
-        return (
-            share["baseline"] * means[Map.BASELINE]
-            + share["ends"] * means[Map.ENDS]
-            + share["body"] * means[Map.BODY]
-            + share["facts"] * means[Map.OPENS : Map.ABOVE].sum()
-            + share["reaches"] * means[Map.ABOVE : Map.ACROSS].sum()
-            + share["direction"] * means[Map.ACROSS :].sum()
-        )
+        relief, truth = batch
+        counts, wanted = (~truth.isnan()).float().unbind(1), truth.nan_to_num().unbind(1)
+        # Cells near the ends decide whether a short line is found, and whether two neighbours are told apart.
+        near_end = functional.max_pool2d(wanted[Map.ENDS], (1, 13), 1, (0, 6))
+        total = relief.new_zeros(())
+        for index, found in zip(Map, self(relief).unbind(1), strict=True):
+            if index < Map.ABOVE:
+                errors = functional.binary_cross_entropy_with_logits(found, wanted[index], reduction="none")
+            else:
+                errors = functional.smooth_l1_loss(found, wanted[index], reduction="none", beta=0.2)
+            errors = errors * (1 + _NEAR_AN_END * near_end) if index == Map.BASELINE else errors
+            total = total + _WEIGHTS[index] * (errors * counts[index]).sum() / (
+                counts[index].sum() + _FEWEST_CELLS
+            )
+        return total

@@ -15,12 +15,13 @@ import torch
 from numpy.typing import NDArray
 
 from synthgen.documents import TOP, UNTYPED, PageLine, Points, Region, moved, outlined
+from trainer.core.cutting import within
 from trainer.core.devices import place, upload
 from trainer.core.line_maps import CELL, LINE_HEIGHT, Floats, Map, relief, resized
+from trainer.core.page_measures import inverse
 from trainer.core.preprocessing import Pixels, check_grey
 from trainer.models.network import Trainable
 from trainer.models.registry import Architecture
-from trainer.segmentation.outlines import outlines
 from trainer.segmentation.reading_order import regions_in_order
 from trainer.segmentation.ridges import find_ridges
 
@@ -43,7 +44,7 @@ class _Look(NamedTuple):
 
     @property
     def writing(self) -> NDArray[np.bool_]:
-        return self.maps[Map.BODY] > 0.5
+        return np.greater(self.maps[Map.BODY], 0.5)
 
     def better(self, writing: NDArray[np.bool_]) -> tuple[float, int]:
         """The scale and the turn that suit that part of the writing."""
@@ -73,11 +74,10 @@ class Detector:
         groups = _lines(look)
         for corner, part, scale, quarters in _left_over(look, groups, picture):
             closer = self._look(part, scale, quarters)
-            closer = closer._replace(to_page=closer.to_page + [[0, 0], [0, 0], corner])
+            closer = closer._replace(to_page=closer.to_page + np.outer([0, 0, 1], corner))
             groups += _new(_lines(closer), groups, look)
-        limit = np.array(picture.shape[::-1]) - 1
         return outlined(
-            [Region(UNTYPED, TOP, lines=[_within(line, limit) for line in own]) for own in groups]
+            [Region(UNTYPED, TOP, lines=[within(line, picture) for line in own]) for own in groups]
         )
 
     def _suited(self, picture: Pixels) -> _Look | None:
@@ -115,6 +115,8 @@ def _affordable(scale: float, picture: Pixels) -> float:
 
 
 def _lines(look: _Look) -> list[list[PageLine]]:
+    from trainer.segmentation.outlines import outlines  # numba is slow to import
+
     ridges = find_ridges(look.maps)
     lines = [
         PageLine(
@@ -129,7 +131,7 @@ def _lines(look: _Look) -> list[list[PageLine]]:
 
 
 def _in_cells(points: Points, look: _Look) -> NDArray[np.int32]:
-    return ((points - look.to_page[2]) @ np.linalg.inv(look.to_page[:2]) / CELL).round().astype(np.int32)
+    return np.asarray((moved(points, inverse(look.to_page)) / CELL).round(), np.int32)
 
 
 def _covered(groups: Sequence[Sequence[PageLine]], look: _Look) -> NDArray[np.bool_]:
@@ -147,7 +149,7 @@ def _left_over(
     _, patches, boxes, _ = cv2.connectedComponentsWithStats(
         cv2.dilate(rest.view(np.uint8), np.ones((reach, reach), np.uint8))
     )
-    sizes = np.bincount(patches[rest], minlength=len(boxes))
+    sizes = np.bincount(patches[rest].astype(int), minlength=len(boxes))
     for patch in np.argsort(-sizes)[:_MOST_LEFT_OVERS]:
         if sizes[patch] < _LEAST_LEFT_OVER:
             return
@@ -177,10 +179,3 @@ def _new(
         return bool(free[tuple(cells[:, ::-1].clip(0, np.array(free.shape) - 1).T)].mean() > 0.5)
 
     return [own for group in groups if (own := list(filter(is_new, group)))]
-
-
-def _within(line: PageLine, limit: Points) -> PageLine:
-    polygon, baseline = (
-        np.clip(shape, 0, limit).round().astype(int) for shape in (line.polygon, line.baseline)
-    )
-    return line._replace(polygon=polygon, baseline=baseline)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from synthgen import UserError
 from trainer.core.notices import log
-from trainer.inference.loading import DETECTOR, PRETRAINED, find_model, is_included, load
-from trainer.inference.model_file import holds_detector, read_detector
+from trainer.inference.loading import DETECTOR, PRETRAINED, find_model, is_detector, is_included, load
+from trainer.inference.model_file import read_detector
 from trainer.inference.recogniser import Recogniser
 from trainer.models.registry import DEFAULT_MODEL, Architecture, find_architecture
 from trainer.segmentation.detector import Detector
@@ -63,7 +63,7 @@ def finds_lines(start: str | Path | None, model: str | Architecture | None) -> b
     """Whether the run that these ask for trains a line detector."""
     if model:
         return find_architecture(model).finds_lines
-    return start is not None and start != "scratch" and holds_detector(find_model(start))
+    return start is not None and start != "scratch" and is_detector(start)
 
 
 def initial_detector(start: str | Path, model: str | Architecture | None, out: Path) -> tuple[Detector, str]:
