@@ -12,7 +12,7 @@ import click
 import synthgen
 import trainer
 from synthgen import CommandGroup, UserError, with_options
-from trainer.core.notices import leads
+from trainer.core.notices import leads, some_of
 from trainer.core.settings import (
     AUGMENTATIONS,
     DETECTOR_PRETRAIN_RUN,
@@ -295,18 +295,21 @@ def predict(
         raise UserError("--rank and --world-size share a job that writes files. Give --out.")
     else:
         readings = trainer.predict(model, paths, details=format != "text", **options)
-    drawn, count, failed = list[trainer.Reading](), 0, False
+    drawn, count, failed = list[trainer.Reading](), 0, dict[str, None]()
     for reading in readings:
         if reading.error:
             click.echo(f"Error: {reading.error}", err=True)
+            failed[reading.name] = None
         if not out and (row := reading.as_row(format)) is not None:
             click.echo(click.format_filename(row))
-        failed, count = failed or bool(reading.error), count + bool(reading.text)
+        count += bool(reading.text)
         drawn += [reading] * (reading.picture is not None and len(drawn) < _SHEET_LINES)
     if out:
         click.echo(f"Wrote {count:,} lines to {out}.", err=True)
     if sheet and drawn:
         trainer.draw_readings(drawn, sheet)
+    if failed and count:
+        click.echo(f"Could not be read: {some_of(failed)}.", err=True)
     if failed:
         raise click.exceptions.Exit(1)
 

@@ -8,7 +8,8 @@ shift 2
 synthgen pages --pages 1200 --seed 1 --recipe "$here/old.toml" --fonts "$fonts" --corpus "$text" --out pages/old
 synthgen pages --pages 600 --seed 2 --recipe "$here/modern.toml" --fonts "$fonts" --corpus "$text" --out pages/modern
 for collection; do shift; set -- "$@" --real "$collection"; done
-leg detector-synthetic pretrain --model detector --data pages/old --data pages/modern --minutes 12 --validations 1
+leg detector-1 pretrain --model detector --data pages/old --data pages/modern --minutes 12 --validations 1
+leg detector-synthetic pretrain --from runs/detector-1 --data pages/old --data pages/modern --seed 1 --minutes 5 --validations 1
 leg detector finetune --from runs/detector-synthetic "$@" \
-    --synthetic pages/old --synthetic pages/modern --synthetic-share 0.3 --minutes 55
+    --synthetic pages/old --synthetic pages/modern --synthetic-share 0.3 --minutes 50 --validations 3
 trainer export runs/detector --out detector.safetensors

@@ -25,7 +25,8 @@ from synthgen.documents.record import Page, PageLine, Points, Word
 
 _FONT = "/InvisibleText"
 _ADVANCE, _ASCENT, _DESCENT, _EM = 500, 800, -200, 1000
-_WORD_GAP = 0.25  # of the text's size, which is enough for viewers to see two words
+# Of the text's size. With less, viewers see one word, and with more, two columns.
+_LEAST_GAP, _MOST_GAP = 0.25, 0.6
 _SHOWING = {"Tj", "TJ", "'", '"'}
 
 
@@ -123,10 +124,14 @@ def _shown(line: PageLine, words: Sequence[Word], to_sheet: Points, codes: dict[
     middle, axis = baseline.mean(0), int(np.abs(along).argmax())
     spans = [sorted((np.array(word.box[axis::2]) - middle[axis]) / along[axis]) for word in words]
     placed = sorted(zip(spans, (word.text for word in words), strict=True))
-    starts = [start for (start, _), _ in placed[1:]] + [np.inf]
-    for ((start, stop), text), following in zip(placed, starts[: len(placed)], strict=True):
-        width = max(min(stop, following - _WORD_GAP * size) - start, 1)
-        for part, left, pitch in ((text, start, width / len(text)), (" ", start + width, _WORD_GAP * size)):
+    edges = np.reshape([span for span, _ in placed], (-1, 2))
+    gaps = edges[1:, 0] - edges[:-1, 1]
+    excess = (gaps - gaps.clip(_LEAST_GAP * size, _MOST_GAP * size)) / 2
+    edges[:-1, 1] += excess
+    edges[1:, 0] -= excess
+    for (start, stop), (_, text) in zip(edges, placed, strict=True):
+        width = max(stop - start, 1)
+        for part, left, pitch in ((text, start, width / len(text)), (" ", start + width, _LEAST_GAP * size)):
             axes = np.array([along * pitch * _EM / _ADVANCE, up * size]) @ to_sheet[:2]
             matrix = " ".join(
                 f"{each:.3f}" for each in (*axes.ravel(), *moved(middle + left * along, to_sheet))

@@ -24,7 +24,7 @@ _ON_FORMS = "caption", "answer", "tick", "cross", "unticked"
 
 
 class Map(IntEnum):
-    """The first five are logits. The others have a meaning only on the body of a line."""
+    """Those after the third have a meaning only on the body of a line."""
 
     BASELINE = 0
     ENDS = 1
@@ -38,9 +38,12 @@ class Map(IntEnum):
     ABOVE = 5
     BELOW = 6
     """The logarithm of how far the line reaches from its baseline, in half line heights."""
-    ACROSS = 7
-    DOWN = 8
-    """The direction of writing."""
+    SIDEWAYS = 7
+    UPSIDE_DOWN = 8
+    """Of a line that is not sideways."""
+
+
+LOGITS = [index for index in Map if index not in (Map.ABOVE, Map.BELOW)]
 
 
 def resized(grey: Pixels, scale: float) -> Pixels:
@@ -122,8 +125,14 @@ def draw_maps(lines: Sequence[TrueLine], shape: tuple[int, int]) -> Floats:
         body = np.vstack([line.baseline - 0.1 * height * up, line.baseline[::-1] + 0.35 * height * up])
         cv2.fillPoly(owners, [_in_cells(body)], number, shift=_SUBPIXEL_BITS)
         reaches = np.log(np.array([line.above, line.below]) / (LINE_HEIGHT / 2))
-        facts[number] = line.opens, line.tabular, *reaches, *along
-        upside_down[number] = along[0] < -0.7
+        upside_down[number], sideways = along[0] < -0.7, abs(along[0]) <= 0.7
+        facts[number] = (
+            line.opens,
+            line.tabular,
+            *reaches,
+            sideways,
+            np.nan if sideways else upside_down[number],
+        )
         if along[0] > 0.7:
             cv2.polylines(strokes, [_in_cells(line.baseline)], False, 255, 1, cv2.LINE_AA, _SUBPIXEL_BITS)
             for end in (line.baseline[0] - along, line.baseline[-1] + along):

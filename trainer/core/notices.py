@@ -1,7 +1,9 @@
 """What the program tells its user along the way. The commands show it on standard error."""
 
+import itertools
 import logging
 import os
+from collections.abc import Collection
 
 
 def leads() -> bool:
@@ -11,3 +13,8 @@ def leads() -> bool:
 
 log = logging.getLogger("synthgen.trainer")
 log.addFilter(lambda _: leads())
+
+
+def some_of(names: Collection[str], most: int = 20) -> str:
+    rest = len(names) - most
+    return ", ".join(itertools.islice(names, most)) + f" and {rest:,} more" * (rest > 0)

@@ -27,7 +27,8 @@ _KEPT_HEIGHT, _MOST_KEPT_PAGES = 1.5 * LINE_HEIGHT, 3000
 _WINDOW_PAGES = 24
 _MOST_PIXELS = 6_000_000
 _ANY_SIZE, _SIZE_RANGE, _SIZE_SPREAD = 0.15, 3.0, 0.17  # the first look at a page finds it at any size
-_TURNED, _STEEP, _STRIPS, _ANYWHERE, _INVERTED = 0.14, 0.12, 0.08, 0.2, 0.05
+_QUARTER_TURNS = 0.82, 0.025, 0.13, 0.025
+_STEEP, _STRIPS, _ANYWHERE, _INVERTED = 0.12, 0.08, 0.2, 0.05
 
 
 @dataclass(frozen=True)
@@ -164,7 +165,7 @@ def _crop(depths: Floats, lines: Sequence[TrueLine], random: Random) -> tuple[Fl
 
 def _distortion(random: Random) -> Points:
     degrees = random.uniform(-25, 25) if random.random() < _STEEP else random.normal(0, 2)
-    angle = np.radians(degrees + (90 * random.integers(1, 4) if random.random() < _TURNED else 0))
+    angle = np.radians(degrees + 90 * random.choice(4, p=_QUARTER_TURNS))
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     return np.asarray(
         [[np.exp(random.normal(0, 0.15)), 0], [random.normal(0, 0.1), np.exp(random.normal(0, 0.06))]] @ turn

@@ -2,7 +2,7 @@
 
 import itertools
 import operator
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from synthgen.documents import (
 )
 from trainer.core.cores import core_count, side_by_side
 from trainer.core.cutting import Crop, Scan
-from trainer.core.notices import log
+from trainer.core.notices import log, some_of
 from trainer.core.preprocessing import Pixels
 from trainer.core.registration import register
 from trainer.core.transcript import Transcript
@@ -35,7 +35,6 @@ from trainer.segmentation.page_or_line import is_page
 
 _DOUBTFUL = 0.6
 _INPUTS_A_CORE = 8
-_NAMED_IN_A_SUMMARY = 20
 
 
 class _Job(NamedTuple):
@@ -82,11 +81,6 @@ def _failed(name: object, error: object, source: Source | None = None) -> _Job:
     return _Job(Reading(str(name), error=str(error), source=source))
 
 
-def _some(names: Collection[str]) -> str:
-    rest = len(names) - _NAMED_IN_A_SUMMARY
-    return ", ".join(itertools.islice(names, _NAMED_IN_A_SUMMARY)) + f" and {rest:,} more" * (rest > 0)
-
-
 class Reader(NamedTuple):
     """Turns paths into readings. A whole page is read at once, so that each core holds no more than one."""
 
@@ -103,7 +97,7 @@ class Reader(NamedTuple):
 
     def read(self, paths: Iterable[Path], limit: int | None) -> Iterator[Reading]:
         unreadable, count = list[str](), 0
-        failed, poor = dict[str, None](), dict[str, None]()
+        poor = dict[str, None]()
         for chunk in chunks(itertools.islice(self._jobs(paths), limit)):
             pending = [job for job in chunk if job.pending]
             pictures = [job.reading.picture for job in pending if job.reading.picture is not None]
@@ -117,16 +111,13 @@ class Reader(NamedTuple):
                 )
             self._mark_unreadable([job for job in chunk if job.reading.text])
             unreadable += (job.reading.name for job in chunk if job.reading.unreadable)
-            failed |= {job.reading.name: None for job in chunk if job.reading.error}
             poor |= {job.poor_page: None for job in chunk if job.poor_page}
             count += sum(not job.reading.error for job in chunk)
             yield from (job.reading for job in chunk)
         if unreadable:
             log.warning(nonsense.describe(unreadable, count))
         if poor:
-            log.warning(f"Read poorly, perhaps because the writing does not suit the model: {_some(poor)}.")
-        if failed and count:
-            log.warning(f"Could not be read: {_some(failed)}.")
+            log.warning(f"Read poorly, perhaps because the writing does not suit the model: {some_of(poor)}.")
 
     def _mark_unreadable(self, jobs: Sequence[_Job]) -> None:
         trie, alphabet = self.recogniser.trie(), self.recogniser.alphabet

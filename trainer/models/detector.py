@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trainer.core.line_maps import Map
+from trainer.core.line_maps import LOGITS, Map
 from trainer.models.blocks import channels_first, channels_last, convolution
 from trainer.models.network import Trainable
 
@@ -22,7 +22,10 @@ _WEIGHTS = {
     Map.OPENS: 0.3,
     Map.TABULAR: 0.3,
 }  # of each map's loss
-_WEIGHTS |= {Map.ABOVE: 0.6, Map.BELOW: 0.6, Map.ACROSS: 0.5, Map.DOWN: 0.5}
+_WEIGHTS |= {Map.ABOVE: 0.6, Map.BELOW: 0.6, Map.SIDEWAYS: 0.3, Map.UPSIDE_DOWN: 0.3}
+_UPRIGHT_FOR_EACH_UPSIDE_DOWN = (
+    6  # among the crops. Weighted so, a logit of 0 means that the line could be either.
+)
 _NEAR_AN_END, _FEWEST_CELLS = 2.0, 1000
 _RARE = -3.0  # the logit that the maps start from
 
@@ -77,13 +80,17 @@ class DetectorNetwork(Trainable):
         counts, wanted = (~truth.isnan()).float().unbind(1), truth.nan_to_num().unbind(1)
         # Cells near the ends decide whether a short line is found, and whether two neighbours are told apart.
         near_end = functional.max_pool2d(wanted[Map.ENDS], (1, 13), 1, (0, 6))
+        stresses = {
+            Map.BASELINE: _NEAR_AN_END * near_end,
+            Map.UPSIDE_DOWN: (_UPRIGHT_FOR_EACH_UPSIDE_DOWN - 1) * wanted[Map.UPSIDE_DOWN],
+        }
         total = relief.new_zeros(())
         for index, found in zip(Map, self(relief).unbind(1), strict=True):
-            if index < Map.ABOVE:
+            if index in LOGITS:
                 errors = functional.binary_cross_entropy_with_logits(found, wanted[index], reduction="none")
             else:
                 errors = functional.smooth_l1_loss(found, wanted[index], reduction="none", beta=0.2)
-            errors = errors * (1 + _NEAR_AN_END * near_end) if index == Map.BASELINE else errors
+            errors = errors * (1 + stresses[index]) if index in stresses else errors
             total = total + _WEIGHTS[index] * (errors * counts[index]).sum() / (
                 counts[index].sum() + _FEWEST_CELLS
             )

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from synthgen.documents import TOP, UNTYPED, PageLine, Points, Region, moved, outlined
 from trainer.core.cutting import within
 from trainer.core.devices import place, upload
-from trainer.core.line_maps import CELL, LINE_HEIGHT, Floats, Map, relief, resized
+from trainer.core.line_maps import CELL, LINE_HEIGHT, LOGITS, Floats, Map, relief, resized
 from trainer.core.page_measures import inverse
 from trainer.core.preprocessing import Pixels, check_grey
 from trainer.models.network import Trainable
@@ -31,7 +31,7 @@ _MOST_PIXELS, _MOST_ENLARGEMENT, _MOST_LOOKS = 12_000_000, 4, 3
 _GOOD_SCALE, _TRUSTED_SCALE = 1.12, 1.8
 _LEAST_WRITING = 12  # cells of body
 _LEAST_LEFT_OVER, _MOST_LEFT_OVERS = 150, 8
-_CLEAR_TURN = 0.25
+_SURELY_UPRIGHT, _BIAS_TO_UPRIGHT = 0.35, 0.1
 
 
 class _Look(NamedTuple):
@@ -48,11 +48,14 @@ class _Look(NamedTuple):
 
     def better(self, writing: NDArray[np.bool_]) -> tuple[float, int]:
         """The scale and the turn that suit that part of the writing."""
-        reaches = np.exp(self.maps[Map.ABOVE : Map.ACROSS, writing]).sum(0) / 2
-        across, down = self.maps[Map.ACROSS :, writing]
-        votes = [each.clip(0).mean() for each in (across, down, -across, -down)]
-        turn = int(np.argmax(votes)) if max(votes) > votes[0] + _CLEAR_TURN else 0
+        reaches = np.exp(self.maps[[Map.ABOVE, Map.BELOW]][:, writing]).mean(0)
+        turn = 1 if self.maps[Map.SIDEWAYS, writing].mean() > 0.5 else 0
         return self.scale / float(np.median(reaches)), (self.quarters + turn) % 4
+
+    @property
+    def upside_down(self) -> float:
+        """How likely the writing is to be so."""
+        return float(np.average(self.maps[Map.UPSIDE_DOWN], weights=self.writing + 1e-9))
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,7 @@ class Detector:
         groups = _lines(look)
         for corner, part, scale, quarters in _left_over(look, groups, picture):
             closer = self._look(part, scale, quarters)
+            closer = closer if quarters == look.quarters else self._upright(part, closer)
             closer = closer._replace(to_page=closer.to_page + np.outer([0, 0, 1], corner))
             groups += _new(_lines(closer), groups, look)
         return outlined(
@@ -93,7 +97,15 @@ class Detector:
             if (closer := self._look(picture, scale, quarters)).writing.sum() < _LEAST_WRITING:
                 break
             look = closer
-        return look
+        return self._upright(picture, look)
+
+    def _upright(self, picture: Pixels, look: _Look) -> _Look:
+        """Few pages are upside down, so it takes a clear difference to turn one. One on its side may lie either way."""
+        bias = 0 if look.quarters % 2 else _BIAS_TO_UPRIGHT
+        if look.upside_down < _SURELY_UPRIGHT:
+            return look
+        turned = self._look(picture, look.scale, (look.quarters + 2) % 4)
+        return turned if turned.upside_down + bias < look.upside_down else look
 
     @torch.inference_mode()
     def _look(self, picture: Pixels, scale: float, quarters: int) -> _Look:
@@ -105,7 +117,7 @@ class Detector:
         depths = relief(small)
         padded = np.pad(depths, [(0, -side % self.network.stride) for side in depths.shape])
         maps = self.network.eval()(upload(padded[None], self.network.head.weight.device))[0]
-        maps[: Map.ABOVE].sigmoid_()
+        maps[LOGITS] = maps[LOGITS].sigmoid()
         rows, columns = (-(-side // CELL) for side in depths.shape)
         return _Look(depths, maps[:, :rows, :columns].cpu().numpy(), to_page, scale, quarters)
 
