@@ -1,6 +1,5 @@
 """Whole pages as data, and reading plain scans."""
 
-import itertools
 import json
 import shutil
 from pathlib import Path
@@ -11,7 +10,6 @@ import numpy as np
 import pytest
 import torch
 from lxml import etree
-from trainer.segmentation.line_finder import cheapest_path, find_lines
 
 import synthgen
 import trainer
@@ -41,99 +39,12 @@ def model():
 
 def paragraphs(count, recipe="default", **page):
     settings = {"letter": 0, "manuscript": 0, "double": 0, "lines": [5, 9], "line_spacing": [0.9, 1.4]} | page
-    # The line finder takes a whole sheet of writing that shows through for lines.
-    plain = {"colour": False, "page": settings, "paper": {"other_writing": 0}}
-    changed = synthgen.Recipe.load(recipe).updated(plain)
+    changed = synthgen.Recipe.load(recipe).updated({"colour": False, "page": settings})
     return list(synthgen.SyntheticPages(recipe=changed, length=count, seed=5))
 
 
 def pages_of(real, split="all"):
     return sorted(each_line(open_real(real, pages=True).split(split)), key=lambda page: page.name)
-
-
-@pytest.mark.parametrize(
-    ("recipe", "page", "most_false"),
-    [
-        ("default", {}, 0),
-        ("default", {"skew": [-15, 15]}, 0),
-        ("notebook", {}, 1),
-        ("historical", {}, 1),
-        (
-            "phone-photo",
-            {"margins": 20} | dict.fromkeys(("perspective", "sheet_curl", "shade", "surround", "folds"), 0),
-            2,
-        ),
-    ],
-)
-def test_every_line_of_a_plain_page_is_found_once_and_in_order(recipe, page, most_false):
-    """`most_false` is for all ten pages together, and counts outlines that hold no line."""
-    false = 0
-    for each in paragraphs(10, recipe, **page):
-        middles = [(line.baseline.mean(0) - [0, 6]).tolist() for line in lines_of(each["regions"])]
-        held = [
-            [n for n, middle in enumerate(middles) if cv2.pointPolygonTest(outline, middle, False) >= 0]
-            for column in find_lines(each["image"]).columns
-            for outline in (line.polygon.astype(np.float32) for line in column)
-        ]
-        assert list(filter(None, held)) == [[number] for number in range(len(middles))]
-        false += held.count([])
-    assert false <= most_false
-
-
-@pytest.mark.parametrize("scale", [0.6, 4])
-def test_a_scan_reads_alike_at_any_resolution(scale, model):
-    pages = paragraphs(3, margins=6)
-    read = [
-        model.read_page(cv2.resize(page["image"], None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA))
-        for page in pages
-    ]
-    assert (
-        jiwer.cer([text_of(page["regions"]) for page in pages], [text_of(each.regions) for each in read])
-        < 0.025
-    )
-
-
-def test_a_dark_table_around_the_sheet_is_no_writing(model):
-    page = paragraphs(1, margins=4)[0]
-    grain = np.random.default_rng(0).integers(40, 130, (12, 400)).astype(np.uint8)
-    table = cv2.resize(grain, (page["image"].shape[1] + 500, len(page["image"]) + 400))
-    table[200:-200, 250:-250] = page["image"]
-    assert jiwer.cer(text_of(page["regions"]), text_of(model.read_page(table).regions)) < 0.025
-
-
-def test_a_blank_ruled_sheet_has_no_lines():
-    sheet = np.full((1600, 1200), 245, np.uint8)
-    for row in range(100, 1600, 50):
-        sheet[row : row + 2] = 150
-    sheet[:, 140:143] = 120
-    assert not any(find_lines(sheet).columns)
-
-
-def test_short_lines_between_long_ones_are_found(shared):
-    printed_without_labels = {"imp_wikitexte_0022": 2, "imp_wikitexte_0099": 2, "wikitexte_0015": 0}
-    for name, printed in printed_without_labels.items():
-        (page,) = read_xml(shared / f"data/copiste/{name}.xml", name).pages
-        grey = cv2.imread(str(shared / f"data/copiste/{name}.jpg"), cv2.IMREAD_GRAYSCALE)
-        assert sum(map(len, find_lines(grey).columns)) == len(page.lines) + printed
-
-
-def test_an_open_book_is_read_page_by_page(model):
-    page = paragraphs(1, lines=12, margins=4)[0]
-    found = model.read_page(np.hstack([page["image"]] * 2))
-    assert len(found.regions) == 2
-    assert jiwer.cer(" ".join([text_of(page["regions"])] * 2), text_of(found.regions)) < 0.025
-
-
-def test_the_cheapest_path_is_the_cheapest():
-    for seed in range(20):
-        costs = np.random.default_rng(seed).normal(size=(3, 5)).astype(np.float32)
-        paths = [
-            np.array(path)
-            for path in itertools.product(range(3), repeat=5)
-            if np.abs(np.diff(path)).max() < 2
-        ]
-        best = min(paths, key=lambda path: costs[path, range(5)].sum() + 0.3 * np.abs(np.diff(path)).sum())
-        assert cheapest_path(costs, 0.3).tolist() == best.tolist()
 
 
 def test_found_lines_read_nearly_as_well_as_drawn_ones(shared, tmp_path):

@@ -103,20 +103,29 @@ def _row_by_row(page: _Page, cells: Sequence[Lines]) -> list[Lines]:
 
 def _in_order(page: _Page, blocks: Sequence[Lines]) -> list[int]:
     """A block waits for those above it, and for those beside it on the left. Of the rest, the highest goes next."""
-    left, right = (np.array([np.median(edge[own]) for own in blocks]) for edge in (page.left, page.right))
-    left, right = (
-        np.minimum(left, [np.quantile(page.left[own], 0.2) for own in blocks]),
-        np.maximum(right, [np.quantile(page.right[own], 0.8) for own in blocks]),
-    )
+    left = np.array([np.quantile(page.left[own], 0.2) for own in blocks])
+    right = np.array([np.quantile(page.right[own], 0.8) for own in blocks])
     top = np.array([(page.level - 0.6 * page.height)[own].min() for own in blocks])
     bottom = np.array([page.level[own].max() for own in blocks])
-    shared = np.minimum.outer(right, right) - np.maximum.outer(left, left)
-    stacked = shared > 0.2 * np.minimum.outer(right - left, right - left)
-    abreast = np.minimum.outer(bottom, bottom) > np.maximum.outer(top, top)
-    waits = np.where(stacked, np.greater.outer(top, top), abreast & np.greater.outer(left, left))
+    stacked, abreast = _share(left, right) > 0.2, _share(top, bottom) > 0.3
+    # A note in the margin would break into the text that runs past it, so it comes afterwards.
+    starts_later = np.subtract.outer(top, top) > 1.5 * np.median(page.height)
+    is_note = (
+        starts_later
+        & np.less.outer(right - left, 0.7 * (right - left))
+        & np.less.outer(bottom - top, 0.6 * (bottom - top))
+    )
+    waits_beside = is_note | (np.greater.outer(left, left) & ~is_note.T)
+    waits = np.where(stacked, np.greater.outer(top, top), abreast & waits_beside)
     order, waiting = [], waits.sum(1).astype(float)
     for _ in blocks:
         order.append(chosen := int(np.where(waiting == waiting.min(), top, np.inf).argmin()))
         waiting -= waits[:, chosen]
         waiting[chosen] = np.inf
     return order
+
+
+def _share(starts: Points, stops: Points) -> Points:
+    """For each pair of spans, how much of the shorter one lies in the other."""
+    shared = np.minimum.outer(stops, stops) - np.maximum.outer(starts, starts)
+    return np.asarray(shared / np.minimum.outer(stops - starts, stops - starts).clip(1))
