@@ -26,6 +26,7 @@ def measure(options: argparse.Namespace) -> tuple[float, float]:
         trainer.pretrain(options.shards, model=options.model, out=run, settings=settings)
         records = [json.loads(row) for row in Path(run, "metrics.jsonl").read_text().splitlines()]
         first, last, model = records[len(records) // 3], records[-1], trainer.load(run, "cpu")
+    list(trainer.predict(model, options.shards, limit=32, details=False))
     started = time.perf_counter()
     count = sum(1 for _ in trainer.predict(model, options.shards, limit=options.lines, details=False))
     reading = count / (time.perf_counter() - started)

@@ -14,11 +14,13 @@ import trainer
 from synthgen import CommandGroup, UserError, with_options
 from trainer.core.notices import leads, some_of
 from trainer.core.settings import (
+    ANY_LANGUAGE,
     AUGMENTATIONS,
     DETECTOR_PRETRAIN_RUN,
     DETECTOR_RUN,
     FINETUNE_RUN,
     FORMATS,
+    LANGUAGES,
     PRECISIONS,
     PRETRAIN_RUN,
     ROW_FORMATS,
@@ -43,7 +45,11 @@ _decoding = with_options(
     click.option(
         "--decoder", help="lm, greedy, beam, or a Transformer's joint or attention.  [default: by model]"
     ),
+    click.option(
+        "--lang", default=ANY_LANGUAGE, help=f"An included language model: {', '.join(LANGUAGES)} or none."
+    ),
     _lm,
+    click.option("--detector", metavar="MODEL", help="A line detector of your own."),
     _device,
 )
 _OFFLINE_HELP = "Never use the network (or SYNTHGEN_OFFLINE=1)."
@@ -260,7 +266,6 @@ def evaluate(
     is_flag=True,
     help="Also replace the text that people wrote in XML, and a PDF's invisible text.",
 )
-@click.option("--detector", metavar="MODEL", help="A line detector of your own.")
 @click.option("--rank", default=0, help="This job's number in an array, from 0.")
 @click.option("--world-size", default=1, help="How many jobs the array has.")
 @click.option("--limit", type=click.IntRange(min=1), help="Stop after this many lines.")

@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import cv2
+import jiwer
 import numpy as np
 import pytest
 import torch
@@ -14,10 +15,12 @@ from torch.nn import functional
 
 import trainer
 from synthgen import UserError
+from synthgen.documents import read_grey
 from trainer.core.alphabet import Alphabet
 from trainer.decoding.alignment import align, describe
 from trainer.decoding.beam import Languages, advance, beam_search
 from trainer.decoding.forgetting import without_rare_strings
+from trainer.decoding.included import Guesser, included_language
 from trainer.decoding.ngrams import ANY_DIGIT, LanguageModel
 from trainer.inference.model_file import read_language, write_language
 
@@ -111,7 +114,51 @@ def read_doubtful(text, rival, model):
     ],
 )
 def test_a_language_model_mends_words_and_leaves_numbers_names_and_codes_to_the_ink(seen, rival, read):
+    assert read_doubtful(seen, rival, included_language("en")) == read
     assert read_doubtful(seen, rival, trainer.load("pretrained").languages[0]) == read
+
+
+SENTENCES = {
+    "en": "we walked to the station in the rain and waited",
+    "fr": "nous sommes allés à la gare sous la pluie",
+    "de": "wir gingen im Regen zum Bahnhof und warteten",
+    "es": "fuimos a la estación bajo la lluvia y esperamos",
+    "it": "siamo andati alla stazione sotto la pioggia",
+    "pt": "não fomos à estação por causa da chuva",
+    "nl": "wij liepen door de regen naar het station",
+    "pl": "poszliśmy w deszczu na dworzec i czekaliśmy",
+    "cs": "šli jsme v dešti na nádraží a čekali",
+    "hu": "az esőben elmentünk az állomásra és vártunk",
+    "ro": "ne-am dus la gară prin ploaie și am așteptat",
+    "sv": "vi gick till stationen i regnet och väntade",
+}
+
+
+def guess(*lines):
+    alphabet = Alphabet().grown("".join(lines))
+    return Guesser(alphabet)(list(map(alphabet.encode, lines)))
+
+
+def test_a_document_gets_its_language_and_a_foreign_line_its_own():
+    assert [guess(text)[0] for text in SENTENCES.values()] == list(SENTENCES)
+    assert guess(*[SENTENCES["fr"]] * 4, "station", "", SENTENCES["pl"]) == ["fr"] * 6 + ["pl"]
+    assert (
+        guess("мы шли на вокзал под дождём") + guess("kävelimme sateessa asemalle ja odotimme")
+        == ["none"] * 2
+    )
+
+
+def test_the_language_is_chosen_unless_it_is_named(shared):
+    real = shared / "data/copiste-lines"
+    pictures = [read_grey(file, "") for file in sorted(real.glob("*.jpg"))[:40]]
+    truths = [file.read_text("utf-8").strip() for file in sorted(real.glob("*.gt.txt"))[:40]]
+    cer = {
+        lang: jiwer.cer(truths, trainer.load("pretrained", lang=lang).read(pictures))
+        for lang in ("auto", "FR", "pl")
+    }
+    assert cer["auto"] == pytest.approx(cer["FR"], abs=0.003) and cer["FR"] < cer["pl"]
+    with pytest.raises(UserError, match="Choose from auto, none, en"):
+        trainer.load("pretrained", lang="xx")
 
 
 def strings_in(model):

@@ -15,6 +15,8 @@ PRECISIONS = ("auto", "bf16", "fp16", "fp32")
 AUGMENTATIONS = ("standard", "coquenet", "none")
 ROW_FORMATS, BOOK_FORMATS = ("text", "jsonl"), ("txt", "pdf")
 FORMATS = (*ROW_FORMATS, *BOOK_FORMATS, "xml", "page", "alto", "preview")
+LANGUAGES = "en", "fr", "de", "es", "it", "pt", "nl", "pl", "cs", "hu", "ro", "sv"
+ANY_LANGUAGE, NO_LANGUAGE = "auto", "none"
 SPACINGS = ("natural", "tokenised")
 
 

@@ -137,6 +137,16 @@ def advance(languages: Languages, states: Array, written: int) -> float:
 
 
 @compiled
+def costs_of(languages: Languages, classes: Array) -> Array:
+    """How unlikely each class of a text is, in nats."""
+    states, costs = languages.roots.copy(), np.empty(len(classes))
+    advance(languages, states, languages.space)
+    for index, written in enumerate(classes):
+        costs[index] = -advance(languages, states, written)
+    return costs
+
+
+@compiled
 def _add(one: float, other: float) -> float:
     high, gap = max(one, other), abs(one - other)
     return float(high + np.log1p(np.exp(-gap))) if gap < 20 else high

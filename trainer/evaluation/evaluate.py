@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from tqdm import tqdm
 
 from trainer.core.notices import log
-from trainer.core.settings import Real
+from trainer.core.settings import ANY_LANGUAGE, Real
 from trainer.data.lines import LineSource, Sample
 from trainer.data.sources.drawn_pages import open_drawn
 from trainer.data.sources.real import open_real
@@ -60,10 +60,12 @@ def evaluate(
     split: str | None = None,
     decoder: str | None = None,
     lm: str | Path | None = None,
+    lang: str = ANY_LANGUAGE,
+    detector: str | Path | None = None,
     device: str = "auto",
 ) -> Evaluation:
     """Score a model on a split: by default, on lines that it has not been trained on."""
-    recogniser = load(model, device, lm)
+    recogniser = load(model, device, lm, lang=lang, detector=detector)
     decoder = recogniser.choose_decoder(decoder)
     data = open_real(real, recogniser.architecture.reads_pages)
     split, source = (split, data.split(split)) if split else unseen_split(model, data)

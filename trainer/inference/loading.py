@@ -8,6 +8,7 @@ import torch
 
 from synthgen import UserError
 from trainer.core.devices import choose_device
+from trainer.core.settings import ANY_LANGUAGE, LANGUAGES, NO_LANGUAGE
 from trainer.inference.model_file import ModelFile, holds_detector, read_detector, read_language
 from trainer.inference.recogniser import Recogniser
 from trainer.segmentation.detector import Detector
@@ -40,17 +41,28 @@ def find_model(model: str | Path) -> Path:
 
 
 def load(
-    model: str | Path, device: str = "auto", lm: str | Path | None = None, detector: str | Path | None = None
+    model: str | Path,
+    device: str = "auto",
+    lm: str | Path | None = None,
+    *,
+    lang: str = ANY_LANGUAGE,
+    detector: str | Path | None = None,
 ) -> Recogniser:
     """Load a model file, the best model of a run folder, or "pretrained".
 
-    `lm` adds a language model, and `detector` replaces the included line detector.
+    `lang` names an included language model. By default a line model chooses one for each document, unless `lm` adds
+    a language model of your own. `detector` replaces the included line detector.
     """
-    recogniser = ModelFile.read(find_model(model)).recogniser.to(choose_device(device))
-    if lm and recogniser.architecture.writes_tags:
+    if (lang := lang.lower()) not in (choices := (ANY_LANGUAGE, NO_LANGUAGE, *LANGUAGES)):
         raise UserError(
-            f"{recogniser.architecture.name} does not decode with a language model. Leave out --lm."
+            f"No language model for {lang!r} is included. Choose from {', '.join(choices)}, or give --lm."
         )
+    recogniser = ModelFile.read(find_model(model)).recogniser.to(choose_device(device))
+    if (lm or lang in LANGUAGES) and "lm" not in recogniser.network.decoders:
+        raise UserError(
+            f"{recogniser.architecture.name} does not decode with a language model. Leave out --lm and --lang."
+        )
+    recogniser = replace(recogniser, lang=NO_LANGUAGE if lm and lang == ANY_LANGUAGE else lang)
     if detector and recogniser.architecture.reads_pages:
         raise UserError(f"{recogniser.architecture.name} finds its own lines. Leave out --detector.")
     if detector:

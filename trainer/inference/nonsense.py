@@ -5,8 +5,10 @@ Confidence alone does not show them. Neither does a language model alone, which 
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from trainer.core.alphabet import Alphabet
-from trainer.decoding.beam import Languages, advance
+from trainer.decoding.beam import Languages, costs_of
 
 SURE = 0.92
 """A line with more confidence is taken to be right, however odd it is."""
@@ -16,11 +18,9 @@ _FEWEST_LETTERS, _MOST_COST = 8, 3.5  # the cost of a letter, in nats
 def is_odd(text: str, languages: Languages, alphabet: Alphabet) -> bool:
     if not len(languages.roots) or sum(map(str.isalpha, text)) < _FEWEST_LETTERS:
         return False
-    states = languages.roots.copy()
-    advance(languages, states, languages.space)
-    scores = [(each, advance(languages, states, each)) for each in alphabet.encode(text)]
-    costs = [-score for each, score in scores if alphabet.characters[each - 1].isalpha()]
-    return sum(costs) > _MOST_COST * len(costs)
+    classes = alphabet.encode(text)
+    letters = [alphabet.characters[each - 1].isalpha() for each in classes]
+    return bool(costs_of(languages, np.array(classes, np.int64))[letters].mean() > _MOST_COST)
 
 
 def describe(names: Sequence[str], total: int) -> str:

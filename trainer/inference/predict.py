@@ -25,6 +25,7 @@ from trainer.core.cutting import Crop, Scan
 from trainer.core.notices import log, some_of
 from trainer.core.preprocessing import Pixels
 from trainer.core.registration import register
+from trainer.core.settings import ANY_LANGUAGE
 from trainer.core.transcript import Transcript
 from trainer.inference import nonsense
 from trainer.inference.inputs import Input, Paths, each_input, listed
@@ -45,6 +46,8 @@ class _Job(NamedTuple):
     crop: Crop | None = None
     poor_page: str = ""
     """The name of its page, if that as a whole was read with little confidence."""
+    document: str = ""
+    """The lines of one XML file, or of one folder, are taken to share a language."""
 
 
 def predict(
@@ -55,6 +58,7 @@ def predict(
     details: bool = True,
     decoder: str | None = None,
     lm: str | Path | None = None,
+    lang: str = ANY_LANGUAGE,
     detector: str | Path | None = None,
     device: str = "auto",
 ) -> Iterator[Reading]:
@@ -65,7 +69,9 @@ def predict(
     >>> for line in trainer.predict("pretrained", "page.jpg"):
     ...     print(line.text)
     """
-    recogniser = model if isinstance(model, Recogniser) else load(model, device, lm, detector)
+    recogniser = (
+        model if isinstance(model, Recogniser) else load(model, device, lm, lang=lang, detector=detector)
+    )
     name = recogniser.architecture.name if isinstance(model, Recogniser) else model_name(model)
     yield from Reader(recogniser, recogniser.choose_decoder(decoder), details, name).read(
         listed(paths), limit
@@ -99,16 +105,10 @@ class Reader(NamedTuple):
         unreadable, count = list[str](), 0
         poor = dict[str, None]()
         for chunk in chunks(itertools.islice(self._jobs(paths), limit)):
-            pending = [job for job in chunk if job.pending]
-            pictures = [job.reading.picture for job in pending if job.reading.picture is not None]
-            if self.details and pictures:
-                transcripts = self.recogniser.transcribe(pictures, self.decoder)
-            else:
-                transcripts = [Transcript(text, 0.0) for text in self.recogniser.read(pictures, self.decoder)]
-            for (reading, _, crop, _), transcript in zip(pending, transcripts, strict=True):
-                reading.text, reading.confidence, reading.words = (
-                    crop.placed(transcript) if crop else transcript
-                )
+            for _, document in itertools.groupby(
+                (job for job in chunk if job.pending), lambda job: job.document
+            ):
+                self._transcribe(list(document))
             self._mark_unreadable([job for job in chunk if job.reading.text])
             unreadable += (job.reading.name for job in chunk if job.reading.unreadable)
             poor |= {job.poor_page: None for job in chunk if job.poor_page}
@@ -118,6 +118,15 @@ class Reader(NamedTuple):
             log.warning(nonsense.describe(unreadable, count))
         if poor:
             log.warning(f"Read poorly, perhaps because the writing does not suit the model: {some_of(poor)}.")
+
+    def _transcribe(self, jobs: Sequence[_Job]) -> None:
+        pictures = [job.reading.picture for job in jobs if job.reading.picture is not None]
+        if self.details:
+            transcripts = self.recogniser.transcribe(pictures, self.decoder)
+        else:
+            transcripts = [Transcript(text, 0.0) for text in self.recogniser.read(pictures, self.decoder)]
+        for (reading, _, crop, *_), transcript in zip(jobs, transcripts, strict=True):
+            reading.text, reading.confidence, reading.words = crop.placed(transcript) if crop else transcript
 
     def _mark_unreadable(self, jobs: Sequence[_Job]) -> None:
         trie, alphabet = self.recogniser.trie(), self.recogniser.alphabet
@@ -158,7 +167,8 @@ class Reader(NamedTuple):
             ]
         for job in jobs:
             job.reading.input = number, each.key
-        return jobs
+        shared = each.name if document and document.original else str(Path(each.name).parent)
+        return [job._replace(document=shared) for job in jobs]
 
     def _document(self, document: Document) -> Iterator[_Job]:
         name = document.folder / document.name

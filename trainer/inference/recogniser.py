@@ -1,20 +1,25 @@
 """A network with its alphabet and preprocessing: all that it takes to turn pictures into text."""
 
+import functools
 import itertools
+import operator
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
+from torch import Tensor
 
 from synthgen import UserError
 from trainer.core.alphabet import Alphabet
 from trainer.core.cores import side_by_side
 from trainer.core.devices import place, upload
 from trainer.core.preprocessing import Pixels, Preprocessing, check_grey
+from trainer.core.settings import ANY_LANGUAGE, NO_LANGUAGE
 from trainer.core.transcript import PageTranscript, Transcript
 from trainer.data.batches import fill_by_pixels, stack_images
 from trainer.data.page_batches import stack_pages
@@ -28,7 +33,10 @@ from trainer.segmentation.detector import Detector
 
 if TYPE_CHECKING:
     from trainer.decoding.beam import Languages
+    from trainer.decoding.included import Guesser
 
+_WITH_LANGUAGES = "lm", "joint"
+_MAKING_A_TRIE = threading.Lock()
 _SORTED_TOGETHER = 256
 _BATCH_COLUMNS = 12_288
 _NO_REGIONS: Mapping[str, str] = MappingProxyType({})
@@ -59,6 +67,8 @@ class Recogniser(ABC):
     languages: tuple[LanguageModel, ...] = ()
     detector: Detector | None = None
     """What finds the lines of a page for a line model, in place of the included detector."""
+    lang: str = ANY_LANGUAGE
+    """Which included language model joins the model's own."""
     _tries: dict[tuple[LanguageModel, ...], "Languages"] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -137,19 +147,38 @@ class Recogniser(ABC):
     def read_page(self, picture: Pixels, decoder: str | None = None) -> PageTranscript:
         """The regions and lines of a grey picture of a page. A line model has its lines found by a detector."""
 
-    def _searcher(self, decoder: str) -> Callable[..., list[Hypothesis]]:
+    def _searcher(self, decoder: str, lang: str) -> Callable[..., list[Hypothesis]]:
         """Beam search, with the language models if the decoder uses them."""
         from trainer.decoding.beam import beam_search  # numba is slow to import
 
-        return partial(beam_search, languages=self.trie(decoder in ("lm", "joint")))
+        return partial(
+            beam_search, languages=self.trie(lang) if decoder in _WITH_LANGUAGES else self._trie_of(())
+        )
 
-    def trie(self, with_languages: bool = True) -> "Languages":
+    def trie(self, lang: str = NO_LANGUAGE) -> "Languages":
+        """The model's own language models, and the included one of that name."""
+        from trainer.decoding.included import included_language
+
+        included = () if lang in (ANY_LANGUAGE, NO_LANGUAGE) else (included_language(lang),)
+        return self._trie_of((*self.languages, *included))
+
+    def _trie_of(self, models: tuple[LanguageModel, ...]) -> "Languages":
         from trainer.decoding.beam import Languages
 
-        models = self.languages if with_languages else ()
-        if models not in self._tries:
-            self._tries[models] = Languages.of(models, self.alphabet)
-        return self._tries[models]
+        with _MAKING_A_TRIE:
+            if models not in self._tries:
+                self._tries[models] = Languages.of(models, self.alphabet)
+            return self._tries[models]
+
+
+class _Scored(NamedTuple):
+    """What the network has made of a batch of lines."""
+
+    lines: Sequence[tuple[Pixels, tuple[int, ...]]]
+    """The ink of each, and the shape of its picture."""
+    outputs: tuple[Tensor, Tensor, Tensor]
+    scores: list[Array]
+    best_paths: list[list[int]]
 
 
 class LineRecogniser(Recogniser):
@@ -177,35 +206,61 @@ class LineRecogniser(Recogniser):
             inks = side_by_side(self.preprocessing, chunk)
             batches = fill_by_pixels([ink.shape[1] for ink in inks], _BATCH_COLUMNS)
             lines = [[(inks[index], chunk[index].shape) for index in members] for members in batches]
-            share = side_by_side if self.network.head.weight.is_cpu else map
-            read = itertools.chain(*share(partial(self._read_batch, decoder=decoder, finish=finish), lines))
-            placed = dict(zip(itertools.chain(*batches), read, strict=True))
+            share: Callable[..., Iterable[Any]] = side_by_side if self.network.head.weight.is_cpu else map
+            scored = list(share(self._score, lines))
+            langs = iter(self._languages_of([path for each in scored for path in each.best_paths], decoder))
+            jobs = [
+                partial(self._finish, each, list(itertools.islice(langs, len(each.lines))), decoder, finish)
+                for each in scored
+            ]
+            placed = dict(
+                zip(itertools.chain(*batches), itertools.chain(*share(operator.call, jobs)), strict=True)
+            )
             results += (placed[index] for index in range(len(chunk)))
         return results
 
     @torch.inference_mode()
-    def _read_batch[Item](
-        self, lines: Sequence[tuple[Pixels, tuple[int, ...]]], decoder: str, finish: _Finish[Item]
-    ) -> list[Item]:
-        """This runs in full precision, where the company a line has in its batch does not change its text."""
-        network, device = self.network, self.network.head.weight.device
-        assert isinstance(network, Network)
-        inputs = (upload(each, device) for each in stack_images([ink for ink, _ in lines]))
-        frames, log_probs, inside = network(*inputs)
+    def _score(self, lines: Sequence[tuple[Pixels, tuple[int, ...]]]) -> _Scored:
+        """This runs in full precision, where the company a line has in its batch does not change its scores."""
+        inputs = (
+            upload(each, self.network.head.weight.device) for each in stack_images([ink for ink, _ in lines])
+        )
+        _, log_probs, inside = outputs = self.network(*inputs)
         counts = inside.sum(1).tolist()
         scores = [line[:count] for line, count in zip(log_probs.cpu().numpy(), counts, strict=True)]
+        return _Scored(lines, outputs, scores, best_paths(log_probs, inside))
+
+    def _languages_of(self, lines: Sequence[Sequence[int]], decoder: str) -> list[str]:
+        if self.lang != ANY_LANGUAGE or decoder not in _WITH_LANGUAGES:
+            return [self.lang] * len(lines)
+        return self._guesser(lines)
+
+    @functools.cached_property
+    def _guesser(self) -> "Guesser":
+        from trainer.decoding.included import Guesser  # numba is slow to import
+
+        return Guesser(self.alphabet)
+
+    @torch.inference_mode()
+    def _finish[Item](
+        self, batch: _Scored, langs: Sequence[str], decoder: str, finish: _Finish[Item]
+    ) -> list[Item]:
+        network = self.network
+        assert isinstance(network, Network)
         if decoder == "greedy":
-            written = best_paths(log_probs, inside)
-        elif decoder in ("lm", "beam"):
-            written = [found[0].classes for found in map(self._searcher(decoder), scores)]
-        elif decoder == "joint":
-            proposals = [self._searcher(decoder)(line, best=PROPOSALS) for line in scores]
-            written = rescore(proposals, partial(network.likelihoods, frames, log_probs, inside))
+            written = batch.best_paths
+        elif decoder == "attention":
+            written = network.spell(*batch.outputs)
         else:
-            written = network.spell(frames, log_probs, inside)
+            best = PROPOSALS if decoder == "joint" else 1
+            found = [
+                self._searcher(decoder, lang)(line, best=best)
+                for line, lang in zip(batch.scores, langs, strict=True)
+            ]
+            written = rescore(found, partial(network.likelihoods, *batch.outputs))
         return [
             finish(classes if ink.any() else [], line, ink, size)
-            for classes, line, (ink, size) in zip(written, scores, lines, strict=True)
+            for classes, line, (ink, size) in zip(written, batch.scores, batch.lines, strict=True)
         ]
 
 
@@ -230,7 +285,7 @@ class PageRecogniser(Recogniser):
         def spell(log_probs: torch.Tensor) -> list[int]:
             if decoder == "greedy":
                 return best_paths(log_probs[None], torch.ones(1, len(log_probs), dtype=torch.bool))[0]
-            return self._searcher(decoder)(log_probs.numpy())[0].classes
+            return self._searcher(decoder, self.lang)(log_probs.numpy())[0].classes
 
         image = stack_pages([ink])[0].to(self.network.head.weight.device)
         return self.network.eval().read(image, self.alphabet.kinds, spell)

@@ -15,7 +15,7 @@ from tqdm import tqdm
 import synthgen
 from synthgen import UserError
 from synthgen.documents import Word, machine_note, note_beside
-from trainer.core.settings import BOOK_FORMATS, FORMATS, ROW_FORMATS
+from trainer.core.settings import ANY_LANGUAGE, BOOK_FORMATS, FORMATS, ROW_FORMATS
 from trainer.inference.books import BookWriter
 from trainer.inference.folders import FolderWriter, PreviewWriter, XmlWriter
 from trainer.inference.inputs import Input, Paths, each_input, listed
@@ -37,6 +37,7 @@ def predict_into(
     limit: int | None = None,
     decoder: str | None = None,
     lm: str | Path | None = None,
+    lang: str = ANY_LANGUAGE,
     detector: str | Path | None = None,
     device: str = "auto",
     rank: int = 0,
@@ -49,7 +50,11 @@ def predict_into(
     Several machines, each with its `rank`, can share one folder. Each of them writes a file of its own.
     """
     _check(format, limit, rank, world_size)
-    out, inputs, recogniser = Path(out), list(listed(paths)), load(model, device, lm, detector)
+    out, inputs, recogniser = (
+        Path(out),
+        list(listed(paths)),
+        load(model, device, lm, lang=lang, detector=detector),
+    )
     decoder, rows, part = (
         recogniser.choose_decoder(decoder),
         format in ROW_FORMATS,
@@ -61,7 +66,7 @@ def predict_into(
     command = {
         "models": [hashlib.sha256(Path(each).read_bytes()).hexdigest() for each in files if each],
         "paths": list(map(str, inputs)),
-        "options": [format, replace_text, limit, decoder],
+        "options": [format, replace_text, limit, decoder, lang],
     }
     journal = _Journal(
         out.with_name(f".{out.name}.journal") if rows else out / (_UNFINISHED + part), partial, command

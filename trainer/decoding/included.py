@@ -1,0 +1,68 @@
+"""The language models that come with the package, and choosing among them by a first reading."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from trainer.core.alphabet import Alphabet
+from trainer.core.settings import LANGUAGES, NO_LANGUAGE
+from trainer.decoding.beam import Languages, costs_of
+from trainer.decoding.ngrams import LanguageModel
+
+FOLDER = Path(__file__).parents[1] / "weights" / "languages"
+_STEPS_A_NAT = 8  # log-probabilities are stored as bytes
+_OTHER_HANDICAP = (
+    0.2  # nats a letter. The model of all other languages is vague, and so suits any poor reading.
+)
+_DOCUMENT_WEIGHT = 20.0  # in nats, which a line must gain to leave its document's language
+
+
+def write_compact(language: LanguageModel, path: Path) -> None:
+    """It takes about two bytes for each n-gram."""
+    whole = {name: getattr(language, name).astype(np.uint8) for name in ("children", "symbols")}
+    assert len(language.characters) < 256
+    costs = {
+        name: (-_STEPS_A_NAT * getattr(language, name)).round().clip(0, 255).astype(np.uint8)
+        for name in ("log_probs", "backoffs")
+    }
+    np.savez_compressed(path, characters=np.array(list(map(ord, language.characters))), **whole, **costs)
+
+
+@functools.cache
+def included_language(name: str) -> LanguageModel:
+    with np.load(FOLDER / f"{name}.npz") as stored:
+        whole = (stored[column].astype(np.int16) for column in ("children", "symbols"))
+        logs = (stored[column] / np.float32(-_STEPS_A_NAT) for column in ("log_probs", "backoffs"))
+        return LanguageModel("".join(map(chr, stored["characters"])), *whole, *logs)
+
+
+class Guesser:
+    """Tells languages apart with a small model of each, so that only the chosen large ones have to be loaded."""
+
+    _NAMES = (*LANGUAGES, NO_LANGUAGE)
+
+    def __init__(self, alphabet: Alphabet) -> None:
+        models = [included_language(f"guess-{name}") for name in self._NAMES]
+        self._tries = [Languages.of([model], alphabet) for model in models]
+        known = set().union(*(model.characters for model in models))
+        self._letters = np.array([each.isalpha() for each in f"\0{alphabet.characters}"])
+        self._foreign = self._letters & [each not in known for each in f"\0{alphabet.characters}"]
+
+    def __call__(self, lines: Sequence[Sequence[int]]) -> list[str]:
+        """The language of each line of one document, given as classes."""
+        if not lines:
+            return []
+        classes = np.array([each for line in lines for each in (*line, self._tries[0].space)], np.int64)
+        owners = np.repeat(range(len(lines)), [len(line) + 1 for line in lines])
+        letters = np.append(self._letters, False)[classes]
+        if 2 * np.append(self._foreign, False)[classes].sum() >= letters.sum():
+            return [NO_LANGUAGE] * len(lines)
+        # A misread letter is very unlikely in every language, and must not outweigh the rest.
+        costs = np.array(
+            [np.bincount(owners, costs_of(trie, classes).clip(0, 7) * letters) for trie in self._tries]
+        )
+        costs[-1] += _OTHER_HANDICAP * np.bincount(owners, letters)
+        costs[costs.sum(1).argmin()] -= _DOCUMENT_WEIGHT
+        return [self._NAMES[index] for index in costs.argmin(0)]
