@@ -63,6 +63,7 @@ def users_files(tmp_path_factory):
         shutil.make_archive(files / name, "zip", scans[0].parent)
     for name in ("page.jpg", "scans/page.jpg", "new-pages/page.jpg"):
         shutil.copy(scans[0], within(files / name))
+    Image.open(scans[0]).save(files / "scan.pdf")
     Image.new("L", (600, 400), 230).save(within(files / "scans/blank/paper.png"))
     rows = []
     for number in range(10):

@@ -11,5 +11,5 @@ for collection; do shift; set -- "$@" --real "$collection"; done
 leg detector-1 pretrain --model detector --data pages/old --data pages/modern --minutes 12 --validations 1
 leg detector-synthetic pretrain --from runs/detector-1 --data pages/old --data pages/modern --seed 1 --minutes 5 --validations 1
 leg detector finetune --from runs/detector-synthetic "$@" \
-    --synthetic pages/old --synthetic pages/modern --synthetic-share 0.3 --minutes 50 --validations 3
+    --synthetic pages/old --synthetic pages/modern --synthetic-share 0.35 --minutes 60 --validations 1
 trainer export runs/detector --out detector.safetensors

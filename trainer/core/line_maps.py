@@ -19,7 +19,7 @@ CELL = 2
 """Pixels to each cell of the maps."""
 _PAPER_REACH, _LEAST_CONTRAST, _MOST_RELIEF = 41, 14, 2.5
 _SUBPIXEL_BITS = 3
-_CROWDED = 0.3
+_CROWDED, _LONGEST_CELL = 0.3, 7  # a share of the lines, and a length in line heights
 _ON_FORMS = "caption", "answer", "tick", "cross", "unticked"
 
 
@@ -82,7 +82,7 @@ class TrueLine(NamedTuple):
 
 
 def true_lines(regions: Sequence[Region], marks_tables: bool) -> list[TrueLine]:
-    """Most files do not mark their tables. Where a page looks like one, nothing is assumed about its order."""
+    """Most files do not mark their tables. Many short lines side by side are taken for one."""
     lines = []
     for region in regions:
         in_table = region.parent != TOP and regions[region.parent].type == "table"
@@ -102,7 +102,9 @@ def true_lines(regions: Sequence[Region], marks_tables: bool) -> list[TrueLine]:
                 )
                 lines.append(true._replace(above=above, below=height - above))
     if not (marks_tables or any(line.tabular for line in lines)) and _share_between_others(lines) > _CROWDED:
-        return [line._replace(opens=np.nan, tabular=np.nan) for line in lines]
+        lengths = [np.ptp(line.baseline[:, 0]) / (line.above + line.below) for line in lines]
+        tabular_or_not = 1 if np.median(lengths) < _LONGEST_CELL else np.nan
+        return [line._replace(opens=np.nan, tabular=tabular_or_not) for line in lines]
     return lines
 
 

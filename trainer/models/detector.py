@@ -17,10 +17,10 @@ from trainer.models.network import Trainable
 
 _WEIGHTS = {
     Map.BASELINE: 11,
-    Map.ENDS: 40,
+    Map.ENDS: 60,
     Map.BODY: 1.5,
     Map.OPENS: 0.3,
-    Map.TABULAR: 0.3,
+    Map.TABULAR: 0.6,
 }  # of each map's loss
 _WEIGHTS |= {Map.ABOVE: 0.6, Map.BELOW: 0.6, Map.SIDEWAYS: 0.3, Map.UPSIDE_DOWN: 0.3}
 _UPRIGHT_FOR_EACH_UPSIDE_DOWN = (

@@ -23,6 +23,8 @@ class _Page(NamedTuple):
     level: Points
     height: Points
     opens: NDArray[np.bool_]
+    section: NDArray[np.int64]
+    """A heading over several columns is a section, and so is what lies between two of them."""
 
 
 def regions_in_order(ridges: Sequence[Ridge]) -> list[Lines]:
@@ -49,7 +51,24 @@ def _levelled(ridges: Sequence[Ridge]) -> _Page:
     across, down = (run := (ends[:, 1] - ends[:, 0]).sum(0)) / np.hypot(*run)
     ends = ends @ [[across, -down], [down, across]]
     heights, opens = np.array([(ridge.height, ridge.opens) for ridge in ridges]).T
-    return _Page(ends[:, 0, 0], ends[:, 1, 0], ends[:, :, 1].mean(1), heights, opens > 0.5)
+    left, right, level = ends[:, 0, 0], ends[:, 1, 0], ends[:, :, 1].mean(1)
+    height = float(np.median(heights))
+    headings = level[[_is_heading(line, left, right, level, height) for line in range(len(ridges))]]
+    section = np.searchsorted(np.sort(np.add.outer(headings, [-height / 2, height / 2]), None), level)
+    return _Page(left, right, level, heights, opens > 0.5, section)
+
+
+def _is_heading(line: int, left: Points, right: Points, level: Points, height: float) -> bool:
+    """Whether it stands alone across the page, over lines that are side by side, about in their middle."""
+    below = (level - level[line]) / height
+    own = np.abs(below) < _SAME_LEVEL
+    start, stop = left[own].min(), right[own].max()
+    following = (below >= _SAME_LEVEL) & (below < _WIDEST_SPACING + 1)
+    alone = (np.abs(below) < 1.2).sum() == own.sum() and (right - left)[own].sum() > stop - start - height
+    if not (alone and following.any()) or right[following].min() >= left[following].max():
+        return False
+    first, last = left[following].min(), right[following].max()
+    return bool(start < (first + last) / 2 < stop and abs(start + stop - first - last) < 0.4 * (last - first))
 
 
 def _columns(page: _Page) -> list[Lines]:
@@ -66,7 +85,8 @@ def _columns(page: _Page) -> list[Lines]:
         )
         near = over[level - spans[over, 2] < _WIDEST_SPACING * height]
         beside = (np.abs(page.level - level) < 1.2 * height) & ((page.left > right) | (page.right < left))
-        if len(near) == 1 and not _reaches(page, beside, *spans[near[0], :2]):
+        follows = len(over) == len(near) == 1 and page.section[columns[near[0]][0]] == page.section[line]
+        if follows and not _reaches(page, beside, *spans[near[0], :2]):
             columns[near[0]].append(line)
             recent = columns[near[0]][-2:]  # an indented line follows a short one
             spans[near[0]] = page.left[recent].min(), page.right[recent].max(), level, 1
@@ -115,8 +135,13 @@ def _in_order(page: _Page, blocks: Sequence[Lines]) -> list[int]:
         & np.less.outer(right - left, 0.7 * (right - left))
         & np.less.outer(bottom - top, 0.6 * (bottom - top))
     )
+    gaps = np.subtract.outer(top, bottom) / np.median(page.height)
+    continues = (stacked & np.greater.outer(top, top) & (gaps < _WIDEST_SPACING)).any(1)
+    is_note &= ~continues[:, None]
     waits_beside = is_note | (np.greater.outer(left, left) & ~is_note.T)
     waits = np.where(stacked, np.greater.outer(top, top), abreast & waits_beside)
+    section = page.section[[own[0] for own in blocks]]
+    waits = np.where(np.equal.outer(section, section), waits, np.greater.outer(section, section))
     order, waiting = [], waits.sum(1).astype(float)
     for _ in blocks:
         order.append(chosen := int(np.where(waiting == waiting.min(), top, np.inf).argmin()))

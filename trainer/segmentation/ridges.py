@@ -1,5 +1,6 @@
 """From a detector's maps to baselines."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import cv2
@@ -8,8 +9,11 @@ import numpy as np
 from synthgen.documents import Points, moved
 from trainer.core.line_maps import CELL, LINE_HEIGHT, Floats, Map
 
-_RIDGE, _SURE, _END = 0.25, 0.5, 0.3
+_RIDGE, _SURE, _END = 0.35, 0.7, 0.2
+_PARTING_IN_PROSE, _PARTING_IN_TABLES = 0.6, 0.15  # the sign of an end that cuts a ridge which goes on
 _SHORTEST, _WIDEST_GAP, _STEP_AT_A_GAP, _CORNER_EVERY = 0.25, 1.5, 0.3, 2.5  # in line heights
+_AT_THE_EDGE, _WIDEST_STRIP, _FEWEST_CUT = 0.5, 0.12, 5  # in line heights, of the picture, and in lines
+_TAB = 0.5
 _BODY_ROW = 2  # cells above the baseline
 
 
@@ -49,13 +53,27 @@ def find_ridges(maps: Floats) -> list[Ridge]:
         baseline[[0, -1], 0] += -CELL / 2, CELL / 2
         above, below = LINE_HEIGHT / 2 * np.exp(facts[[Map.ABOVE, Map.BELOW]].clip(-2, 2))
         ridges.append(Ridge(baseline, float(above), float(below), *facts[[Map.OPENS, Map.TABULAR]].tolist()))
-    return ridges
+    return _without_facing_page(ridges, CELL * maps.shape[2])
+
+
+def _without_facing_page(ridges: list[Ridge], width: int) -> list[Ridge]:
+    """The scan of a bound page often shows a strip of its neighbour, where the edge cuts every line short."""
+    ends = np.reshape([ridge.baseline[[0, -1], 0] for ridge in ridges], (-1, 2))
+    inside = np.zeros(len(ridges), bool)
+    for near, far in (ends.T, width - ends.T[::-1]):
+        cut = (near < _AT_THE_EDGE * LINE_HEIGHT) & (far < _WIDEST_STRIP * width)
+        if cut.sum() >= _FEWEST_CUT and np.mean([each.tabular for each in compress(ridges, cut)]) < 0.5:
+            inside |= far <= far[cut].max()
+    return list(compress(ridges, ~inside))
 
 
 def _fragments(maps: Floats) -> list[_Fragment]:
     strength = np.asarray(cv2.blur(maps[Map.BASELINE], (3, 1)), np.float32)
     ends = np.asarray(cv2.dilate(maps[Map.ENDS], np.ones((3, 1), np.uint8)), np.float32)
-    parting = (ends > _END) & (ends >= cv2.dilate(ends, np.ones((1, 5), np.uint8)))
+    tabular = cv2.blur(maps[Map.TABULAR], (4 * LINE_HEIGHT // CELL,) * 2)
+    parting = (ends > np.where(tabular > _TAB, _PARTING_IN_TABLES, _PARTING_IN_PROSE)) & (
+        ends >= cv2.dilate(ends, np.ones((1, 5), np.uint8))
+    )
     parting = cv2.dilate(parting.view(np.uint8), np.ones((3, 2), np.uint8)) > 0
     crest = (strength > _RIDGE) & (strength >= cv2.dilate(strength, np.ones((5, 1), np.uint8))) & ~parting
     _, owners = cv2.connectedComponents(cv2.dilate(crest.view(np.uint8), np.ones((2, 1), np.uint8)))
