@@ -44,7 +44,7 @@ class _Look(NamedTuple):
 
     @property
     def writing(self) -> NDArray[np.bool_]:
-        return np.greater(self.maps[Map.BODY], 0.5)
+        return np.asarray(self.maps[Map.BODY] > 0.5)
 
     def better(self, writing: NDArray[np.bool_]) -> tuple[float, int]:
         """The scale and the turn that suit that part of the writing."""
