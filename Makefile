@@ -12,7 +12,7 @@ install: .venv/installed
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(INSTALL) --editable '.[dask,lmdb,onnx,s3,dev]'
+	$(INSTALL) --editable '.[dask,lmdb,onnx,rescore,s3,dev]'
 	touch $@
 
 test: .venv/installed-dev

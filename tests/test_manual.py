@@ -42,7 +42,7 @@ OUTPUTS = {
     "--out read/|predict_into": "read",
 }
 # These need the network or a cluster. Their options are checked here, and what they do is tested elsewhere.
-ONLY_PARSED = re.compile(" fetch|--scheduler|--rank")
+ONLY_PARSED = re.compile(" fetch|--scheduler|--rank|--rescore")
 
 
 @pytest.fixture(scope="module")

@@ -49,6 +49,9 @@ _decoding = with_options(
         "--lang", default=ANY_LANGUAGE, help=f"An included language model: {', '.join(LANGUAGES)} or none."
     ),
     _lm,
+    click.option(
+        "--rescore", metavar="NAME|FOLDER", help="A causal Hugging Face model, to choose among readings."
+    ),
     click.option("--detector", metavar="MODEL", help="A line detector of your own."),
     _device,
 )

@@ -83,8 +83,8 @@ def test_rescoring_chooses_by_both_scores_but_never_a_reading_that_ctc_rules_out
     def likelihoods(lines, texts):
         return [decoder[line, text[0]] for line, text in zip(lines, texts, strict=True)]
 
-    assert rescore(proposals, likelihoods) == [[2], [4], [1]]
-    assert rescore(proposals, likelihoods, weight=0) == [[1], [4], [1]]
+    assert [line[0].classes for line in rescore(proposals, likelihoods)] == [[2], [4], [1]]
+    assert [line[0].classes for line in rescore(proposals, likelihoods, weight=0)] == [[1], [4], [1]]
 
 
 @torch.no_grad()

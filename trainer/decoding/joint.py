@@ -19,8 +19,8 @@ def rescore(
     proposals: Sequence[Sequence[Hypothesis]],
     likelihoods: Callable[[list[int], list[list[int]]], list[float]],
     weight: float = DECODER_WEIGHT,
-) -> list[list[int]]:
-    """Each line's best classes, once the decoder's log-probability is added to the scores of its proposals.
+) -> list[list[Hypothesis]]:
+    """Each line's proposals, the best first, once the decoder's log-probability is added to their scores.
 
     `likelihoods` takes the line and the classes of each proposal. A decoder alone may loop, skip words or invent an
     ending. Here it can only choose among readings that CTC finds likely.
@@ -30,12 +30,10 @@ def rescore(
     added = (
         likelihoods([number for number, _ in rivals], [each.classes for _, each in rivals]) if rivals else []
     )
-    totals = [each.score + weight * more for (_, each), more in zip(rivals, added, strict=True)]
-    best = [line[0].classes for line in proposals]
-    for index in sorted(range(len(rivals)), key=totals.__getitem__):
-        number, hypothesis = rivals[index]
-        best[number] = hypothesis.classes
-    return best
+    ranked = [[] if line[1:] else line for line in close]
+    for (number, each), more in zip(rivals, added, strict=True):
+        ranked[number].append(each._replace(score=each.score + weight * more))
+    return [sorted(line, key=lambda each: -each.score) for line in ranked]
 
 
 def joint_search(

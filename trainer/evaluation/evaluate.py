@@ -61,11 +61,12 @@ def evaluate(
     decoder: str | None = None,
     lm: str | Path | None = None,
     lang: str = ANY_LANGUAGE,
+    rescore: str | Path | None = None,
     detector: str | Path | None = None,
     device: str = "auto",
 ) -> Evaluation:
     """Score a model on a split: by default, on lines that it has not been trained on."""
-    recogniser = load(model, device, lm, lang=lang, detector=detector)
+    recogniser = load(model, device, lm, lang=lang, rescore=rescore, detector=detector)
     decoder = recogniser.choose_decoder(decoder)
     data = open_real(real, recogniser.architecture.reads_pages)
     split, source = (split, data.split(split)) if split else unseen_split(model, data)

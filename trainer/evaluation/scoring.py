@@ -1,10 +1,11 @@
 """Reading labelled lines or pages with a recogniser, and scoring each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
-from synthgen.documents import text_of
+from synthgen.documents import natural_order, text_of
 from trainer.core.cores import side_by_side
-from trainer.data.lines import LineSource, Sample, each_line, each_page
+from trainer.data.lines import LineSource, ListedLines, Sample, each_line, each_page
 from trainer.evaluation.metrics import Score
 from trainer.evaluation.page_metrics import score_page
 from trainer.inference.recogniser import Recogniser, chunks
@@ -14,7 +15,10 @@ Judged = tuple[Sample, str, Score]
 
 
 def judge_lines(recogniser: Recogniser, source: LineSource, decoder: str | None = None) -> Iterator[Judged]:
-    for chunk in chunks(each_line(source)):
+    lines: Iterable[Sample] = each_line(source)
+    if recogniser.rescorer and isinstance(source, ListedLines):  # it reads each line after the one before
+        lines = sorted(lines, key=lambda line: natural_order(Path(line.place or line.name)))
+    for chunk in chunks(lines):
         pictures = side_by_side(lambda line: line.grey(), chunk)
         for line, text in zip(chunk, recogniser.read(pictures, decoder), strict=True):
             (score := Score()).add(line.text, text)

@@ -9,6 +9,7 @@ import torch
 from synthgen import UserError
 from trainer.core.devices import choose_device
 from trainer.core.settings import ANY_LANGUAGE, LANGUAGES, NO_LANGUAGE
+from trainer.decoding.rescoring import Rescorer
 from trainer.inference.model_file import ModelFile, holds_detector, read_detector, read_language
 from trainer.inference.recogniser import Recogniser
 from trainer.segmentation.detector import Detector
@@ -46,12 +47,14 @@ def load(
     lm: str | Path | None = None,
     *,
     lang: str = ANY_LANGUAGE,
+    rescore: str | Path | None = None,
     detector: str | Path | None = None,
 ) -> Recogniser:
     """Load a model file, the best model of a run folder, or "pretrained".
 
     `lang` names an included language model. By default a line model chooses one for each document, unless `lm` adds
-    a language model of your own. `detector` replaces the included line detector.
+    a language model of your own. `rescore` names a causal Hugging Face model that chooses among the best readings.
+    `detector` replaces the included line detector.
     """
     if (lang := lang.lower()) not in (choices := (ANY_LANGUAGE, NO_LANGUAGE, *LANGUAGES)):
         raise UserError(
@@ -67,6 +70,8 @@ def load(
         raise UserError(f"{recogniser.architecture.name} finds its own lines. Leave out --detector.")
     if detector:
         recogniser = replace(recogniser, detector=load_detector(detector, device))
+    if rescore:
+        recogniser = replace(recogniser, rescorer=Rescorer(rescore, recogniser.network.head.weight.device))
     return recogniser.knowing(read_language(Path(lm))) if lm else recogniser
 
 

@@ -59,6 +59,7 @@ def predict(
     decoder: str | None = None,
     lm: str | Path | None = None,
     lang: str = ANY_LANGUAGE,
+    rescore: str | Path | None = None,
     detector: str | Path | None = None,
     device: str = "auto",
 ) -> Iterator[Reading]:
@@ -70,7 +71,9 @@ def predict(
     ...     print(line.text)
     """
     recogniser = (
-        model if isinstance(model, Recogniser) else load(model, device, lm, lang=lang, detector=detector)
+        model
+        if isinstance(model, Recogniser)
+        else load(model, device, lm, lang=lang, rescore=rescore, detector=detector)
     )
     name = recogniser.architecture.name if isinstance(model, Recogniser) else model_name(model)
     yield from Reader(recogniser, recogniser.choose_decoder(decoder), details, name).read(

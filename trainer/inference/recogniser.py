@@ -11,6 +11,7 @@ from functools import partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,6 +24,7 @@ from trainer.core.settings import ANY_LANGUAGE, NO_LANGUAGE
 from trainer.core.transcript import PageTranscript, Transcript
 from trainer.data.batches import fill_by_pixels, stack_images
 from trainer.data.page_batches import stack_pages
+from trainer.decoding import rescoring
 from trainer.decoding.ctc import Hypothesis, best_paths
 from trainer.decoding.joint import PROPOSALS, rescore
 from trainer.decoding.ngrams import Array, LanguageModel
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
     from trainer.decoding.beam import Languages
     from trainer.decoding.included import Guesser
 
-_WITH_LANGUAGES = "lm", "joint"
+_WITH_LANGUAGES, _WITHOUT_BEAMS = ("lm", "joint"), ("greedy", "attention")
 _MAKING_A_TRIE = threading.Lock()
 _SORTED_TOGETHER = 256
 _BATCH_COLUMNS = 12_288
@@ -69,6 +71,7 @@ class Recogniser(ABC):
     """What finds the lines of a page for a line model, in place of the included detector."""
     lang: str = ANY_LANGUAGE
     """Which included language model joins the model's own."""
+    rescorer: rescoring.Rescorer | None = None
     _tries: dict[tuple[LanguageModel, ...], "Languages"] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -133,6 +136,10 @@ class Recogniser(ABC):
             raise UserError(
                 f"This {self.architecture.name} has no decoder {name!r}. Use {' or '.join(self.decoders)}."
             )
+        if self.rescorer and (self.architecture.reads_pages or (name or self.decoders[0]) in _WITHOUT_BEAMS):
+            raise UserError(
+                "--rescore needs a line model, and its decoder lm, joint or beam. Leave it out, or name one."
+            )
         return name or self.decoders[0]
 
     @abstractmethod
@@ -174,8 +181,6 @@ class Recogniser(ABC):
 class _Scored(NamedTuple):
     """What the network has made of a batch of lines."""
 
-    lines: Sequence[tuple[Pixels, tuple[int, ...]]]
-    """The ink of each, and the shape of its picture."""
     outputs: tuple[Tensor, Tensor, Tensor]
     scores: list[Array]
     best_paths: list[list[int]]
@@ -204,31 +209,38 @@ class LineRecogniser(Recogniser):
         self.network.eval()
         for chunk in chunks(pictures):
             inks = side_by_side(self.preprocessing, chunk)
-            batches = fill_by_pixels([ink.shape[1] for ink in inks], _BATCH_COLUMNS)
-            lines = [[(inks[index], chunk[index].shape) for index in members] for members in batches]
-            share: Callable[..., Iterable[Any]] = side_by_side if self.network.head.weight.is_cpu else map
-            scored = list(share(self._score, lines))
-            langs = iter(self._languages_of([path for each in scored for path in each.best_paths], decoder))
+            scores, proposals = self._propose(inks, decoder)
+            written = [line[0].classes for line in proposals]
+            written = self.rescorer.choose(proposals, self.alphabet) if self.rescorer else written
             jobs = [
-                partial(self._finish, each, list(itertools.islice(langs, len(each.lines))), decoder, finish)
-                for each in scored
+                partial(finish, classes if ink.any() else [], line, ink, picture.shape)
+                for classes, line, ink, picture in zip(written, scores, inks, chunk, strict=True)
             ]
-            placed = dict(
-                zip(itertools.chain(*batches), itertools.chain(*share(operator.call, jobs)), strict=True)
-            )
-            results += (placed[index] for index in range(len(chunk)))
+            results += side_by_side(operator.call, jobs)
         return results
 
-    @torch.inference_mode()
-    def _score(self, lines: Sequence[tuple[Pixels, tuple[int, ...]]]) -> _Scored:
-        """This runs in full precision, where the company a line has in its batch does not change its scores."""
-        inputs = (
-            upload(each, self.network.head.weight.device) for each in stack_images([ink for ink, _ in lines])
+    def _propose(self, inks: Sequence[Pixels], decoder: str) -> tuple[list[Array], list[list[Hypothesis]]]:
+        """The CTC log-probabilities of each line, and its likeliest readings."""
+        share: Callable[..., Iterable[Any]] = side_by_side if self.network.head.weight.is_cpu else map
+        batches = fill_by_pixels([ink.shape[1] for ink in inks], _BATCH_COLUMNS)
+        scored = list(share(self._score, [[inks[index] for index in members] for members in batches]))
+        langs = iter(self._languages_of([path for each in scored for path in each.best_paths], decoder))
+        jobs = [partial(self._search, each, [next(langs) for _ in each.scores], decoder) for each in scored]
+        scores, proposals = (
+            [line for each in scored for line in each.scores],
+            [*itertools.chain(*share(operator.call, jobs))],
         )
+        places = np.argsort([*itertools.chain(*batches)])
+        return [scores[place] for place in places], [proposals[place] for place in places]
+
+    @torch.inference_mode()
+    def _score(self, inks: Sequence[Pixels]) -> _Scored:
+        """This runs in full precision, where the company a line has in its batch does not change its scores."""
+        inputs = (upload(each, self.network.head.weight.device) for each in stack_images(inks))
         _, log_probs, inside = outputs = self.network(*inputs)
         counts = inside.sum(1).tolist()
         scores = [line[:count] for line, count in zip(log_probs.cpu().numpy(), counts, strict=True)]
-        return _Scored(lines, outputs, scores, best_paths(log_probs, inside))
+        return _Scored(outputs, scores, best_paths(log_probs, inside))
 
     def _languages_of(self, lines: Sequence[Sequence[int]], decoder: str) -> list[str]:
         if self.lang != ANY_LANGUAGE or decoder not in _WITH_LANGUAGES:
@@ -242,26 +254,18 @@ class LineRecogniser(Recogniser):
         return Guesser(self.alphabet)
 
     @torch.inference_mode()
-    def _finish[Item](
-        self, batch: _Scored, langs: Sequence[str], decoder: str, finish: _Finish[Item]
-    ) -> list[Item]:
+    def _search(self, batch: _Scored, langs: Sequence[str], decoder: str) -> list[list[Hypothesis]]:
         network = self.network
         assert isinstance(network, Network)
-        if decoder == "greedy":
-            written = batch.best_paths
-        elif decoder == "attention":
-            written = network.spell(*batch.outputs)
-        else:
-            best = PROPOSALS if decoder == "joint" else 1
-            found = [
-                self._searcher(decoder, lang)(line, best=best)
-                for line, lang in zip(batch.scores, langs, strict=True)
-            ]
-            written = rescore(found, partial(network.likelihoods, *batch.outputs))
-        return [
-            finish(classes if ink.any() else [], line, ink, size)
-            for classes, line, (ink, size) in zip(written, batch.scores, batch.lines, strict=True)
+        if decoder in _WITHOUT_BEAMS:
+            written = batch.best_paths if decoder == "greedy" else network.spell(*batch.outputs)
+            return [[Hypothesis(classes, 0)] for classes in written]
+        best = rescoring.PROPOSALS if self.rescorer else PROPOSALS if decoder == "joint" else 1
+        found = [
+            self._searcher(decoder, lang)(line, best=best)
+            for line, lang in zip(batch.scores, langs, strict=True)
         ]
+        return rescore(found, partial(network.likelihoods, *batch.outputs)) if decoder == "joint" else found
 
 
 class PageRecogniser(Recogniser):

@@ -38,6 +38,7 @@ def predict_into(
     decoder: str | None = None,
     lm: str | Path | None = None,
     lang: str = ANY_LANGUAGE,
+    rescore: str | Path | None = None,
     detector: str | Path | None = None,
     device: str = "auto",
     rank: int = 0,
@@ -53,7 +54,7 @@ def predict_into(
     out, inputs, recogniser = (
         Path(out),
         list(listed(paths)),
-        load(model, device, lm, lang=lang, detector=detector),
+        load(model, device, lm, lang=lang, rescore=rescore, detector=detector),
     )
     decoder, rows, part = (
         recogniser.choose_decoder(decoder),
@@ -66,7 +67,7 @@ def predict_into(
     command = {
         "models": [hashlib.sha256(Path(each).read_bytes()).hexdigest() for each in files if each],
         "paths": list(map(str, inputs)),
-        "options": [format, replace_text, limit, decoder, lang],
+        "options": [format, replace_text, limit, decoder, lang, str(rescore)],
     }
     journal = _Journal(
         out.with_name(f".{out.name}.journal") if rows else out / (_UNFINISHED + part), partial, command

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from trainer.core.preprocessing import Pixels, dark_on_light
 
-_SURELY_A_LINE = 14  # width over height
+_WIDEST_SHEET, _SURELY_A_LINE = 2, 14  # width over height
 _MOST_PIXELS = 1_500_000
 # In distances between neighbouring strokes, of which a line is some five to ten high.
 _TALLEST_LINE, _STRIP = 30, 40
@@ -14,14 +14,14 @@ _FEWEST_STROKES = 6
 _TALLEST_WORD = 500  # pixels
 
 
-def is_page(grey: Pixels, any_shape: bool = False) -> bool:
+def is_page(grey: Pixels) -> bool:
     """Whether the writing is far too small for the picture's height, or lies in several bands.
 
-    A long strip is taken for a line unseen, which is quick, unless `any_shape` is given.
+    A long strip is taken for a line unseen, which is quick.
     """
-    if not any_shape and grey.shape[1] > _SURELY_A_LINE * grey.shape[0]:
+    if grey.shape[1] > _SURELY_A_LINE * grey.shape[0]:
         return False
-    if len(grey) > max(grey.shape[1], _TALLEST_WORD):
+    if len(grey) > max(grey.shape[1] / _WIDEST_SHEET, _TALLEST_WORD):  # it may lie on its side
         return True
     if (scale := (_MOST_PIXELS / grey.size) ** 0.5) < 1:
         size = [max(round(side * scale), 1) for side in grey.shape[::-1]]
@@ -36,7 +36,7 @@ def is_page(grey: Pixels, any_shape: bool = False) -> bool:
     rows, columns = np.nonzero(entries)
     distances = np.diff(columns)[np.diff(rows) == 0]
     if len(distances) < 10 * _FEWEST_STROKES:
-        return len(grey) > _TALLEST_WORD and len(grey) > grey.shape[1] / 2  # a sheet that is all but blank
+        return False
     pitch = float(np.quantile(distances, 0.35))
     if len(grey) > _TALLEST_LINE * pitch:
         return True

@@ -1,0 +1,83 @@
+"""A causal language model that chooses among readings."""
+
+import pytest
+import tokenizers
+import torch
+import transformers
+
+import synthgen
+import trainer
+from trainer.core.alphabet import Alphabet
+from trainer.decoding.ctc import Hypothesis
+from trainer.decoding.rescoring import Rescorer
+
+KNOWN = ["we saw the cat", "he fed the car", "paid 15 to Anna"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A tiny GPT-2 that has learned that the known lines follow each other, and nothing else."""
+    text = " ".join(KNOWN * 2)
+    letters = {each: index for index, each in enumerate(["?", *sorted(set(text))])}
+    tokeniser = tokenizers.Tokenizer(tokenizers.models.BPE(letters, [], unk_token="?"))
+    torch.manual_seed(0)
+    sizes = {
+        "n_embd": 32,
+        "n_layer": 1,
+        "n_head": 2,
+        "n_positions": 128,
+        "bos_token_id": 0,
+        "eos_token_id": 0,
+    }
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(vocab_size=len(letters), **sizes))
+    tokens, optimiser = torch.tensor([tokeniser.encode(text).ids]), torch.optim.Adam(model.parameters(), 0.02)
+    for _ in range(80):
+        optimiser.zero_grad()
+        model(tokens, labels=tokens).loss.backward()
+        optimiser.step()
+    model.save_pretrained(folder := tmp_path_factory.mktemp("causal"))
+    transformers.PreTrainedTokenizerFast(tokenizer_object=tokeniser).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def rescorer(folder):
+    return Rescorer(folder, torch.device("cpu"))
+
+
+def test_texts_scored_together_get_what_the_model_gives_each_alone(rescorer, folder):
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    encode, texts = transformers.AutoTokenizer.from_pretrained(folder).encode, ["the cat", "a", "he fed the"]
+
+    def total(text):
+        tokens = torch.tensor([encode(text)])
+        return -model(tokens, labels=tokens).loss.item() * (len(text) - 1)
+
+    expected = [total(f"we saw {text}") - total("we saw") for text in texts]
+    assert rescorer.log_probs("we saw", texts) == pytest.approx(expected, abs=1e-3)
+
+
+def choose(rescorer, last, rival, gap):
+    """After the known lines that come before it, from a reading that the ink prefers by `gap`, and its rival."""
+    alphabet = Alphabet().grown("".join(KNOWN) + last)
+    before = [[Hypothesis(alphabet.encode(text), 0)] for text in KNOWN[: KNOWN.index(rival)]]
+    proposals = [Hypothesis(alphabet.encode(last), 0), Hypothesis(alphabet.encode(rival), -gap)]
+    return alphabet.decode(rescorer.choose([*before, proposals], alphabet)[-1])
+
+
+def test_it_mends_words_and_leaves_numbers_and_clear_names_to_the_ink(rescorer):
+    assert choose(rescorer, "he fed tha cer", KNOWN[1], 1.5) == KNOWN[1]
+    assert choose(rescorer, "paid 15 to Anae", KNOWN[2], 0.1) == KNOWN[2]
+    assert choose(rescorer, "paid 15 to Anae", KNOWN[2], 1.5) == "paid 15 to Anae"
+    assert choose(rescorer, "paid 51 to Anna", KNOWN[2], 0.01) == "paid 51 to Anna"
+
+
+def test_the_option_is_used_or_refused_with_its_cause(run, folder, pairs):
+    result = run("predict", "pretrained", pairs / "page1-2.png", "--rescore", folder)
+    assert result.exit_code == 0 and "1" in result.stdout.split("\t")[1]
+    assert (
+        "--rescore needs a line model"
+        in run("predict", "pretrained", pairs, "--rescore", folder, "--decoder", "greedy").stderr
+    )
+    with pytest.raises(synthgen.UserError, match="Cannot load the language model"):
+        trainer.load("pretrained", rescore="nobody/nothing")

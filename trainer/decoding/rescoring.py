@@ -1,0 +1,81 @@
+"""Choosing among the best readings of each line with a large language model, which sees the lines before it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch.nn import functional
+
+from synthgen import UserError, is_offline
+from trainer.core.alphabet import Alphabet
+from trainer.decoding.ctc import Hypothesis
+
+PROPOSALS, WEIGHT, CHARACTER_BONUS = 16, 0.5, 0.0
+_MOST_GAP, _MOST_GAP_FOR_A_NAME = 8.0, 1.0  # behind the best reading, in nats
+_CONTEXT_LINES, _CONTEXT_TOKENS = 3, 48
+
+
+class Rescorer:
+    def __init__(self, name: str | Path, device: torch.device) -> None:
+        """`name` is a causal model on the Hugging Face Hub, or its folder. No code that comes with it is run."""
+        try:
+            import transformers
+        except ImportError:
+            raise UserError(
+                "--rescore needs more packages. Install synthgen with its [rescore] extra."
+            ) from None
+        transformers.utils.logging.disable_progress_bar()
+        options = {"local_files_only": is_offline(False), "trust_remote_code": False}
+        try:
+            self._tokeniser = transformers.AutoTokenizer.from_pretrained(name, **options)
+            self._model = transformers.AutoModelForCausalLM.from_pretrained(name, **options).to(device).eval()
+        except (OSError, ValueError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise UserError(f"Cannot load the language model {name} ({cause}). Check --rescore.") from error
+
+    def choose(self, proposals: Sequence[Sequence[Hypothesis]], alphabet: Alphabet) -> list[list[int]]:
+        """The classes of each line. The lines are in reading order, and the proposals of each have the best first."""
+        chosen, before = [], list[str]()
+        for line in proposals:
+            rivals = _allowed(line, alphabet)
+            texts = list(rivals)
+            scores = self.log_probs(" ".join(before[-_CONTEXT_LINES:]), texts) if texts[1:] else [0.0]
+            totals = [
+                rivals[text].score + WEIGHT * score + CHARACTER_BONUS * len(text)
+                for text, score in zip(texts, scores, strict=True)
+            ]
+            before.append(texts[totals.index(max(totals))])
+            chosen.append(rivals[before[-1]].classes)
+        return chosen
+
+    @torch.inference_mode()
+    def log_probs(self, context: str, texts: Sequence[str]) -> list[float]:
+        """Of each text, as what follows the context."""
+        encode, device = self._tokeniser.encode, self._model.device
+        start = encode(context or "\n", add_special_tokens=False)[-_CONTEXT_TOKENS:]
+        start = [each for each in [self._tokeniser.bos_token_id] if each is not None] + start
+        endings = [torch.tensor([start[-1], *encode(f" {text}", add_special_tokens=False)]) for text in texts]
+        tokens = torch.nn.utils.rnn.pad_sequence(endings, batch_first=True, padding_value=-100).to(device)
+        cache = None
+        if start[1:]:  # the context is worked through once for all texts
+            cache = self._model.base_model(
+                torch.tensor([start[:-1]], device=device), use_cache=True
+            ).past_key_values
+            cache.batch_repeat_interleave(len(texts))
+        logits = self._model(tokens[:, :-1].clamp(min=0), past_key_values=cache).logits.float()
+        costs = functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten(), reduction="none")
+        return (-costs.view(len(texts), -1).sum(1)).tolist()
+
+
+def _allowed(line: Sequence[Hypothesis], alphabet: Alphabet) -> dict[str, Hypothesis]:
+    """By their text. The ink decides words with a digit, and names unless it is in doubt."""
+    rivals: dict[str, Hypothesis] = {}
+    words = alphabet.decode(line[0].classes).split()
+    for each in line:
+        text, gap = alphabet.decode(each.classes), line[0].score - each.score
+        changed = set(words) ^ set(text.split())
+        has_name = any(word != word.lower() for word in changed)
+        numbers = [[word for word in own if any(map(str.isdecimal, word))] for own in (words, text.split())]
+        if numbers[0] == numbers[1] and gap <= (_MOST_GAP_FOR_A_NAME if has_name else _MOST_GAP):
+            rivals.setdefault(text, each)
+    return rivals
