@@ -1,5 +1,6 @@
 """The pages of a PDF as pictures."""
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -42,24 +43,40 @@ def render_page(source: bytes | Path, name: str, number: int | None, grey: bool)
             raise UserError(f"{name} holds several pages. Save each as a file of its own.")
         with closing(document[(number or 1) - 1 if len(document) > 1 else 0]) as page:
             width, height = page.get_size()
+            scans = _scans_on(page)
             # The library rounds sizes up, and one pixel more would blur the whole scan.
-            scale = min(_pixels_a_point(page), (_MOST_PIXELS / (width * height)) ** 0.5) * (1 - 1e-6)
+            scale = min(_pixels_a_point(scans), (_MOST_PIXELS / (width * height)) ** 0.5) * (1 - 1e-6)
             with closing(page.render(scale, grayscale=grey, draw_annots=False)) as bitmap:
                 picture: Image.Image = bitmap.to_pil().copy()
-                return picture
+            if picture.convert("L").getextrema() == (255, 255) and not all(map(_decodes, scans)):
+                raise UserError(f"The scan on page {number or 1} of {name} is damaged. Scan that page again.")
+            return picture
 
 
-def _pixels_a_point(page: pypdfium2.PdfPage) -> float:
-    area, scales = page.get_width() * page.get_height(), []
+def _scans_on(page: pypdfium2.PdfPage) -> dict[pypdfium2.PdfImage, float]:
+    """Each with the area that it covers."""
+    scans = {}
     for picture in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]):
         covered, form = _area_factor(picture), picture.container
         while form:
             covered, form = covered * _area_factor(form), form.container
-        if covered > _SCAN_SHARE * area:
-            width, height = picture.get_px_size()
-            scales.append((width * height / covered) ** 0.5)
-    dpi = max(scales) * POINTS_AN_INCH if scales else _USUAL_DPI
-    return float(min(max(dpi, _LEAST_DPI), _MOST_DPI) / POINTS_AN_INCH)
+        if covered > _SCAN_SHARE * page.get_width() * page.get_height():
+            scans[picture] = covered
+    return scans
+
+
+def _pixels_a_point(scans: dict[pypdfium2.PdfImage, float]) -> float:
+    dpis = (POINTS_AN_INCH * (math.prod(scan.get_px_size()) / area) ** 0.5 for scan, area in scans.items())
+    return float(min(max(max(dpis, default=_USUAL_DPI), _LEAST_DPI), _MOST_DPI) / POINTS_AN_INCH)
+
+
+def _decodes(scan: pypdfium2.PdfImage) -> bool:
+    """Rendering passes over a damaged picture in silence."""
+    try:
+        scan.get_bitmap().close()
+    except pypdfium2.PdfiumError:
+        return False
+    return True
 
 
 def _area_factor(part: pypdfium2.PdfObject) -> float:

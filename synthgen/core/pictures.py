@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from synthgen.core.errors import UserError
 from synthgen.core.files import atomic_path, files_below
@@ -125,8 +126,7 @@ def stored_page(source: bytes | Path, name: str, page: int | None) -> Iterator[I
             frames = _page_frames(opened)
         if len(frames) > 1 and not 0 < (page or 0) <= len(frames):
             raise UserError(f"{name} holds several pictures. Save each as a file of its own.")
-        if opened.format != "HEIF":  # it opens at its main picture
-            opened.seek(frames[page - 1 if page and frames[1:] else 0])
+        opened.seek(frames[page - 1 if page and frames[1:] else 0])
         yield opened
 
 
@@ -165,20 +165,31 @@ def _frames_of(file: Path, _modified: int) -> list[int]:
 
 def _page_frames(opened: Image.Image) -> list[int]:
     """Thumbnails, masks and the levels of a pyramid are no pages."""
-    if opened.format in ("GIF", "PNG", "WEBP", "AVIF"):  # a JPEG's further pictures are previews
+    if opened.format in ("GIF", "PNG", "WEBP", "AVIF", "HEIF"):  # a JPEG's further pictures are previews
         return list(range(getattr(opened, "n_frames", 1)))
     if not isinstance(opened, TiffImagePlugin.TiffImageFile) or not opened.is_animated:
         return [0]
-    sizes = {
-        number: frame.size
-        for number, frame in enumerate(ImageSequence.Iterator(opened))
-        if not opened.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & _NO_PAGE
-    }
+    sizes, damaged = dict[int, tuple[int, int]](), list[int]()
+    for number in itertools.count():
+        try:
+            opened.seek(number)
+        except EOFError:
+            break
+        except (
+            OSError,
+            ValueError,
+            TypeError,
+            SyntaxError,
+        ):  # a file that was cut short keeps its first pages
+            damaged = [number]
+            break
+        if not opened.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & _NO_PAGE:
+            sizes[number] = opened.size
     pages: list[int] = []
     for number, size in sizes.items():
         if not (pages and _is_smaller_copy(opened, number, size, pages[-1], sizes[pages[-1]])):
             pages.append(number)
-    return pages or [0]
+    return pages + damaged or [0]
 
 
 def _is_smaller_copy(

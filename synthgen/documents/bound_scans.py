@@ -89,9 +89,9 @@ def _scan_of(page: Page) -> _Scan | None:
         return None
     entries = f"/Subtype/Image/Width {size[0]}/Height {size[1]}/ColorSpace/Device{_COLOURS[mode]}"
     entries += f"/BitsPerComponent {1 if mode == '1' else 8}/Filter{coding}"
-    points = POINTS_AN_INCH * np.divide(size, dpi if min(dpi) >= _LEAST_TRUE_DPI else _USUAL_DPI).astype(
-        float
-    )
+    points = POINTS_AN_INCH * np.divide(
+        size, dpi if min(dpi) > 0 and max(dpi) >= _LEAST_TRUE_DPI else _USUAL_DPI
+    ).astype(float)
     width, height = points / max(points.max() / _LONGEST_SIDE, 1)
     return _Scan(entries, data, (height, width) if orientation > 4 else (width, height), orientation)
 

@@ -27,7 +27,6 @@ _FONT = "/InvisibleText"
 _ADVANCE, _ASCENT, _DESCENT, _EM = 500, 800, -200, 1000
 # Of the text's size. With less, viewers see one word, and with more, two columns.
 _LEAST_GAP, _MOST_GAP = 0.25, 0.6
-_SHOWING = {"Tj", "TJ", "'", '"'}
 
 
 class _Sheet(NamedTuple):
@@ -42,7 +41,7 @@ class _Sheet(NamedTuple):
 def write_searchable(pages: Callable[[], Iterable[Page]], out: Path, replace_text: bool = False) -> int:
     """`pages` gives all those of one PDF, or any pictures. Returns how many words were left out as text was there.
 
-    With `replace_text`, a PDF first loses its invisible text, such as a scanner's attempt at reading it.
+    With `replace_text`, the pages of a PDF that have been read first lose their invisible text.
     """
     first = next(iter(pages()))
     with tempfile.TemporaryDirectory(prefix=".", dir=out.parent) as folder, atomic_path(out) as temporary:
@@ -51,7 +50,9 @@ def write_searchable(pages: Callable[[], Iterable[Page]], out: Path, replace_tex
             if not (first.picture and is_pdf(first.picture)):
                 bind_scans(pages(), source)
             elif replace_text:
-                _remove_invisible_text(first.picture, source)
+                _remove_invisible_text(
+                    first.picture, [page.number or 1 for page in pages() if page.size], source
+                )
             else:
                 source = first.picture
             return _add_text(source, pages(), temporary)
@@ -77,9 +78,10 @@ def _add_text(source: Path, pages: Iterable[Page], out: Path) -> int:
                 parts += _shown(line, words, to_sheet, codes)
             if parts:
                 name = leaves[index].add_resource(font, Name.Font, Name(f"{_FONT}{font.objgen[0]}"))
-                # The page's own drawing may leave its coordinates changed.
-                leaves[index].contents_add(b"q\n", prepend=True)
-                leaves[index].contents_add(f"\nQ q BT 3 Tr {name} 1 Tf\n{''.join(parts)}ET Q\n".encode())
+                # It goes first, because the page's own drawing may leave the coordinates changed.
+                leaves[index].contents_add(
+                    f"q BT 3 Tr {name} 1 Tf\n{''.join(parts)}ET Q\n".encode(), prepend=True
+                )
         _describe_font(font, pdf, list(codes))
         pdf.save(out, encryption=pdf.is_encrypted)
     return left_out
@@ -205,33 +207,42 @@ def _font_file() -> bytes:
     return file.getvalue()
 
 
-def _remove_invisible_text(source: Path, out: Path) -> None:
+def _remove_invisible_text(source: Path, numbers: Sequence[int], out: Path) -> None:
+    """From the pages of those numbers, and the forms that they draw."""
     with pikepdf.open(source) as pdf:
-        forms = [
-            each
-            for each in pdf.objects
-            if isinstance(each, pikepdf.Stream) and each.get("/Subtype") == Name.Form
-        ]
-        for form in forms:
-            if (content := _visible_part(form)) is not None:
-                form.write(content)
-        for page in pdf.pages:
-            if (content := _visible_part(page.obj)) is not None:
-                page.Contents = pdf.make_stream(content)
+        leaves, seen = list(pdf.pages), set[tuple[int, int]]()
+        owners = [leaves[number - 1].obj for number in numbers]
+        while owners:
+            if (owner := owners.pop()).objgen in seen:
+                continue
+            seen.add(owner.objgen)
+            drawn = owner.get("/Resources", Dictionary()).get("/XObject", Dictionary())
+            owners += (each for _, each in drawn.items() if each.get("/Subtype") == Name.Form)
+            if (content := _visible_part(owner)) is None:
+                continue
+            if isinstance(owner, pikepdf.Stream):
+                owner.write(content)
+            else:
+                owner.Contents = pdf.make_stream(content)
         pdf.save(out, encryption=pdf.is_encrypted)
 
 
 def _visible_part(owner: pikepdf.Object) -> bytes | None:
-    """None if the page or form has no invisible text."""
-    instructions, kept, invisible = pikepdf.parse_content_stream(owner), [], [False]
-    for each in instructions:
-        match operator := str(each.operator):
+    """None if the page or form has no invisible text. Text stays if visible text runs on from its end."""
+    instructions, invisible = pikepdf.parse_content_stream(owner), [False]
+    dropped, run = set[int](), set[int]()
+    for index, each in enumerate(instructions):
+        match str(each.operator):
             case "q":
                 invisible.append(invisible[-1])
             case "Q" if invisible[1:]:
                 invisible.pop()
             case "Tr":
                 invisible[-1] = list(each.operands) == [3]
-        if not (invisible[-1] and operator in _SHOWING):
-            kept.append(each)
-    return pikepdf.unparse_content_stream(kept) if len(kept) < len(instructions) else None
+            case "Tj" | "TJ" | "'" | '"':
+                run = run | {index} if invisible[-1] else set()
+            case "ET" | "Tm" | "Td" | "TD" | "T*":
+                dropped.update(run)
+                run = set()
+    kept = [each for index, each in enumerate(instructions) if index not in dropped]
+    return pikepdf.unparse_content_stream(kept) if dropped else None

@@ -150,6 +150,45 @@ def test_invisible_text_is_replaced_only_when_asked(sheets, tmp_path):
     assert texts_of(kept) + texts_of(replaced) == ["old words", "new words"]
 
 
+def test_replacing_text_moves_nothing_visible_and_a_careless_page_does_not_move_ours(tmp_path):
+    scan, out = tmp_path / "scan.pdf", tmp_path / "out.pdf"
+    with pikepdf.new() as pdf:
+        page = pdf.add_blank_page(page_size=(300, 300))
+        page.add_resource(
+            pikepdf.Dictionary(Subtype=pikepdf.Name.Type1, BaseFont=pikepdf.Name.Helvetica),
+            pikepdf.Name.Font,
+            pikepdf.Name.F,
+        )
+        page.contents_add(
+            b"BT /F 9 Tf 3 Tr 9 40 Td (old) Tj 0 -20 Td (gap) Tj 0 Tr (stamp) Tj ET 9 0 0 9 0 0 cm q"
+        )
+        pdf.save(scan)
+    synthgen.write_searchable(lambda: [page_with("new", scan, (600, 600))], out, replace_text=True)
+    assert np.array_equal(read_grey(scan, ""), read_grey(out, "")) and read_grey(out, "").min() < 100
+    page = pypdfium2.PdfDocument(out)[0]
+    assert (
+        page.get_textpage().get_text_bounded(0, 200, 100, 300).strip() == "new"
+        and "old" not in texts_of(out)[0]
+    )
+
+
+def test_a_damaged_page_is_named_and_keeps_its_place(run, sheets):
+    save(sheets[:3], "whole.tif")
+    Path("cut.tif").write_bytes(
+        Path("whole.tif").read_bytes()[: 2 * sheets[0].width * sheets[0].height + 400]
+    )
+    save(sheets[:3], "whole.pdf")
+    with pikepdf.open("whole.pdf") as pdf:
+        pdf.pages[1].Resources.XObject.image.write(b"no picture", filter=pikepdf.Name.DCTDecode)
+        pdf.save("spoilt.pdf")
+    result = run("predict", "pretrained", "cut.tif", "spoilt.pdf", "--format", "pdf", "--out", "out")
+    assert result.stderr.splitlines()[-1] == "Could not be read: cut.tif#p3, spoilt.pdf#p2."
+    assert_reads(
+        texts_of("out/cut.pdf") + texts_of("out/spoilt.pdf"),
+        ["first", "second", None, "first", None, "third"],
+    )
+
+
 def test_pictures_go_into_a_pdf_as_they_look_and_without_loss(tmp_path):
     colours = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)
     picture, files = Image.fromarray(colours).resize((300, 200), Image.Resampling.NEAREST), []

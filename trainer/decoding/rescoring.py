@@ -58,11 +58,9 @@ class Rescorer:
         tokens = torch.nn.utils.rnn.pad_sequence(endings, batch_first=True, padding_value=-100).to(device)
         cache = None
         if start[1:]:  # the context is worked through once for all texts
-            cache = self._model.base_model(
-                torch.tensor([start[:-1]], device=device), use_cache=True
-            ).past_key_values
+            cache = self._model.base_model(torch.tensor([start[:-1]], device=device), use_cache=True).cache
             cache.batch_repeat_interleave(len(texts))
-        logits = self._model(tokens[:, :-1].clamp(min=0), past_key_values=cache).logits.float()
+        logits = self._model(tokens[:, :-1].clamp(min=0), cache=cache).logits.float()
         costs = functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten(), reduction="none")
         return (-costs.view(len(texts), -1).sum(1)).tolist()
 

@@ -31,7 +31,7 @@ from synthgen.documents import (
     natural_order,
     plain_text,
 )
-from trainer.core.notices import log
+from trainer.core.notices import log, some_of
 from trainer.inference.folders import FolderWriter
 from trainer.inference.inputs import Input
 from trainer.inference.predictions import Reading
@@ -82,19 +82,22 @@ class BookWriter(FolderWriter):
     def finish(self) -> list[Reading]:
         failures = self._bind(book for book in self._books if not (self._out / book.file).exists())
         if self._words_left_out:
-            log.info(
-                f"Left out {self._words_left_out:,} words where a PDF has text already. "
-                "--replace-text replaces its invisible text."
-            )
+            hint = "" if self._replace_text else " --replace-text replaces its invisible text."
+            log.info(f"Left out {self._words_left_out:,} words where a PDF has text already.{hint}")
+        if waiting := [str(book.file) for book in self._books if not self._is_done(book)]:
+            log.info(f"Still waiting for the pages of other ranks: {some_of(waiting, 3)}.")
         return super().finish() + failures
 
     def clear_away(self) -> None:
         """Call it when no other machine is at work. One that has yet to start needs the pages that wait."""
-        if all(map(self._is_whole, self._books)):
+        if all(map(self._is_done, self._books)):
             shutil.rmtree(self._out / _WAITING, ignore_errors=True)
 
     def _waiting(self, key: str) -> Path:
         return self._out / _WAITING / f"{hashlib.sha1(key.encode(errors='replace')).hexdigest()}.json"
+
+    def _is_done(self, book: _Book) -> bool:
+        return book.is_written or (self._out / book.file).exists()
 
     def _is_whole(self, book: _Book) -> bool:
         return all(self._waiting(key).exists() for key, *_ in book.pages.values())

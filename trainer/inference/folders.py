@@ -62,7 +62,7 @@ class FolderWriter(ABC):
                 error = (
                     f"Two inputs would both be {file}, so {name} is left out. Rename it, or read it alone."
                 )
-                readings.append(Reading(str(file), error=error))
+                readings.append(Reading(name, error=error))
                 break
             path.parent.mkdir(parents=True, exist_ok=True)
             with synthgen.atomic_path(path) as temporary:

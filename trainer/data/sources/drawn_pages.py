@@ -11,11 +11,11 @@ import numpy as np
 
 from synthgen import UserError, files_below
 from synthgen.documents import Document, Page, Region, find_ground_truth, is_archive, lines_of, unpacked
-from trainer.core.notices import log
+from trainer.core.notices import log, some_of
 from trainer.core.preprocessing import Pixels
 from trainer.core.registration import register
 from trainer.core.settings import Real, RealData
-from trainer.data.lines import LabelledPage, LineSet, ListedLines, Problem, Sample, hold_out
+from trainer.data.lines import LabelledPage, LineSet, ListedLines, Sample, hold_out
 from trainer.data.sources.synthetic import holds_pages, holds_shards, open_shards
 
 
@@ -45,7 +45,9 @@ def open_drawn(real: Real) -> LineSet:
     path = unpacked(path) if is_archive(path) else path
     found = find_ground_truth(path, files_below(path), log.warning) if path.exists() else {}
     pages, problems = _pages([*found.get("pages", ()), *found.get("zip files", ())], data.accept_machine_text)
-    if not (pages or problems):
+    for fault, names in problems.items():
+        log.warning(f"Pages left out of {data.name}: {len(names):,} with {fault} ({some_of(names, 8)}).")
+    if not pages:
         raise UserError(
             f"{data.name} {'holds no drawn lines' if path.exists() else 'does not exist'}. "
             "A line detector needs scans with PAGE or ALTO files, or shards from `synthgen pages`."
@@ -57,22 +59,26 @@ def open_drawn(real: Real) -> LineSet:
     if "val" not in parts:
         parts["train"], parts["val"] = hold_out(parts["train"], lambda page: page.page)
     splits = {
-        name: partial(ListedLines, part, problems, f"{data.name} ({name})")
+        name: partial(ListedLines, part, (), f"{data.name} ({name})")
         for name, part in (parts | {"all": pages}).items()
     }
     method = "its own splits" if default == "val" else "split by page"
     return LineSet(f"{data.name} (drawn lines, {method})", splits, default, region_types={"": ""})
 
 
-def _pages(documents: Sequence[Document], accept_machine_text: bool) -> tuple[list[DrawnPage], list[Problem]]:
-    """Each scan once, though it may have both a PAGE and an ALTO file."""
+def _pages(
+    documents: Sequence[Document], accept_machine_text: bool
+) -> tuple[list[DrawnPage], dict[str, list[str]]]:
+    """Each scan once, though it may have both a PAGE and an ALTO file; and the names of the others, by their fault."""
     pages: dict[str, DrawnPage] = {}
-    problems = [Problem(each.name, each.name, each.fault) for each in documents if each.fault]
+    problems = defaultdict[str, list[str]](list)
     for document in documents:
+        if document.fault:
+            problems[document.fault].append(document.name)
         for page in (page for page in document.pages if not page.is_line):
             name = (document.folder / document.name).as_posix() + f"#{page.number}" * bool(page.number)
             if fault := _fault(page, accept_machine_text):
-                problems.append(Problem(name, name, fault))
+                problems[fault].append(name)
             elif page.picture:
                 # As for its lines, so that a detector and a recogniser hold out the same pages.
                 owner = hashlib.sha1(page.picture.read_bytes()).hexdigest() + f"{page.number or ''}"
