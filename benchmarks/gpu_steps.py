@@ -112,12 +112,17 @@ def run_step(step: str, options: argparse.Namespace) -> None:
     )
     if step == "tests":
         tests = Path(__file__).parent.parent / "tests/trainer"
-        subprocess.run([sys.executable, "-m", "pytest", "-q", tests, "-k", "cuda or mps or gpu"], check=True)
+        left_out = [
+            f"--ignore={tests}/test_{name}.py" for name in ("books", "rescoring")
+        ]  # need large libraries
+        subprocess.run(
+            [sys.executable, "-m", "pytest", "-q", tests, *left_out, "-k", "cuda or mps or gpu"], check=True
+        )
     elif step == "render":
         inputs = {"fonts": options.fonts, "corpus": options.text or "starter", "offline": True}
         synthgen.render(shards, lines=60 if tiny else 1_000_000, **inputs)
     elif step == "speed":
-        line_models = [name for name, each in trainer.ARCHITECTURES.items() if not each.reads_pages]
+        line_models = [name for name, each in trainer.ARCHITECTURES.items() if each.unit == "lines"]
         for name in ["easter-3x3"] if tiny else line_models:
             plain = plain_speed(name, shards, *((4, 2) if tiny else (80, PLAIN_BATCH)))
             short = (

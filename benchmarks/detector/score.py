@@ -2,7 +2,7 @@
 
 python score.py DETECTOR... --on stanford/ peraire/ ... [--kraken BIN]
 
-With `--kraken`, it also times kraken's segmenter on two pages of each folder, less the time that it takes to start.
+With `--kraken`, it also times kraken's segmenter on one page of each folder, less the time that it takes to start.
 """
 
 import argparse
@@ -58,7 +58,7 @@ for name in options.detectors:
         print(name, layout, synthetic(trainer.load_detector(name), layout), flush=True)
 if options.kraken:
     scans = [
-        page.image for folder in options.on for page in list(each_line(open_drawn(folder).split("all")))[:2]
+        next(each_line(open_drawn(folder).split("all"))).image for folder in (options.on[0], *options.on)
     ]
     detector = trainer.load_detector()
     detector.find(read_grey(scans[0], ""))

@@ -12,7 +12,7 @@ from trainer.data.batches import collate
 from trainer.training.graphs import Graphed
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-LINE_MODELS = [name for name, each in trainer.ARCHITECTURES.items() if not each.reads_pages]
+LINE_MODELS = [name for name, each in trainer.ARCHITECTURES.items() if each.unit == "lines"]
 
 
 def random_batch(height, widest, random):

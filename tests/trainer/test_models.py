@@ -14,7 +14,7 @@ from trainer.models.losses import characters_in, ctc_loss, next_class_losses, we
 from trainer.training.optimiser import Optimiser
 from trainer.training.schedule import rate_factor
 
-LINE_MODELS = [name for name, each in ARCHITECTURES.items() if not each.reads_pages]
+LINE_MODELS = [name for name, each in ARCHITECTURES.items() if each.unit == "lines"]
 DEVICES = [
     "cpu",
     pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")),

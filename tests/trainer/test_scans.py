@@ -91,7 +91,7 @@ def test_every_page_of_a_tiff_is_read_but_no_thumbnail(model, sheet, run):
     first, second = Image.fromarray(sheet()), Image.fromarray(sheet(ROWS[:0:-1])).resize((600, 315))
     first.save("a.tif", append_images=[first.resize((200, 105)), second], save_all=True)
     assert read(model, "a.tif") == ROWS + ROWS[:0:-1]
-    run("predict", "pretrained", "a.tif", "--format", "alto", "--out", "out")
+    run("predict", "pretrained", "a.tif", "--format", "xml", "--out", "out")
     Path("out/a.p1.xml").unlink()
     Path("a.tif").rename("out/a.tif")
     assert read(model, "out") == ROWS[:0:-1] + ROWS
@@ -210,12 +210,13 @@ def test_a_converted_file_measures_in_the_scans_pixels(model, make_xml, tmp_path
 
 def content(path):
     files = sorted(path.iterdir()) if path.is_dir() else [path]
-    return [re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z", "", file.read_text()) for file in files]
+    return [re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z", "", file.read_text("latin-1")) for file in files]
 
 
 @pytest.mark.parametrize("format", ["text", "jsonl", "page"])
 def test_an_interrupted_predict_continues(format, run, pairs, draw, monkeypatch):
     monkeypatch.setattr("trainer.inference.recogniser._SORTED_TOGETHER", 1)
+    monkeypatch.setattr("trainer.inference.nonsense.is_odd", lambda *_: False)  # such lines are read twice
     decode, seen = LineRecogniser._decode, []
 
     def interrupted(*arguments):
@@ -270,7 +271,11 @@ def test_one_alto_file_can_hold_all_the_pages_of_a_tiff(make_xml, tmp_path):
     xml.write_text(xml.read_text().replace("<Layout>", '<Layout><Page WIDTH="520" HEIGHT="260"/>'))
     assert sum(trainer.check(xml.parent).lines.values()) == 2
     assert len(list(trainer.predict_into("pretrained", xml.parent, tmp_path / "out", format="page"))) == 2
-    assert sorted(each.name for each in (tmp_path / "out").iterdir()) == ["scan.p1.xml", "scan.p2.xml"]
+    assert sorted(each.name for each in (tmp_path / "out").iterdir()) == [
+        "scan.p1.xml",
+        "scan.p2.xml",
+        "scan.tif",
+    ]
 
 
 @pytest.mark.parametrize("details", [False, True])

@@ -132,7 +132,8 @@ def _book_of(each: Input, page: Page) -> tuple[Path, list[Path]] | None:
     within = within.parent if within.name in OUTPUT_FORMATS and each.document.original else within
     top = Path(folder.stem if is_archive(folder) else folder.resolve().name or "scans")
     file = page.picture or Path(each.name)
-    if page.number or is_pdf(file) or not (each.given.is_dir() or is_archive(each.given)):
+    is_part = page.number and not file.stem.endswith(f".p{page.number}")
+    if is_part or is_pdf(file) or not (each.given.is_dir() or is_archive(each.given)):
         names = [within / file.stem, top / within / file.stem, top / within / file.name]
         return None if each.document.fault else (file.resolve(), names)
     return (folder / within).resolve(), [within if within.name else top, top / within]

@@ -116,10 +116,10 @@ class Detector:
             small = np.ascontiguousarray(np.rot90(small))
         depths = relief(small)
         padded = np.pad(depths, [(0, -side % self.network.stride) for side in depths.shape])
-        maps = self.network.eval()(upload(padded[None], self.network.head.weight.device))[0]
+        maps = self.network.eval()(upload(padded[None], self.network.head.weight.device))[0].cpu()
         maps[LOGITS] = maps[LOGITS].sigmoid()
         rows, columns = (-(-side // CELL) for side in depths.shape)
-        return _Look(depths, maps[:, :rows, :columns].cpu().numpy(), to_page, scale, quarters)
+        return _Look(depths, maps[:, :rows, :columns].numpy(), to_page, scale, quarters)
 
 
 def _affordable(scale: float, picture: Pixels) -> float:

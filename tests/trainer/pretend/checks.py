@@ -62,7 +62,7 @@ def batches(monkeypatch):
     return seen
 
 
-@pytest.mark.parametrize("name", trainer.ARCHITECTURES)
+@pytest.mark.parametrize("name", [name for name in trainer.ARCHITECTURES if name != "detector"])
 def test_every_model_trains_and_reads(name, pairs, pages, draw, steps, tmp_path):
     architecture, out = trainer.ARCHITECTURES[name], tmp_path / "run"
     if name == "large-transformer":
@@ -78,6 +78,15 @@ def test_every_model_trains_and_reads(name, pairs, pages, draw, steps, tmp_path)
         assert there.network.head.weight.is_cuda
         for decoder in there.decoders:
             assert there.read([draw("ab")], decoder) == here.read([draw("ab")], decoder)
+
+
+def test_the_detector_trains_and_finds_lines(pages, draw, steps, tmp_path):
+    trainer.finetune(pages, start="detector", out=tmp_path, settings=SHORT)
+    assert steps[1][0] == [] and steps[1][1] <= 80
+    there, here = (
+        trainer.load_detector(tmp_path, device).find(draw("a line of text")) for device in ("auto", "cpu")
+    )
+    assert [region.polygon.tolist() for region in there] == [region.polygon.tolist() for region in here] != []
 
 
 def test_a_run_meets_few_shapes_and_waits_only_to_report(shards, tiny_easter, batches, steps, tmp_path):
