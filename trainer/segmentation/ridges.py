@@ -9,11 +9,10 @@ import numpy as np
 from synthgen.documents import Points, moved
 from trainer.core.line_maps import CELL, LINE_HEIGHT, Floats, Map
 
-_RIDGE, _SURE, _END = 0.35, 0.7, 0.2
-_PARTING_IN_PROSE, _PARTING_IN_TABLES = 0.6, 0.15  # the sign of an end that cuts a ridge which goes on
+_RIDGE, _SURE, _END = 0.35, 0.65, 0.3
+_PARTING_IN_PROSE, _PARTING_IN_TABLES = 0.6, 0.25  # the sign of an end that cuts a ridge which goes on
 _SHORTEST, _WIDEST_GAP, _STEP_AT_A_GAP, _CORNER_EVERY = 0.25, 1.5, 0.3, 2.5  # in line heights
 _AT_THE_EDGE, _WIDEST_STRIP, _FEWEST_CUT = 0.5, 0.12, 5  # in line heights, of the picture, and in lines
-_TAB = 0.5
 _BODY_ROW = 2  # cells above the baseline
 
 
@@ -71,7 +70,7 @@ def _fragments(maps: Floats) -> list[_Fragment]:
     strength = np.asarray(cv2.blur(maps[Map.BASELINE], (3, 1)), np.float32)
     ends = np.asarray(cv2.dilate(maps[Map.ENDS], np.ones((3, 1), np.uint8)), np.float32)
     tabular = cv2.blur(maps[Map.TABULAR], (4 * LINE_HEIGHT // CELL,) * 2)
-    parting = (ends > np.where(tabular > _TAB, _PARTING_IN_TABLES, _PARTING_IN_PROSE)) & (
+    parting = (ends > np.where(tabular > 0.5, _PARTING_IN_TABLES, _PARTING_IN_PROSE)) & (
         ends >= cv2.dilate(ends, np.ones((1, 5), np.uint8))
     )
     parting = cv2.dilate(parting.view(np.uint8), np.ones((3, 2), np.uint8)) > 0
