@@ -11,6 +11,7 @@ from trainer.segmentation.ridges import Ridge
 
 _WIDEST_SPACING, _SAME_LEVEL = 3.2, 0.5  # in line heights
 _LEAST_TABLE = 6  # lines
+_UNEQUAL_WIDTHS = 1.8
 
 type Lines = list[int]
 
@@ -35,6 +36,7 @@ def regions_in_order(ridges: Sequence[Ridge]) -> list[Lines]:
     columns, tabular = _columns(page), np.array([ridge.tabular for ridge in ridges])
     lengths = page.right - page.left + page.height
     in_table = [bool(np.average(tabular[own], weights=lengths[own]) > 0.5) for own in columns]
+    in_table = [said or seen for said, seen in zip(in_table, _in_unruled_table(page, columns), strict=True)]
     table = [own for own, inside in zip(columns, in_table, strict=True) if inside]
     if sum(map(len, table)) < _LEAST_TABLE:
         return [region for index in _in_order(page, columns) for region in _divided(page, columns[index])]
@@ -100,6 +102,21 @@ def _columns(page: _Page) -> list[Lines]:
 def _reaches(page: _Page, lines: NDArray[np.bool_], left: float, right: float) -> bool:
     shared = np.minimum(page.right[lines], right) - np.maximum(page.left[lines], left)
     return bool((shared > 0.5 * np.minimum(page.right[lines] - page.left[lines], right - left)).any())
+
+
+def _in_unruled_table(page: _Page, columns: Sequence[Lines]) -> list[bool]:
+    """Columns of prose are equally wide. Three that are not, and that keep in step, are a table."""
+    top, bottom = (np.array([page.level[own[end]] for own in columns]) for end in (0, -1))
+    widths = np.array([np.quantile((page.right - page.left)[own], 0.8) for own in columns])
+    is_long, abreast = np.array([len(own) >= 3 for own in columns]), _share(top - 1, bottom + 1) > 0.5
+    inside = np.zeros(len(columns), bool)
+    for beside in abreast[is_long]:
+        members = np.flatnonzero(beside & is_long)
+        if len(members) >= 3 and widths[members].max() > _UNEQUAL_WIDTHS * widths[members].min():
+            levels = page.level[[line for member in members for line in columns[member]]]
+            mates = (np.abs(np.subtract.outer(levels, levels)) < 0.3 * np.median(page.height)).sum(1)
+            inside |= beside & (np.mean(mates >= 3) > 0.6)
+    return [bool(each) for each in inside]
 
 
 def _divided(page: _Page, column: Lines) -> list[Lines]:

@@ -89,20 +89,30 @@ def _fragments(maps: Floats) -> list[_Fragment]:
 
 
 def _joined(fragments: list[_Fragment]) -> list[Points]:
-    """A line may fade between two words. It goes on unless the network has marked an end there."""
+    """A line may fade between two words. It goes on unless the network has marked an end there, at a gutter."""
     if not fragments:
         return []
     span = LINE_HEIGHT / CELL
     starts, stops = (np.array([each.points[end] for each in fragments]) for end in (0, -1))
     opening, closing = np.array([each.closed for each in fragments]).T
     following: dict[int, int] = {}
-    for index in np.flatnonzero(~closing).tolist():
-        gap, step = (starts - stops[index]).T / span
-        fits = (gap > -0.25) & (gap < _WIDEST_GAP) & (np.abs(step) < _STEP_AT_A_GAP + 0.1 * gap) & ~opening
+    taken = np.zeros(len(fragments), bool)
+    for index, stop in enumerate(stops):
+        gap, step = (starts - stop).T / span
+        in_prose = _is_passed_by(stop, starts, stops, span)
+        if closing[index] and not in_prose:
+            continue
+        fits = (
+            (gap > -0.25)
+            & (gap < _WIDEST_GAP)
+            & (np.abs(step) < _STEP_AT_A_GAP + 0.1 * gap)
+            & ~taken
+            & (in_prose | ~opening)
+        )
         fits &= (stops[:, 0] > stops[index, 0]) & (starts[:, 0] > starts[index, 0])
         if fits.any():
             following[index] = best = int(np.where(fits, gap + 3 * np.abs(step), np.inf).argmin())
-            opening[best] = True
+            taken[best] = True
     lines = []
     for first in sorted(set(range(len(fragments))) - set(following.values())):
         chain = [first]
@@ -111,3 +121,11 @@ def _joined(fragments: list[_Fragment]) -> list[Points]:
         points = np.vstack([fragments[index].points for index in chain])
         lines.append(points[points[:, 0].argsort(kind="stable")])
     return lines
+
+
+def _is_passed_by(point: Points, starts: Points, stops: Points, span: float) -> bool:
+    """Whether the lines above and below both run well past the point, so that no gutter can be there."""
+    passing = (starts[:, 0] < point[0] - span) & (stops[:, 0] > point[0] + 2 * span)
+    along = (point[0] - starts[passing, 0]) / (stops - starts)[passing, 0]
+    steps = (starts[passing, 1] + along * (stops - starts)[passing, 1] - point[1]) / span
+    return all(((side * steps > 0.5) & (side * steps < 2)).any() for side in (-1, 1))
