@@ -6,8 +6,8 @@ another way or is of another size, then gets a look of its own.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -30,11 +30,13 @@ _RETRIES = 2.5, 0.3  # other scales, for a page on which the first look sees not
 _MOST_PIXELS, _MOST_ENLARGEMENT, _MOST_LOOKS = 12_000_000, 4, 3
 _GOOD_SCALE, _TRUSTED_SCALE = 1.12, 1.8
 _LEAST_WRITING = 12  # cells of body
+_FINE_STROKES, _CLOSER = 0.9, 2.5
 _LEAST_LEFT_OVER, _MOST_LEFT_OVERS = 150, 8
 _SURELY_UPRIGHT, _BIAS_TO_UPRIGHT = 0.35, 0.1
 
 
-class _Look(NamedTuple):
+@dataclass(frozen=True)
+class _Look:
     depths: Floats
     maps: Floats
     to_page: Points
@@ -42,7 +44,7 @@ class _Look(NamedTuple):
     quarters: int
     """Quarter turns to the left that the picture was given."""
 
-    @property
+    @cached_property
     def writing(self) -> NDArray[np.bool_]:
         return np.asarray(self.maps[Map.BODY] > 0.5)
 
@@ -51,6 +53,16 @@ class _Look(NamedTuple):
         reaches = np.exp(self.maps[[Map.ABOVE, Map.BELOW]][:, writing]).mean(0)
         turn = 1 if self.maps[Map.SIDEWAYS, writing].mean() > 0.5 else 0
         return self.scale / float(np.median(reaches)), (self.quarters + turn) % 4
+
+    @cached_property
+    def fine_strokes(self) -> NDArray[np.bool_]:
+        """Where strokes lie as densely as in the writing. This shows print that is too small for the network."""
+        edges = np.abs(cv2.Sobel(self.depths, -1, 1, 0))
+        density = cv2.blur(
+            cv2.resize(edges, self.maps.shape[:0:-1], interpolation=cv2.INTER_AREA),
+            (2 * LINE_HEIGHT // CELL, 2),
+        )
+        return np.asarray(density > _FINE_STROKES * np.median(density[self.writing]))
 
     @property
     def upside_down(self) -> float:
@@ -76,9 +88,10 @@ class Detector:
             return []
         groups = _lines(look)
         for corner, part, scale, quarters in _left_over(look, groups, picture):
-            closer = self._look(part, scale, quarters)
+            if not (closer := self._look(part, scale, quarters)).writing.any():
+                continue
             closer = closer if quarters == look.quarters else self._upright(part, closer)
-            closer = closer._replace(to_page=closer.to_page + np.outer([0, 0, 1], corner))
+            closer = replace(closer, to_page=closer.to_page + np.outer([0, 0, 1], corner))
             groups += _new(_lines(closer), groups, look)
         return outlined(
             [Region(UNTYPED, TOP, lines=[within(line, picture) for line in own]) for own in groups]
@@ -146,18 +159,19 @@ def _in_cells(points: Points, look: _Look) -> NDArray[np.int32]:
     return np.asarray((moved(points, inverse(look.to_page)) / CELL).round(), np.int32)
 
 
-def _covered(groups: Sequence[Sequence[PageLine]], look: _Look) -> NDArray[np.bool_]:
-    covered = np.zeros(look.maps.shape[1:], np.uint8)
+def _free(look: _Look, groups: Sequence[Sequence[PageLine]], spread: int) -> NDArray[np.bool_]:
+    """The cells, within `spread` of any that may be writing, that lie in none of the lines."""
+    free = cv2.dilate((look.writing | look.fine_strokes).view(np.uint8), np.ones((spread, spread), np.uint8))
     for line in (line for group in groups for line in group):
-        cv2.fillPoly(covered, [_in_cells(line.polygon, look)], 1)
-    return covered > 0
+        cv2.fillPoly(free, [_in_cells(line.polygon, look)], 0)
+    return np.asarray(free > 0)
 
 
 def _left_over(
     look: _Look, groups: Sequence[Sequence[PageLine]], picture: Pixels
 ) -> Iterator[tuple[Points, Pixels, float, int]]:
     """The corner, the pixels, and the right scale and turn of each large patch of writing that is in no line."""
-    rest, reach = look.writing & ~_covered(groups, look), 2 * LINE_HEIGHT // CELL
+    rest, reach = _free(look, groups, 1), 2 * LINE_HEIGHT // CELL
     _, patches, boxes, _ = cv2.connectedComponentsWithStats(
         cv2.dilate(rest.view(np.uint8), np.ones((reach, reach), np.uint8))
     )
@@ -165,7 +179,10 @@ def _left_over(
     for patch in np.argsort(-sizes)[:_MOST_LEFT_OVERS]:
         if sizes[patch] < _LEAST_LEFT_OVER:
             return
-        scale, quarters = look.better(rest & (patches == patch))
+        seen = rest & (patches == patch) & look.writing
+        scale, quarters = (
+            look.better(seen) if 2 * seen.sum() > sizes[patch] else (_CLOSER * look.scale, look.quarters)
+        )
         if (
             quarters != look.quarters
             or not 1 / _TRUSTED_SCALE**0.5 < scale / look.scale < _TRUSTED_SCALE**0.5
@@ -182,9 +199,7 @@ def _new(
     groups: Sequence[Sequence[PageLine]], known: Sequence[Sequence[PageLine]], look: _Look
 ) -> list[list[PageLine]]:
     """Those of the lines that lie on writing which no known line has."""
-    free = cv2.dilate(look.writing.view(np.uint8), np.ones((5, 5), np.uint8)).view(bool) & ~_covered(
-        known, look
-    )
+    free = _free(look, known, 5)
 
     def is_new(line: PageLine) -> bool:
         cells = _in_cells(np.linspace(line.baseline[0], line.baseline[-1], 20), look)

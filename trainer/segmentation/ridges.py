@@ -12,6 +12,7 @@ from trainer.core.line_maps import CELL, LINE_HEIGHT, Floats, Map
 _RIDGE, _SURE, _END = 0.35, 0.65, 0.3
 _PARTING_IN_PROSE, _PARTING_IN_TABLES = 0.6, 0.25  # the sign of an end that cuts a ridge which goes on
 _SHORTEST, _WIDEST_GAP, _STEP_AT_A_GAP, _CORNER_EVERY = 0.25, 1.5, 0.3, 2.5  # in line heights
+_WIDEST_GAP_IN_PROSE, _OVERHANG, _NEARBY_LINES = 3.0, 0.4, 7  # likewise
 _AT_THE_EDGE, _WIDEST_STRIP, _FEWEST_CUT = 0.5, 0.12, 5  # in line heights, of the picture, and in lines
 _BODY_ROW = 2  # cells above the baseline
 
@@ -39,7 +40,9 @@ class _Fragment(NamedTuple):
 def find_ridges(maps: Floats) -> list[Ridge]:
     """The upright lines, in the pixels that the network saw. `maps` holds probabilities in place of logits."""
     ridges, span = [], LINE_HEIGHT / CELL
-    for points in _joined(_fragments(maps)):
+    for points, _ in _joined(
+        _joined(_fragments(maps))
+    ):  # a line that is whole again vouches for its neighbours
         columns, rows = points.round().astype(int).T
         strength = maps[Map.BASELINE, rows, columns]
         if np.ptp(columns) + 1 < _SHORTEST * span or strength.max() < _SURE:
@@ -88,44 +91,48 @@ def _fragments(maps: Floats) -> list[_Fragment]:
     return [_Fragment(points[own], (near[own[0]], near[own[-1]])) for own in parts if len(own) > 1]
 
 
-def _joined(fragments: list[_Fragment]) -> list[Points]:
+def _joined(fragments: list[_Fragment]) -> list[_Fragment]:
     """A line may fade between two words. It goes on unless the network has marked an end there, at a gutter."""
     if not fragments:
         return []
     span = LINE_HEIGHT / CELL
-    starts, stops = (np.array([each.points[end] for each in fragments]) for end in (0, -1))
-    opening, closing = np.array([each.closed for each in fragments]).T
-    following: dict[int, int] = {}
-    taken = np.zeros(len(fragments), bool)
+    starts, stops = (np.array([each.points[end] for each in fragments]) / span for end in (0, -1))
+    run, rise = (stops - starts).sum(0)
+    for ends in (starts, stops):  # as on a level page
+        ends[:, 1] -= ends[:, 0] * rise / max(run, 1)
+    following, taken = dict[int, int](), np.zeros(len(fragments), bool)
     for index, stop in enumerate(stops):
-        gap, step = (starts - stop).T / span
-        in_prose = _is_passed_by(stop, starts, stops, span)
-        if closing[index] and not in_prose:
-            continue
+        gap, step = (starts - stop).T
         fits = (
             (gap > -0.25)
-            & (gap < _WIDEST_GAP)
+            & (gap < _WIDEST_GAP_IN_PROSE)
             & (np.abs(step) < _STEP_AT_A_GAP + 0.1 * gap)
             & ~taken
-            & (in_prose | ~opening)
         )
-        fits &= (stops[:, 0] > stops[index, 0]) & (starts[:, 0] > starts[index, 0])
-        if fits.any():
-            following[index] = best = int(np.where(fits, gap + 3 * np.abs(step), np.inf).argmin())
-            taken[best] = True
+        fits &= (stops[:, 0] > stop[0]) & (starts[:, 0] > starts[index, 0])
+        best = int(np.where(fits, gap + 3 * np.abs(step), np.inf).argmin())
+        faded = gap[best] < _WIDEST_GAP and not (fragments[index].closed[1] or fragments[best].closed[0])
+        if fits[best] and (faded or _is_bridged(stop, starts[best], starts, stops)):
+            following[index], taken[best] = best, True
     lines = []
-    for first in sorted(set(range(len(fragments))) - set(following.values())):
+    for first in np.flatnonzero(~taken).tolist():
         chain = [first]
         while chain[-1] in following:
             chain.append(following[chain[-1]])
         points = np.vstack([fragments[index].points for index in chain])
-        lines.append(points[points[:, 0].argsort(kind="stable")])
+        closed = fragments[first].closed[0], fragments[chain[-1]].closed[1]
+        lines.append(_Fragment(points[points[:, 0].argsort(kind="stable")], closed))
     return lines
 
 
-def _is_passed_by(point: Points, starts: Points, stops: Points, span: float) -> bool:
-    """Whether the lines above and below both run well past the point, so that no gutter can be there."""
-    passing = (starts[:, 0] < point[0] - span) & (stops[:, 0] > point[0] + 2 * span)
-    along = (point[0] - starts[passing, 0]) / (stops - starts)[passing, 0]
-    steps = (starts[passing, 1] + along * (stops - starts)[passing, 1] - point[1]) / span
-    return all(((side * steps > 0.5) & (side * steps < 2)).any() for side in (-1, 1))
+def _is_bridged(left: Points, right: Points, starts: Points, stops: Points) -> bool:
+    """Whether more of the lines above and below run across the gap between two points than end there."""
+    along = ((left[0] - starts[:, 0]) / (stops - starts)[:, 0].clip(0.1)).clip(0, 1)
+    steps = starts[:, 1] + along * (stops - starts)[:, 1] - left[1]
+    across = (starts[:, 0] < left[0] - _OVERHANG) & (stops[:, 0] > right[0] + _OVERHANG)
+    ends_here = [
+        (left[0] - _OVERHANG < ends[:, 0]) & (ends[:, 0] < right[0] + _OVERHANG) for ends in (starts, stops)
+    ]
+    votes = across.astype(int) - ends_here[0] - ends_here[1]
+    above, below = (votes[(side * steps > 0.5) & (side * steps < _NEARBY_LINES)].sum() for side in (-1, 1))
+    return bool(above + below > 0 and min(above, below) >= -1)
