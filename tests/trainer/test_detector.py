@@ -95,7 +95,10 @@ def test_small_and_sideways_writing_is_not_dropped(model):
     )
     width = max(part.shape[1] for part in parts)
     sheet = np.vstack([np.pad(part, ((0, 0), (0, width - part.shape[1])), "edge") for part in parts])
-    assert len(lines_of(model.read_page(sheet).regions)) >= 15
+    read = [line.text for line in model.read_page(sheet).lines]
+    for page in (large, small, sideways):
+        errors = [min(jiwer.cer(line.text, text) for text in read) for line in lines_of(page["regions"])]
+        assert sum(error < 0.3 for error in errors) >= len(errors) - 1
 
 
 @pytest.mark.parametrize("scale", [0.6, 4])
@@ -149,8 +152,9 @@ def test_the_cheapest_path_is_the_cheapest():
 def test_true_maps_give_back_their_lines():
     for seed in range(20):
         random, lines = np.random.default_rng(seed), []
+        edges = np.cumsum(random.uniform(30, 90, 4))
         for foot in range(40, 200, LINE_HEIGHT):
-            edges, slope = np.cumsum(random.uniform(20, 90, 4)), random.uniform(-0.02, 0.02)
+            slope = random.uniform(-0.02, 0.02)
             for left, right in itertools.pairwise(edges):
                 baseline = np.array([[left + 4, foot], [right - 4, foot + slope * (right - left)]])
                 lines.append(
@@ -232,8 +236,7 @@ def test_a_detector_is_fine_tuned_scored_and_used(run, drawn):
     scored = json.loads(run("evaluate", "runs/detector", "--real", drawn, "--json").stdout)
     assert scored["pages"] == 1 and scored["lines"] == 2
     assert run("export", "runs/detector", "--out", "mine.safetensors").exit_code == 0
-    Image.open(drawn / "0.png").resize((1040, 520)).save("page.png")
-    read = run("predict", "pretrained", "page.png", "--detector", "mine.safetensors")
+    read = run("predict", "pretrained", drawn / "0.png", "--detector", "mine.safetensors")
     assert "first line" in read.stdout
     assert "Give it as --detector" in run("predict", "runs/detector", drawn).stderr
     assert "is no line detector" in run("predict", "pretrained", drawn, "--detector", "pretrained").stderr

@@ -17,6 +17,7 @@ from synthgen.documents import (
     PageLine,
     Region,
     line_name,
+    lines_of,
     read_grey,
     rectangle,
 )
@@ -32,9 +33,10 @@ from trainer.inference.inputs import Input, Paths, each_input, listed
 from trainer.inference.loading import load
 from trainer.inference.predictions import Reading, Source
 from trainer.inference.recogniser import Recogniser, chunks
-from trainer.segmentation.page_or_line import is_page
+from trainer.segmentation.page_or_line import is_page, may_be_a_few_lines
 
 _DOUBTFUL = 0.6
+_SHORTEST_LINE = 5  # characters
 _INPUTS_A_CORE = 8
 
 
@@ -207,7 +209,7 @@ class Reader(NamedTuple):
 
     def _picture(self, grey: Pixels, name: str, new: Document | None) -> Iterator[_Job]:
         """`new` is the document, with no regions yet, that its text would be written to."""
-        if self.recogniser.architecture.reads_pages or is_page(grey):
+        if self.recogniser.architecture.reads_pages or is_page(grey) or self._has_several_lines(grey):
             yield from self._page(grey, name, new or Document("line.jpg", model=self.model))
             return
         source = None
@@ -215,6 +217,14 @@ class Reader(NamedTuple):
             line = PageLine("", rectangle(0, 0, *grey.shape[::-1]))
             source = Source(_with_page(new, grey, Page.of_line("", line).regions), (0, 0))
         yield _Job(Reading(name, picture=grey, source=source), pending=True)
+
+    def _has_several_lines(self, grey: Pixels) -> bool:
+        """A large, squat picture may be one word, or a few short lines. Only reading it tells."""
+        if not may_be_a_few_lines(grey):
+            return False
+        lines = lines_of(self.recogniser.read_page(grey, self.decoder).regions)
+        levels = [line.baseline[:, 1].mean() for line in lines if len(line.text) >= _SHORTEST_LINE]
+        return bool(levels and np.ptp(levels) > len(grey) / 5)
 
     def _page(self, grey: Pixels, name: str, new: Document) -> Iterator[_Job]:
         found = self.recogniser.read_page(grey, self.decoder)

@@ -87,12 +87,16 @@ class Detector:
         if not (look := self._suited(picture)):
             return []
         groups = _lines(look)
-        for corner, part, scale, quarters in _left_over(look, groups, picture):
-            if not (closer := self._look(part, scale, quarters)).writing.any():
-                continue
-            closer = closer if quarters == look.quarters else self._upright(part, closer)
-            closer = replace(closer, to_page=closer.to_page + np.outer([0, 0, 1], corner))
-            groups += _new(_lines(closer), groups, look)
+        for candidates in (look.writing, look.fine_strokes):
+            for corner, part, scale, quarters in _left_over(
+                look, _uncovered(candidates, groups, look), picture
+            ):
+                if not (closer := self._look(part, scale, quarters)).writing.any():
+                    continue
+                closer = closer if quarters == look.quarters else self._upright(part, closer)
+                closer = replace(closer, to_page=closer.to_page + np.outer([0, 0, 1], corner))
+                near = cv2.dilate(candidates.view(np.uint8), np.ones((5, 5), np.uint8)) > 0
+                groups += _lying_on(_uncovered(np.asarray(near), groups, look), _lines(closer), look)
         return outlined(
             [Region(UNTYPED, TOP, lines=[within(line, picture) for line in own]) for own in groups]
         )
@@ -159,19 +163,20 @@ def _in_cells(points: Points, look: _Look) -> NDArray[np.int32]:
     return np.asarray((moved(points, inverse(look.to_page)) / CELL).round(), np.int32)
 
 
-def _free(look: _Look, groups: Sequence[Sequence[PageLine]], spread: int) -> NDArray[np.bool_]:
-    """The cells, within `spread` of any that may be writing, that lie in none of the lines."""
-    free = cv2.dilate((look.writing | look.fine_strokes).view(np.uint8), np.ones((spread, spread), np.uint8))
+def _uncovered(
+    cells: NDArray[np.bool_], groups: Sequence[Sequence[PageLine]], look: _Look
+) -> NDArray[np.bool_]:
+    free = cells.astype(np.uint8)
     for line in (line for group in groups for line in group):
         cv2.fillPoly(free, [_in_cells(line.polygon, look)], 0)
-    return np.asarray(free > 0)
+    return free.view(np.bool_)
 
 
 def _left_over(
-    look: _Look, groups: Sequence[Sequence[PageLine]], picture: Pixels
+    look: _Look, rest: NDArray[np.bool_], picture: Pixels
 ) -> Iterator[tuple[Points, Pixels, float, int]]:
-    """The corner, the pixels, and the right scale and turn of each large patch of writing that is in no line."""
-    rest, reach = _free(look, groups, 1), 2 * LINE_HEIGHT // CELL
+    """The corner, the pixels, and the right scale and turn of each large patch of those cells."""
+    reach = 2 * LINE_HEIGHT // CELL
     _, patches, boxes, _ = cv2.connectedComponentsWithStats(
         cv2.dilate(rest.view(np.uint8), np.ones((reach, reach), np.uint8))
     )
@@ -195,12 +200,9 @@ def _left_over(
                 yield corners.min(0), part, scale, quarters
 
 
-def _new(
-    groups: Sequence[Sequence[PageLine]], known: Sequence[Sequence[PageLine]], look: _Look
+def _lying_on(
+    free: NDArray[np.bool_], groups: Sequence[Sequence[PageLine]], look: _Look
 ) -> list[list[PageLine]]:
-    """Those of the lines that lie on writing which no known line has."""
-    free = _free(look, known, 5)
-
     def is_new(line: PageLine) -> bool:
         cells = _in_cells(np.linspace(line.baseline[0], line.baseline[-1], 20), look)
         return bool(free[tuple(cells[:, ::-1].clip(0, np.array(free.shape) - 1).T)].mean() > 0.5)

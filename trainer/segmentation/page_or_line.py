@@ -6,12 +6,12 @@ from numpy.typing import NDArray
 
 from trainer.core.preprocessing import Pixels, dark_on_light
 
-_WIDEST_SHEET, _SURELY_A_LINE = 2, 14  # width over height
+_WIDEST_SHEET, _WIDEST_FEW_LINES, _SURELY_A_LINE = 2, 5, 14  # width over height
 _MOST_PIXELS = 1_500_000
 # In distances between neighbouring strokes, of which a line is some five to ten high.
 _TALLEST_LINE, _STRIP = 30, 40
 _FEWEST_STROKES = 6
-_TALLEST_WORD = 500  # pixels
+_TALLEST_WORD, _LOWEST_FEW_LINES = 500, 150  # pixels
 
 
 def is_page(grey: Pixels) -> bool:
@@ -44,6 +44,10 @@ def is_page(grey: Pixels) -> bool:
     profiles = [strip.sum(1).astype(np.float32) for strip in strips]
     banded = sum(profile.sum() for profile in profiles if _has_bands(profile, pitch))
     return bool(banded > len(rows) / 3)
+
+
+def may_be_a_few_lines(grey: Pixels) -> bool:
+    return len(grey) >= max(_LOWEST_FEW_LINES, grey.shape[1] / _WIDEST_FEW_LINES)
 
 
 def _without_dashes(entries: NDArray[np.bool_]) -> NDArray[np.bool_]:
