@@ -1,5 +1,6 @@
 #!/bin/sh
-# Render the five sets that the included weights learn from. trainer/weights/README.md says what the folders hold.
+# Render a mix of hands for all European languages in Latin script. No included weights have learned from it yet.
+# FONTS has the folders pen, old and print. TEXT is as for languages.py beside this file.
 # Usage: benchmarks/pretrained/render.sh FONTS TEXT OUT THOUSANDS_OF_LINES [options of `synthgen render`]
 set -eu
 here=$(dirname "$0") fonts=$1 text=$2 out=$3 thousands=$4

@@ -87,7 +87,9 @@ def page_beside_text(pixels: NDArray[np.uint8], regions: Sequence[Region]) -> Im
             number = str(len(rows) + 1)
             if len(line.polygon) > 2:
                 draw.polygon((line.polygon * scale).ravel().tolist(), (*colour, 28), colour)
-                start = (baseline_of(line)[0] * scale).tolist()
+                start = np.maximum(
+                    baseline_of(line)[0] * scale, [_fonts()[0].getlength(number) + 2, 0]
+                ).tolist()
                 draw.text(start, number, colour, _fonts()[0], "rs", stroke_width=2, stroke_fill="white")
             rows.append((_ink(f"{number}   {line.text}"), colour))
     high = max(page.height, _PAGE_SIDE // 2)

@@ -91,7 +91,7 @@ def test_small_and_sideways_writing_is_not_dropped(model):
     parts = (
         large["image"],
         cv2.resize(small["image"], None, fx=0.35, fy=0.35, interpolation=cv2.INTER_AREA),
-        np.rot90(sideways["image"])[-500:],
+        np.rot90(sideways["image"]),
     )
     width = max(part.shape[1] for part in parts)
     sheet = np.vstack([np.pad(part, ((0, 0), (0, width - part.shape[1])), "edge") for part in parts])

@@ -48,7 +48,7 @@ def test_the_shipped_weights_read_at_once(run):
 def test_the_shipped_weights_read_real_handwriting_and_the_language_model_helps(shared):
     iam = trainer.RealData("iam", shared / "data/iam")
     greedy, default = (trainer.evaluate("pretrained", iam, decoder=name).score for name in ("greedy", None))
-    assert default.lines == 976 and default.cer < 6.8 and greedy.cer < 10 and default.wer < 0.7 * greedy.wer
+    assert default.lines == 976 and default.cer < 5.8 and greedy.cer < 10 and default.wer < 0.7 * greedy.wer
 
 
 def test_finetuning_starts_from_the_shipped_weights_and_says_so(run, pairs):

@@ -92,6 +92,12 @@ def _failed(name: object, error: object, source: Source | None = None) -> _Job:
     return _Job(Reading(str(name), error=str(error), source=source))
 
 
+def _together(jobs: Iterable[_Job]) -> Iterator[Sequence[_Job]]:
+    """Lines wait for others to fill a batch. A page that has been read does not."""
+    for _, group in itertools.groupby(jobs, lambda job: job.pending or job.reading.input):
+        yield from chunks(group)
+
+
 class Reader(NamedTuple):
     """Turns paths into readings. A whole page is read at once, so that each core holds no more than one."""
 
@@ -109,7 +115,7 @@ class Reader(NamedTuple):
     def read(self, paths: Iterable[Path], limit: int | None) -> Iterator[Reading]:
         unreadable, count = list[str](), 0
         poor = dict[str, None]()
-        for chunk in chunks(itertools.islice(self._jobs(paths), limit)):
+        for chunk in _together(itertools.islice(self._jobs(paths), limit)):
             for _, document in itertools.groupby(
                 (job for job in chunk if job.pending), lambda job: job.document
             ):
