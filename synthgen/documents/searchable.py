@@ -211,7 +211,7 @@ def _remove_invisible_text(source: Path, numbers: Sequence[int], out: Path) -> N
     """From the pages of those numbers, and the forms that they draw."""
     with pikepdf.open(source) as pdf:
         leaves, seen = list(pdf.pages), set[tuple[int, int]]()
-        owners = [leaves[number - 1].obj for number in numbers]
+        owners: list[pikepdf.Object] = [leaves[number - 1].obj for number in numbers]
         while owners:
             if (owner := owners.pop()).objgen in seen:
                 continue

@@ -14,6 +14,7 @@ from trainer.models.losses import characters_in, ctc_loss, next_class_losses, we
 from trainer.training.optimiser import Optimiser
 from trainer.training.schedule import rate_factor
 
+SLOW_TO_OVERFIT = "g-cnn", "easter-5x3", "swift-deep", "light-transformer-ce"
 LINE_MODELS = [name for name, each in ARCHITECTURES.items() if each.unit == "lines"]
 DEVICES = [
     "cpu",
@@ -102,7 +103,7 @@ def test_our_depthwise_convolution_is_torchs_own(frames):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "g-cnn")) for name in LINE_MODELS]
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW_TO_OVERFIT)) for name in LINE_MODELS]
 )
 def test_overfits_a_few_lines(name, device, draw, on_device):
     if name == "large-transformer" and device == "cpu":

@@ -69,7 +69,7 @@ def test_scans_lines_and_blank_sheets_become_valid_xml(format, run, validate, dr
     }.items():
         cv2.imwrite(f"in/{name}.png", picture)
     assert run("predict", "pretrained", "in", "--format", format, "--out", "out").exit_code == 0
-    documents = {file.stem: read_xml(file, "") for file in Path("out").iterdir()}
+    documents = {file.stem: read_xml(file, "") for file in Path("out").glob("*.xml")}
     assert {name: len(each.pages[0].lines) for name, each in documents.items()} == {
         "a & b": len(lines_of(page["regions"])),
         "line": 1,
@@ -196,7 +196,7 @@ def test_page_models_go_through_all_the_commands(run, page_shards, validate):
         ).exit_code
         == 0
     )
-    assert [validate(etree.parse(file).getroot()) for file in Path("read").iterdir()] == [None, None]
+    assert [validate(etree.parse(file).getroot()) for file in Path("read").glob("*.xml")] == [None, None]
     assert "Regions: " in run("check", "export", "--pages").stdout
     assert "Only line models" in run("export", "runs/finetune", "--out", "a.onnx").stderr
 

@@ -265,7 +265,7 @@ class Trap:
 def test_foreign_newer_and_truncated_files_are_refused_without_running_them(pretrained, tmp_path):
     torch.save(Trap(tmp_path / "ran"), tmp_path / "pickled")
     safetensors.torch.save_file({"weight": torch.ones(1)}, tmp_path / "foreign")
-    safetensors.torch.save_file({}, tmp_path / "newer", {"trainer": '{"format_version": 3}'})
+    safetensors.torch.save_file({}, tmp_path / "newer", {"trainer": '{"format_version": 99}'})
     (tmp_path / "truncated").write_bytes((pretrained / "best.safetensors").read_bytes()[:-9])
     for name in ("pickled", "foreign", "newer", "truncated"):
         with pytest.raises(UserError, match="Upgrade" if name == "newer" else "damaged"):

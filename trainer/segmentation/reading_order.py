@@ -111,7 +111,7 @@ def _in_unruled_table(page: _Page, columns: Sequence[Lines]) -> list[bool]:
     is_long, abreast = np.array([len(own) >= 3 for own in columns]), _share(top - 1, bottom + 1) > 0.5
     inside = np.zeros(len(columns), bool)
     for beside in abreast[is_long]:
-        members = np.flatnonzero(beside & is_long)
+        members = np.flatnonzero(beside & is_long).tolist()
         if len(members) >= 3 and widths[members].max() > _UNEQUAL_WIDTHS * widths[members].min():
             levels = page.level[[line for member in members for line in columns[member]]]
             mates = (np.abs(np.subtract.outer(levels, levels)) < 0.3 * np.median(page.height)).sum(1)

@@ -82,7 +82,7 @@ def test_every_model_trains_and_reads(name, pairs, pages, draw, steps, tmp_path)
 
 def test_the_detector_trains_and_finds_lines(pages, draw, steps, tmp_path):
     trainer.finetune(pages, start="detector", out=tmp_path, settings=SHORT)
-    assert steps[1][0] == [] and steps[1][1] <= 80
+    assert not steps[1][0] and steps[1][1] <= 80
     there, here = (
         trainer.load_detector(tmp_path, device).find(draw("a line of text")) for device in ("auto", "cpu")
     )
