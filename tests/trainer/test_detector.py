@@ -49,7 +49,7 @@ def score(detector, samples):
     ("recipe", "layout", "page", "least_f"),
     [
         ("default", "paragraph", {"skew": [-15, 15]}, 97),
-        ("notebook", "paragraph", {}, 75),  # the grid of squared paper cuts some lines
+        ("notebook", "paragraph", {}, 95),
         ("historical", "double", {}, 88),
         ("phone-photo", "paragraph", {}, 95),
         ("default", "columns", {}, 88),

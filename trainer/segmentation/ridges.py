@@ -13,6 +13,7 @@ _RIDGE, _SURE, _END = 0.35, 0.65, 0.3
 _PARTING_IN_PROSE, _PARTING_IN_TABLES = 0.6, 0.25  # the sign of an end that cuts a ridge which goes on
 _SHORTEST, _WIDEST_GAP, _STEP_AT_A_GAP, _CORNER_EVERY = 0.25, 1.5, 0.3, 2.5  # in line heights
 _WIDEST_GAP_IN_PROSE, _OVERHANG, _NEARBY_LINES = 3.0, 0.4, 7  # likewise
+_WORD_GAP, _CHANCE_ENDS = 1.0, 3  # a line height, and a count
 _AT_THE_EDGE, _WIDEST_STRIP, _FEWEST_CUT = 0.5, 0.12, 5  # in line heights, of the picture, and in lines
 _BODY_ROW = 2  # cells above the baseline
 
@@ -135,4 +136,11 @@ def _is_bridged(left: Points, right: Points, starts: Points, stops: Points) -> b
     ]
     votes = across.astype(int) - ends_here[0] - ends_here[1]
     above, below = (votes[(side * steps > 0.5) & (side * steps < _NEARBY_LINES)].sum() for side in (-1, 1))
+    # The grid of squared paper looks like a table's rules, but its cuts line up only by chance.
+    if (
+        right[0] - left[0] < _WORD_GAP
+        and (above + below > -_CHANCE_ENDS)
+        and (votes > 0)[np.abs(steps) < _NEARBY_LINES].any()
+    ):
+        return True
     return bool(above + below > 0 and min(above, below) >= -1)
