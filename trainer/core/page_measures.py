@@ -3,7 +3,6 @@
 Those ignore ruling, underlines and shadows, and crowd in the band of the small letters.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -13,33 +12,14 @@ from numpy.typing import NDArray
 from synthgen.documents import Points, rectangle
 from trainer.core.preprocessing import Pixels
 
-BAND = 12
-"""Pixels for the height of the small letters, once a page is levelled."""
+_GUESSED_STRIDE = 12  # pixels, where there are too few strokes to measure it
 MOST_SKEW = 30  # degrees
-_FIRST_PIXELS, _MOST_PIXELS = 1_200_000, 12_000_000
+_FIRST_PIXELS = 1_200_000
 _FAINTEST, _FEWEST_MARKS, _SAMPLED_MARKS = 14, 30, 8000
 
 _DARK_SURROUNDINGS = 0.72  # of the paper's brightness
 
 Floats = NDArray[np.float32]
-
-
-@dataclass(frozen=True)
-class Writing:
-    """A page turned level, and scaled so that its small letters are about `BAND` high."""
-
-    grey: Pixels
-    marks: Pixels
-    """1 where a row enters a stroke."""
-    contrast: float
-    """Grey levels between paper and ink."""
-    to_page: Points
-    """The affine map from (x, y, 1) here to the picture's pixels."""
-    band: float
-    pitch: float
-    """From line to line; 0 if there is no rhythm to tell it by."""
-    stride: float
-    """From stroke to stroke along a line."""
 
 
 class Survey(NamedTuple):
@@ -84,19 +64,6 @@ def survey(grey: Pixels) -> Survey | None:
     band, _ = _rhythm(xs, ys, stride)
     box = rectangle(xs.min() - 2.5 * stride, ys.min() - band, xs.max() + 3.5 * stride, ys.max() + band)
     return Survey(turn, band / scale, stride / scale, box @ turn.T / scale)
-
-
-def measure(grey: Pixels) -> Writing | None:
-    """None for a page without writing."""
-    if not (seen := survey(grey)):
-        return None
-    level, to_level = warp(grey, seen.turn * min(BAND / seen.band, (_MOST_PIXELS / grey.size) ** 0.5))
-    marks, contrast = _marks(level, stroke=BAND, rule=9 * BAND)
-    if marks.sum() < _FEWEST_MARKS:
-        return None
-    ys, xs = np.nonzero(marks)
-    stride = stride_of(marks)
-    return Writing(level, marks, contrast, inverse(to_level), *_rhythm(xs, ys, stride), stride)
 
 
 def warp(grey: Pixels, matrix: Points, box: Points | None = None) -> tuple[Pixels, Points]:
@@ -154,7 +121,9 @@ def stride_of(marks: Pixels) -> float:
     places = np.flatnonzero(marks.view(bool))
     gaps = np.sort(np.diff(places)[np.diff(places // marks.shape[1]) == 0])
     return (
-        max(float(gaps[len(gaps) // 10 : len(gaps) * 7 // 10].mean()), 2.0) if len(gaps) > 9 else float(BAND)
+        max(float(gaps[len(gaps) // 10 : len(gaps) * 7 // 10].mean()), 2.0)
+        if len(gaps) > 9
+        else float(_GUESSED_STRIDE)
     )
 
 

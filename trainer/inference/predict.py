@@ -27,7 +27,7 @@ from trainer.core.notices import log, some_of
 from trainer.core.preprocessing import Pixels
 from trainer.core.registration import register
 from trainer.core.settings import ANY_LANGUAGE
-from trainer.core.transcript import Transcript
+from trainer.core.transcript import PageTranscript, Transcript
 from trainer.inference import nonsense
 from trainer.inference.inputs import Input, Paths, each_input, listed
 from trainer.inference.loading import load
@@ -215,8 +215,8 @@ class Reader(NamedTuple):
 
     def _picture(self, grey: Pixels, name: str, new: Document | None) -> Iterator[_Job]:
         """`new` is the document, with no regions yet, that its text would be written to."""
-        if self.recogniser.architecture.reads_pages or is_page(grey) or self._has_several_lines(grey):
-            yield from self._page(grey, name, new or Document("line.jpg", model=self.model))
+        if found := self._read_if_page(grey):
+            yield from self._page(grey, found, name, new or Document("line.jpg", model=self.model))
             return
         source = None
         if new and self.details:
@@ -224,16 +224,18 @@ class Reader(NamedTuple):
             source = Source(_with_page(new, grey, Page.of_line("", line).regions), (0, 0))
         yield _Job(Reading(name, picture=grey, source=source), pending=True)
 
-    def _has_several_lines(self, grey: Pixels) -> bool:
-        """A large, squat picture may be one word, or a few short lines. Only reading it tells."""
+    def _read_if_page(self, grey: Pixels) -> PageTranscript | None:
+        if self.recogniser.architecture.reads_pages or is_page(grey):
+            return self.recogniser.read_page(grey, self.decoder)
         if not may_be_a_few_lines(grey):
-            return False
-        lines = lines_of(self.recogniser.read_page(grey, self.decoder).regions)
-        levels = [line.baseline[:, 1].mean() for line in lines if len(line.text) >= _SHORTEST_LINE]
-        return bool(levels and np.ptp(levels) > len(grey) / 5)
-
-    def _page(self, grey: Pixels, name: str, new: Document) -> Iterator[_Job]:
+            return None
+        # A large, squat picture may be one word, or a few short lines. Only reading it tells.
         found = self.recogniser.read_page(grey, self.decoder)
+        lines = (line for line in lines_of(found.regions) if len(line.text) >= _SHORTEST_LINE)
+        levels = [line.baseline[:, 1].mean() for line in lines]
+        return found if levels and np.ptp(levels) > len(grey) / 5 else None
+
+    def _page(self, grey: Pixels, found: PageTranscript, name: str, new: Document) -> Iterator[_Job]:
         document, regions, transcripts = _with_page(new, grey, found.regions), found.regions, found.lines
         if not transcripts:
             log.info(f"{name}: no writing was found.")

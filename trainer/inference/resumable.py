@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import json
-import sys
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
@@ -15,6 +14,7 @@ from tqdm import tqdm
 import synthgen
 from synthgen import UserError
 from synthgen.documents import Word, machine_note, note_beside
+from trainer.core.notices import seconds_between_updates
 from trainer.core.settings import ANY_LANGUAGE, BOOK_FORMATS, FORMATS, ROW_FORMATS
 from trainer.inference.books import BookWriter
 from trainer.inference.folders import FolderWriter, PreviewWriter, XmlWriter
@@ -24,7 +24,6 @@ from trainer.inference.predict import Reader, model_name
 from trainer.inference.predictions import Reading
 
 _UNFINISHED = "UNFINISHED"
-_LOG_FILE_SECONDS = 30
 
 
 def predict_into(
@@ -130,7 +129,7 @@ def _join_ranks(out: Path, command: object) -> None:
 
 
 def _progress_bar(total: int | None) -> "tqdm[NoReturn]":
-    seconds = 0.2 if sys.stderr.isatty() else _LOG_FILE_SECONDS
+    seconds = seconds_between_updates()
     shown = "{n:,} of {total:,} pages |{bar}| {elapsed}, {remaining} left"
     return tqdm(
         total=total,

@@ -28,7 +28,7 @@ from trainer.segmentation.ridges import find_ridges
 _FIRST_SIDE = 800  # pixels along the longer side, at the first look
 _RETRIES = 2.5, 0.3  # other scales, for a page on which the first look sees nothing
 _MOST_PIXELS, _MOST_ENLARGEMENT, _MOST_LOOKS = 12_000_000, 4, 3
-_GOOD_SCALE, _TRUSTED_SCALE = 1.12, 1.8
+_GOOD_SCALE, _TRUSTED_SCALE = 1.12, 1.8**0.5
 _LEAST_WRITING = 12  # cells of body
 _FINE_STROKES, _CLOSER = 0.9, 2.5
 _LEAST_LEFT_OVER, _MOST_LEFT_OVERS = 150, 8
@@ -106,7 +106,7 @@ class Detector:
         looks = (self._look(picture, factor * first, 0) for factor in (1, *_RETRIES))
         if not (look := next((each for each in looks if each.writing.sum() >= _LEAST_WRITING), None)):
             return None
-        for tolerance in (_GOOD_SCALE, *[_TRUSTED_SCALE**0.5] * (_MOST_LOOKS - 1)):
+        for tolerance in (_GOOD_SCALE, *[_TRUSTED_SCALE] * (_MOST_LOOKS - 1)):
             scale, quarters = look.better(look.writing)
             scale = _affordable(scale, picture)
             if quarters == look.quarters and 1 / tolerance < scale / look.scale < tolerance:
@@ -188,10 +188,7 @@ def _left_over(
         scale, quarters = (
             look.better(seen) if 2 * seen.sum() > sizes[patch] else (_CLOSER * look.scale, look.quarters)
         )
-        if (
-            quarters != look.quarters
-            or not 1 / _TRUSTED_SCALE**0.5 < scale / look.scale < _TRUSTED_SCALE**0.5
-        ):
+        if quarters != look.quarters or not 1 / _TRUSTED_SCALE < scale / look.scale < _TRUSTED_SCALE:
             corners = (
                 moved(CELL * np.cumsum(boxes[patch, :4].reshape(2, 2), 0), look.to_page).clip(0).astype(int)
             )

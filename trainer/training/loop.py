@@ -20,7 +20,7 @@ from tqdm import tqdm
 from synthgen import UserError
 from trainer.core.cores import keep_memory_and_kernels
 from trainer.core.devices import place
-from trainer.core.notices import log
+from trainer.core.notices import log, seconds_between_updates
 from trainer.core.settings import Training
 from trainer.data.windows import Position, Step
 from trainer.training.config import RunConfig
@@ -33,7 +33,6 @@ from trainer.training.updater import Updater
 _REPORT_STEPS = 20  # the host waits for the device only this often
 _MOST_SKIPS_IN_A_ROW = 20
 _CHECKPOINT_SECONDS = 60
-_LOG_FILE_SECONDS = 30
 _OUT_OF_MEMORY = re.compile("out of memory|ALLOC(ATION)?_FAILED")
 _MOST_PIECES_A_LINE = 8  # the narrowest lines come in that many times the number of ordinary ones
 
@@ -165,7 +164,7 @@ class _Run[Score]:
             bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}",
             smoothing=0,
             disable=not self._ranks.leads,
-            mininterval=0.2 if sys.stderr.isatty() else _LOG_FILE_SECONDS,
+            mininterval=seconds_between_updates(),
         )
 
     def _updates(self) -> Generator[int, None, None]:

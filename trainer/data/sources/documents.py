@@ -31,6 +31,11 @@ def entries_of(documents: Sequence[Document], accept_machine_text: bool) -> list
         return [entry for part in bar for entry in part]
 
 
+def scan_identity(scan: Path, number: int | None) -> str:
+    """What decides a page's side of a split, so that a detector and a recogniser hold out the same pages."""
+    return hashlib.sha1(scan.read_bytes()).hexdigest() + f"{number or ''}"
+
+
 def _entries(document: Document, accept_machine_text: bool) -> list[Entry]:
     name = document.name
     entries = [Entry(name, None, None, name, fault=document.fault)] if document.fault else []
@@ -66,7 +71,7 @@ def _cut_out(page: Page, file: str) -> Iterator[Entry]:
             folder = derived_folder(
                 scan, (_CUTTING_VERSION, page.size, page.number, shapes), partial(_cut, page)
             )
-            owner = hashlib.sha1(scan.read_bytes()).hexdigest() + f"{page.number or ''}"
+            owner = scan_identity(scan, page.number)
             sheet = _sheet(
                 page,
                 Path(file).with_name(scan.name),

@@ -1,6 +1,5 @@
 """Pages whose lines are drawn in PAGE or ALTO files. A line detector learns from them, and needs no transcription."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from trainer.core.preprocessing import Pixels
 from trainer.core.registration import register
 from trainer.core.settings import Real, RealData
 from trainer.data.lines import LabelledPage, LineSet, ListedLines, Sample, hold_out
+from trainer.data.sources.documents import scan_identity
 from trainer.data.sources.synthetic import holds_pages, holds_shards, open_shards
 
 
@@ -80,8 +80,7 @@ def _pages(
             if fault := _fault(page, accept_machine_text):
                 problems[fault].append(name)
             elif page.picture:
-                # As for its lines, so that a detector and a recogniser hold out the same pages.
-                owner = hashlib.sha1(page.picture.read_bytes()).hexdigest() + f"{page.number or ''}"
+                owner = scan_identity(page.picture, page.number)
                 pages.setdefault(owner, DrawnPage(name, page.picture, "", 1, owner, record=page))
     return list(pages.values()), problems
 
