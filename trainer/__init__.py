@@ -26,12 +26,17 @@ if TYPE_CHECKING:
     from trainer.inference.predictions import Reading, draw_readings
     from trainer.inference.recogniser import Recogniser
     from trainer.inference.resumable import predict_into
+    from trainer.labelling.align import Aligned, align
+    from trainer.labelling.review import Review, review
     from trainer.segmentation.detector import Detector
+    from trainer.training.adaptation import Adapted, adapt
     from trainer.training.loop import Outcome
     from trainer.training.stages import finetune, pretrain
 
 # Loaded on first use, so that --help and a mistyped option do not wait for torch.
 _HOMES = {
+    "Adapted": "training.adaptation",
+    "Aligned": "labelling.align",
     "Detector": "segmentation.detector",
     "Evaluation": "evaluation.evaluate",
     "Findings": "evaluation.check",
@@ -41,8 +46,11 @@ _HOMES = {
     "Preprocessing": "core.preprocessing",
     "Reading": "inference.predictions",
     "Recogniser": "inference.recogniser",
+    "Review": "labelling.review",
     "Transcript": "core.transcript",
     "Word": "core.transcript",
+    "adapt": "training.adaptation",
+    "align": "labelling.align",
     "check": "evaluation.check",
     "draw_readings": "inference.predictions",
     "evaluate": "evaluation.evaluate",
@@ -57,10 +65,13 @@ _HOMES = {
     "predict": "inference.predict",
     "predict_into": "inference.resumable",
     "pretrain": "training.stages",
+    "review": "labelling.review",
     "write_report": "evaluation.report",
 }
 __all__ = [
     "ARCHITECTURES",
+    "Adapted",
+    "Aligned",
     "Architecture",
     "Detector",
     "Evaluation",
@@ -72,9 +83,12 @@ __all__ = [
     "Reading",
     "RealData",
     "Recogniser",
+    "Review",
     "Training",
     "Transcript",
     "Word",
+    "adapt",
+    "align",
     "check",
     "draw_readings",
     "evaluate",
@@ -89,6 +103,7 @@ __all__ = [
     "predict",
     "predict_into",
     "pretrain",
+    "review",
     "write_report",
 ]
 

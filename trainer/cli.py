@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import json
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import trainer
 from synthgen import CommandGroup, UserError, with_options
 from trainer.core.notices import leads, some_of
 from trainer.core.settings import (
+    ADAPT_RUN,
     ANY_LANGUAGE,
     AUGMENTATIONS,
     DETECTOR_PRETRAIN_RUN,
@@ -23,6 +25,8 @@ from trainer.core.settings import (
     LANGUAGES,
     PRECISIONS,
     PRETRAIN_RUN,
+    REVIEW_LINES,
+    REVIEW_PAGE,
     ROW_FORMATS,
     SHARDS,
     SPACINGS,
@@ -41,19 +45,31 @@ Command = Callable[..., None]
 
 _device = click.option("--device", default="auto", help="auto, cpu, mps, cuda or cuda:N.")
 _lm = click.option("--lm", type=_PATH, metavar="FILE", help="Add a language model from `trainer lm`.")
+_lang = click.option(
+    "--lang", default=ANY_LANGUAGE, help=f"An included language model: {', '.join(LANGUAGES)} or none."
+)
+_detector = click.option("--detector", metavar="MODEL", help="A line detector of your own.")
 _decoding = with_options(
     click.option(
         "--decoder", help="lm, greedy, beam, or a Transformer's joint or attention.  [default: by model]"
     ),
-    click.option(
-        "--lang", default=ANY_LANGUAGE, help=f"An included language model: {', '.join(LANGUAGES)} or none."
-    ),
+    _lang,
     _lm,
     click.option(
         "--rescore", metavar="NAME|FOLDER", help="A causal Hugging Face model, to choose among readings."
     ),
-    click.option("--detector", metavar="MODEL", help="A line detector of your own."),
+    _detector,
     _device,
+)
+_model_and_paths = with_options(
+    click.argument("model"), click.argument("paths", metavar="PATH...", type=_PATH, nargs=-1, required=True)
+)
+_corrections = click.option(
+    "--corrections",
+    type=_PATH,
+    multiple=True,
+    metavar="PATH",
+    help="A file saved from `review`, or a folder from `align`. Can be repeated.",
 )
 _OFFLINE_HELP = "Never use the network (or SYNTHGEN_OFFLINE=1)."
 _offline = click.option("--offline", is_flag=True, help=_OFFLINE_HELP)
@@ -184,6 +200,13 @@ def pretrain(
     "--synthetic", multiple=True, metavar="SHARDS", help="Mix in lines from these shards. Can be repeated."
 )
 @click.option("--synthetic-share", default=SYNTHETIC_SHARE, help="Of all the lines trained on.")
+@click.option(
+    "--unlabelled",
+    type=_PATH,
+    multiple=True,
+    metavar="PATH",
+    help="More scans of the same hand. Can be repeated.",
+)
 @click.option("--out", type=_PATH, help=f"[default: {FINETUNE_RUN}; for a detector {DETECTOR_RUN}]")
 @_training
 def finetune(real: list[RealData], **options: Any) -> None:
@@ -192,9 +215,115 @@ def finetune(real: list[RealData], **options: Any) -> None:
     Runs for a time that suits the data unless --minutes or --steps is given. The same command continues
     an interrupted run.
     """
-    own = {name: options.pop(name) for name in ("start", "model", "synthetic_share", "out")}
+    own = {name: options.pop(name) for name in ("start", "model", "synthetic_share", "unlabelled", "out")}
     own["synthetic"] = _one_or_list(options.pop("synthetic"))
-    _print_outcome(trainer.finetune(real, settings=Training(**options), **own))
+    _print_outcome(outcome := trainer.finetune(real, settings=Training(**options), **own))
+    if leads() and not trainer.is_detector(outcome.model):
+        _suggest(
+            "predict",
+            outcome.model.parent,
+            *own["unlabelled"] or ["SCANS"],
+            "--format",
+            "pdf",
+            "--out",
+            "read",
+        )
+
+
+@main.command()
+@_model_and_paths
+@click.option("--out", type=_PATH, default=ADAPT_RUN)
+@click.option(
+    "--recipe", default="cursive", metavar="FILE|NAME", help="Of the synthetic lines, before fitting."
+)
+@_lang
+@_detector
+@_training
+@_always_offline
+def adapt(model: str, paths: tuple[Path, ...], out: Path, **options: Any) -> None:
+    """Let MODEL learn a hand from scans, PDFs or lines that have no labels.
+
+    It trains on its own best readings, by default for 8 minutes. If it drifts, the last sound model is kept.
+    The same command continues an interrupted run.
+    """
+    own = {name: options.pop(name) for name in ("recipe", "lang", "detector")}
+    result = trainer.adapt(model, paths, out, settings=Training(**options), **own)
+    if not result.rounds:
+        click.echo(f"Kept the old model, because {result.drift}. {result.model} is a copy of it.")
+    else:
+        early = f" It stopped early, because {result.drift}." * bool(result.drift)
+        click.echo(f"Learned from {result.lines:,} unlabelled lines, and wrote {result.model}.{early}")
+    _suggest("align", out, *paths, "--out", "aligned", when="With a typed transcript beside the scans")
+    _suggest("review", out, *paths, when="Without one")
+    _exit_for(result.failures)
+
+
+@main.command()
+@_model_and_paths
+@click.option("--out", type=_PATH, required=True, metavar="DIR", help="A new folder.")
+@click.option("--accept-machine-text", is_flag=True, help="Take a text file from `predict` as a transcript.")
+@_detector
+@_device
+@_always_offline
+def align(model: str, paths: tuple[Path, ...], out: Path, **options: Any) -> None:
+    """Label the lines of scans from their typed transcripts, and write PAGE files.
+
+    Each scan, PDF or folder needs a .txt file of the same name. A line is labelled only where the ink supports it.
+    The same command continues an interrupted run.
+    """
+    result = trainer.align(model, paths, out, **options)
+    for failure in result.failures:
+        click.echo(f"Error: {failure}", err=True)
+    left = result.lines - result.placed
+    click.echo(
+        f"Placed {result.placed:,} of {result.lines:,} lines in {out}. "
+        f"Left for review: {left:,}, of which {result.suggested:,} have a suggestion."
+    )
+    if result.placed:
+        _suggest("finetune", "--from", model, "--real", out)
+    if left:
+        _suggest("review", model, out, when="To label the rest")
+    _exit_for(result.failures)
+
+
+@main.command()
+@_model_and_paths
+@click.option("--out", type=_PATH, default=REVIEW_PAGE, metavar="FILE.html")
+@click.option("--lines", default=REVIEW_LINES, help="How many to correct.")
+@_corrections
+@click.option("--characters", default="", help="More characters to have buttons for, such as ſꝛ.")
+@_lang
+@_detector
+@_device
+@_always_offline
+def review(model: str, paths: tuple[Path, ...], out: Path, **options: Any) -> None:
+    """Write one HTML file in which you correct the lines that MODEL would learn most from.
+
+    Lines that have a person's text, in their XML or in --corrections, are left out. The same command continues an
+    interrupted run.
+    """
+    result = trainer.review(model, paths, out, **options)
+    click.echo(f"Wrote {result.page}. Lines in it: {result.lines:,}. Lines left for later: {result.left:,}.")
+    labels = [part for path in (*options["corrections"], result.corrections) for part in ("--real", path)]
+    unlabelled = [part for path in paths for part in ("--unlabelled", path)]
+    _suggest(
+        "finetune",
+        "--from",
+        model,
+        *labels,
+        *unlabelled,
+        when="Open it in a browser, correct, and save. Then",
+    )
+    _exit_for(result.failures)
+
+
+def _suggest(*command: object, when: str = "Next") -> None:
+    click.echo(f"{when}: {click.format_filename(shlex.join(['trainer', *map(str, command)]))}", err=True)
+
+
+def _exit_for(failures: Sequence[str]) -> None:
+    if failures:
+        raise click.exceptions.Exit(1)
 
 
 def _one_or_list(values: tuple[str, ...]) -> Any:
@@ -255,8 +384,7 @@ def evaluate(
 
 
 @main.command()
-@click.argument("model")
-@click.argument("paths", metavar="PATH...", type=_PATH, nargs=-1, required=True)
+@_model_and_paths
 @click.option("--format", type=click.Choice(FORMATS), default="text")
 @click.option(
     "--out", type=_PATH, help="A new file for text and jsonl, else a new folder.  [default: standard output]"
@@ -269,6 +397,7 @@ def evaluate(
     is_flag=True,
     help="Also replace the text that people wrote in XML, and a PDF's invisible text.",
 )
+@_corrections
 @click.option("--rank", default=0, help="This job's number in an array, from 0.")
 @click.option("--world-size", default=1, help="How many jobs the array has.")
 @click.option("--limit", type=click.IntRange(min=1), help="Stop after this many lines.")

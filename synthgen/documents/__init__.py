@@ -6,7 +6,7 @@ from synthgen.documents.derived import derived_folder
 from synthgen.documents.formats import OUTPUT_FORMATS, encode, read_xml
 from synthgen.documents.geometry import baseline_of, bounds, moved, rectangle
 from synthgen.documents.ground_truth import find_ground_truth
-from synthgen.documents.machine_text import machine_note, note_beside
+from synthgen.documents.machine_text import checksum, checksums_beside, machine_note, note_beside
 from synthgen.documents.naming import split_named
 from synthgen.documents.record import (
     TOP,
@@ -41,6 +41,8 @@ __all__ = [
     "Word",
     "baseline_of",
     "bounds",
+    "checksum",
+    "checksums_beside",
     "derived_folder",
     "encode",
     "exif_turn",

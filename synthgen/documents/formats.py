@@ -114,5 +114,5 @@ def _filled_in(document: Document) -> bytes:
             lines.append((element, line))
             if _content(line) != _content(old):
                 format.fill(element, line)
-                signed |= line.author == "model"
+                signed |= "model" in (line.author, old.author)
     return _finished(root, format, document.model, lines if signed else None)

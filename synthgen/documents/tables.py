@@ -1,10 +1,12 @@
 """Tables with a row for each line: CSV, TSV, JSON Lines, Parquet, and the label files of other programs."""
 
+import base64
 import csv
 import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +27,7 @@ HEADLESS = "table without headings"
 _SUFFIXES = (".csv", ".tsv", ".tab", ".jsonl", ".ndjson", ".parquet")
 _MOST_TITLE_ROWS = 20
 _TOKENISED = re.compile(r"\S+(?:\s+(?:\S|<\w+>))+")
+_DATA_URL = re.compile(r"data:image/\w+;base64,(.*)")
 _EASYOCR_HEADINGS = ["filename", "words"]
 _STRAY_QUOTES = "stray quotes (put the whole label in quotes, and double those inside it)"
 
@@ -158,13 +161,33 @@ def _json_rows(path: Path, text: str, label_column: str | None) -> Iterator[tupl
             record = dict(json.loads(line, parse_int=str, parse_float=str))
             roles = columns_by_role(list(record), label_column)
             row = _by_role(list(record.values()), list(record), roles)
+            row["given name"] = record.get("name")
             sound = row["image"] and isinstance(row["image"], str) and isinstance(row["text"], str | None)
         except (ValueError, TypeError, KeyError, RecursionError):
             sound = False
         rows.append((number, row if sound else {"fault": "no JSON object with `image` and `text`"}))
     if all("fault" in row for _, row in rows):
         raise NotATable(path, label_column)
-    return iter(rows)
+    return iter(_with_pictures_unpacked(path, rows))
+
+
+def _with_pictures_unpacked(path: Path, rows: list[tuple[int, Row]]) -> list[tuple[int, Row]]:
+    """A row may hold its picture as a data URL, as those saved from a review page do."""
+    embedded = {number: url[1] for number, row in rows if (url := _DATA_URL.fullmatch(row.get("image", "")))}
+
+    def unpack(folder: Path) -> None:
+        for number, content in embedded.items():
+            with suppress(ValueError):  # its row is then reported as having no picture
+                (folder / str(number)).write_bytes(base64.b64decode(content))
+
+    if not embedded:
+        return rows
+    folder = derived_folder(path, "data URLs", unpack)
+    for number, row in rows:
+        if number in embedded:
+            file = folder / str(number)
+            row |= {"image": file if file.exists() else None, "name": row["given name"]}
+    return rows
 
 
 def _delimited_rows(path: Path, text: str, label_column: str | None) -> Iterator[tuple[int, Row]]:

@@ -10,9 +10,11 @@ SHARDS = Path("shards")
 PRETRAIN_RUN = Path("runs/pretrain")
 FINETUNE_RUN = Path("runs/finetune")
 DETECTOR_PRETRAIN_RUN, DETECTOR_RUN = Path("runs/pretrain-detector"), Path("runs/detector")
+ADAPT_RUN, ADAPT_MINUTES = Path("runs/adapt"), 8
+REVIEW_PAGE, REVIEW_LINES = Path("review.html"), 100
 SYNTHETIC_SHARE = 0.25
 PRECISIONS = ("auto", "bf16", "fp16", "fp32")
-AUGMENTATIONS = ("standard", "coquenet", "none")
+AUGMENTATIONS = ("standard", "strong", "coquenet", "none")
 ROW_FORMATS, BOOK_FORMATS = ("text", "jsonl"), ("txt", "pdf")
 FORMATS = (*ROW_FORMATS, *BOOK_FORMATS, "xml", "page", "alto", "preview")
 LANGUAGES = "en", "fr", "de", "es", "it", "pt", "nl", "pl", "cs", "hu", "ro", "sv"
@@ -49,6 +51,12 @@ class Training:
                 raise UserError(f"--{name} is {value}. Give 0 or more.")
         _check_choice("precision", self.precision, PRECISIONS)
         _check_choice("augment", self.augment or "none", AUGMENTATIONS)
+
+    @property
+    def identity(self) -> dict[str, object]:
+        """Those that decide the weights, under names fit for a message."""
+        names = "minutes", "steps", "seed", "learning_rate", "batch_lines", "augment"
+        return {name.replace("_", " "): getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ _WOBBLE_CELL = 0.4
 _ERASED_STRIPS_PER_HEIGHT = 0.15
 _STRIP_WIDTH = (0.05, 0.22)
 _BLURRED_SHARE = 0.3
+_STRONG_WOBBLE, _STRONG_ERASING = 1.4, 3.5
 
 
 class Widths(NamedTuple):
@@ -41,7 +42,7 @@ def draw_stretches(kind: str, count: int, random: np.random.Generator) -> Floats
     """Factors on the widths of lines. The batch planner draws them, because it must know every width."""
     if kind == "coquenet":
         return random.choice(np.array([_LONG, _SHORT, 1, 1, 1, 1, 1], np.float64), count)
-    return np.exp(random.uniform(-_LOG_STRETCH, _LOG_STRETCH, count) * (kind == "standard"))
+    return np.exp(random.uniform(-_LOG_STRETCH, _LOG_STRETCH, count) * (kind != "none"))
 
 
 def augment_lines(kind: str, ink: Tensor, widths: Widths, random: np.random.Generator) -> Tensor:
@@ -53,9 +54,10 @@ def augment_lines(kind: str, ink: Tensor, widths: Widths, random: np.random.Gene
         varied = _resample(ink, _line_knots(widths, height, plain, plain, plain), height, widths.padded)
         return _keep(_one_of_four(varied, widths.stored == widths.stretched, random), inside[:, None])
     slant, log_zoom, shift = (random.uniform(-limit, limit, count) for limit in (_SLANT, _LOG_ZOOM, _SHIFT))
-    knots = _wobbled(_line_knots(widths, height, slant, log_zoom, shift), height, random)
+    wobble, erasing = (_STRONG_WOBBLE, _STRONG_ERASING) if kind == "strong" else (1, 1)
+    knots = _wobbled(_line_knots(widths, height, slant, log_zoom, shift), wobble * height, random)
     varied = _change_pen(_resample(ink, knots, height, widths.padded), random)
-    return _keep(varied, (inside & _between_strips(count, widths.padded, height, random))[:, None])
+    return _keep(varied, (inside & _between_strips(count, widths.padded, height, random, erasing))[:, None])
 
 
 def vary_page(random: np.random.Generator) -> Floats:
@@ -95,7 +97,7 @@ def _line_knots(widths: Widths, height: int, slant: Floats, log_zoom: Floats, sh
     return np.stack(np.broadcast_arrays(across, down), 1)
 
 
-def _wobbled(knots: Floats, height: int, random: np.random.Generator) -> Floats:
+def _wobbled(knots: Floats, height: float, random: np.random.Generator) -> Floats:
     sizes = random.random((len(knots), 1, 1, 1)) * np.reshape(_WOBBLE, (2, 1, 1)) * height
     wobbled: Floats = knots + random.standard_normal(knots.shape) * sizes
     return wobbled
@@ -123,9 +125,11 @@ def _change_pen(ink: Tensor, random: np.random.Generator) -> Tensor:
     return ink.clamp_(min=1e-4).log_().mul_(power).exp_().mul_(gain).clamp_(max=255)
 
 
-def _between_strips(count: int, width: int, height: int, random: np.random.Generator) -> NDArray[np.bool_]:
+def _between_strips(
+    count: int, width: int, height: int, random: np.random.Generator, factor: float = 1
+) -> NDArray[np.bool_]:
     """For `count` lines, the columns that are not erased."""
-    strips = random.poisson(_ERASED_STRIPS_PER_HEIGHT * count * width / height)
+    strips = random.poisson(factor * _ERASED_STRIPS_PER_HEIGHT * count * width / height)
     lines, starts = random.integers(count, size=strips), random.integers(width, size=strips)
     lengths = random.uniform(*_STRIP_WIDTH, strips) * height
     steps = np.minimum(np.arange(_STRIP_WIDTH[1] * height), lengths[:, None] - 0.5).astype(int)

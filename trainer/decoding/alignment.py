@@ -23,9 +23,14 @@ def describe(
     """`ink` is the preprocessed line; `size` is the height and width of the picture that boxes refer to."""
     if not alphabet.decode(classes):
         return Transcript("", float(np.exp(log_probs[:, BLANK].min())))
-    frames, probs = align(log_probs, np.array(classes))
-    places = ((frames + 0.5) * ink.shape[1] / len(log_probs)).astype(int)
+    places, probs = columns_of(classes, log_probs, ink)
     return transcript_of(classes, probs, places, ink, size, alphabet)
+
+
+def columns_of(classes: Sequence[int], log_probs: Array, ink: Pixels) -> tuple[Array, Array]:
+    """Each character's column in `ink`, and its probability there."""
+    frames, probs = align(log_probs, np.array(classes))
+    return ((frames + 0.5) * ink.shape[1] / len(log_probs)).astype(int), probs
 
 
 def transcript_of(

@@ -71,8 +71,19 @@ def score_detector(detector: Detector, source: LineSource, most: int | None = No
 
 
 def compare(drawn: Sequence[PageLine], found: Sequence[PageLine]) -> LinesFound:
-    """Two lines match if three quarters of each baseline is near the other, so one cut in two is wrong."""
     true, ours = (_evenly(lines) for lines in (drawn, found))
+    places = np.array([other for _, other in sorted(_partners(true, ours).items())])
+    ordered = int(np.triu(np.less.outer(places, places)).sum())
+    return LinesFound(1, len(true), len(ours), len(places), len(places) * (len(places) - 1) // 2, ordered)
+
+
+def pair_lines(drawn: Sequence[PageLine], found: Sequence[PageLine]) -> dict[int, int]:
+    """For the index of each drawn line that was found, that of the found one. All must have outlines."""
+    return _partners(_evenly(drawn), _evenly(found))
+
+
+def _partners(true: Points, ours: Points) -> dict[int, int]:
+    """Two lines match if three quarters of each baseline is near the other, so one cut in two is wrong."""
     near, candidates = _NEAR * _spacing(true), []
     lows, highs = ours.min(1), ours.max(1)
     for index, line in enumerate(true):
@@ -86,9 +97,7 @@ def compare(drawn: Sequence[PageLine], found: Sequence[PageLine]) -> LinesFound:
         if share >= _SHARE_NEAR and index not in partners and other not in taken:
             partners[index] = other
             taken.add(other)
-    places = np.array([partners[index] for index in sorted(partners)])
-    ordered = int(np.triu(np.less.outer(places, places)).sum())
-    return LinesFound(1, len(true), len(ours), len(places), len(places) * (len(places) - 1) // 2, ordered)
+    return partners
 
 
 def _evenly(lines: Sequence[PageLine]) -> Points:

@@ -21,7 +21,7 @@ def remember_training(model: Path, start: str | Path, training: LineSource) -> N
     for line in each_line(training):
         if isinstance(line.image, bytes):  # shards can hold millions
             return
-        known |= _marks(line)
+        known |= marks_of(line)
     with atomic_path(model.with_name(_RECORD)) as temporary:
         temporary.write_text(json.dumps({_hash(model): sorted(known)}))
 
@@ -31,7 +31,7 @@ def unseen_split(model: str | Path, data: LineSet) -> tuple[str, LineSource]:
     split, known = data.default_split, _trained_on(model)
     source = data.split(split)
     if known and isinstance(source, ListedLines):
-        doubted = any(known.intersection(_marks(line)) for line in each_line(source))
+        doubted = any(known.intersection(marks_of(line)) for line in each_line(source))
     else:
         doubted = known is None or (not isinstance(source, ListedLines) and not is_included(model))
     if doubted and split == "all" and not data.held_out:
@@ -60,7 +60,7 @@ def _trained_on(model: str | Path) -> set[str] | None:
     return set() if run.get("identity", {}).get("stage") == "pretrain" else None
 
 
-def _marks(line: Sample) -> set[str]:
+def marks_of(line: Sample) -> set[str]:
     """A line that was cut from a scan has the scan's hash as its `page`."""
     return {_hash(line.image), *[line.page] * (len(line.page) == 2 * hashlib.sha1().digest_size)}
 

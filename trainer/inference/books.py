@@ -28,7 +28,9 @@ from synthgen.documents import (
     Word,
     is_archive,
     is_pdf,
+    machine_note,
     natural_order,
+    note_beside,
     plain_text,
 )
 from trainer.core.notices import log, some_of
@@ -109,7 +111,7 @@ class BookWriter(FolderWriter):
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 if self._format == "txt":
-                    synthgen.write_atomically(path, plain_text(self._pages(book)).encode(errors="replace"))
+                    _write_text(list(self._pages(book)), path)
                 else:
                     self._words_left_out += synthgen.write_searchable(
                         partial(self._pages, book), path, self._replace_text
@@ -123,6 +125,13 @@ class BookWriter(FolderWriter):
             key, place, page = book.pages[where]
             read = json.loads(self._waiting(key).read_bytes())
             yield _from_json(page, read[place]) if read else page
+
+
+def _write_text(pages: list[Page], path: Path) -> None:
+    """The note keeps `align` from taking a model's text for a transcript."""
+    read = [("", line.text) for page in pages for line in page.lines if line.author == "model"]
+    note_beside(path).write_text(machine_note("", read), encoding="utf-8")
+    synthgen.write_atomically(path, plain_text(pages).encode(errors="replace"))
 
 
 def _book_of(each: Input, page: Page) -> tuple[Path, list[Path]] | None:
@@ -154,7 +163,7 @@ def _name(books: list[_Book], format: str) -> None:
 def _as_json(page: Page) -> dict[str, Any]:
     regions = [
         [
-            [line.text, line.polygon.tolist(), line.baseline.tolist(), line.turn, line.words]
+            [line.text, line.polygon.tolist(), line.baseline.tolist(), line.turn, line.words, line.author]
             for line in region.lines
         ]
         for region in page.regions
@@ -163,9 +172,9 @@ def _as_json(page: Page) -> dict[str, Any]:
 
 
 def _from_json(page: Page, stored: dict[str, Any]) -> Page:
-    def line(text: str, polygon: Any, baseline: Any, turn: float, words: Any) -> PageLine:
+    def line(text: str, polygon: Any, baseline: Any, turn: float, words: Any, author: Any) -> PageLine:
         shapes = np.reshape(polygon, (-1, 2)), np.reshape(baseline, (-1, 2))
-        return PageLine(text, *shapes, words=[Word(*word) for word in words], turn=turn)
+        return PageLine(text, *shapes, words=[Word(*word) for word in words], turn=turn, author=author)
 
     regions = [Region(UNTYPED, TOP, lines=[line(*each) for each in lines]) for lines in stored["regions"]]
     return page._replace(size=stored["size"], regions=regions)

@@ -85,10 +85,11 @@ class FolderWriter(ABC):
             changed = {}
             for reading, (document, place, _) in group:
                 if place and not reading.error:
-                    if self._keeps(line := document.pages[place[0]].lines[place[1]]):
+                    line = document.pages[place[0]].lines[place[1]]
+                    if self._keeps(line) and not reading.corrected:
                         self._kept += 1
                     else:
-                        changed[place] = reading.transcript.onto(line)
+                        changed[place] = reading.onto(line)
             yield document.with_lines(changed)
 
     def _keeps(self, line: PageLine) -> bool:

@@ -1,6 +1,7 @@
 """From a model's name, as a user gives it, to a recogniser."""
 
 import functools
+import hashlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,6 +40,10 @@ def find_model(model: str | Path) -> Path:
         if path.is_file():
             return path
     raise UserError(f"There is no model at {model}. Name a run folder or a .safetensors file from one.")
+
+
+def model_hash(model: str | Path) -> str:
+    return hashlib.sha256(find_model(model).read_bytes()).hexdigest()
 
 
 def load(

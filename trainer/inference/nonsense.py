@@ -9,6 +9,7 @@ import numpy as np
 
 from trainer.core.alphabet import Alphabet
 from trainer.decoding.beam import Languages, costs_of
+from trainer.decoding.ngrams import Array
 
 SURE = 0.92
 """A line with more confidence is taken to be right, however odd it is."""
@@ -18,9 +19,14 @@ _FEWEST_LETTERS, _MOST_COST = 8, 3.5  # the cost of a letter, in nats
 def is_odd(text: str, languages: Languages, alphabet: Alphabet) -> bool:
     if not len(languages.roots) or sum(map(str.isalpha, text)) < _FEWEST_LETTERS:
         return False
+    return bool(letter_costs(text, languages, alphabet).mean() > _MOST_COST)
+
+
+def letter_costs(text: str, languages: Languages, alphabet: Alphabet) -> Array:
+    """How unlikely each letter of a text is, in nats."""
     classes = alphabet.encode(text)
-    letters = [alphabet.characters[each - 1].isalpha() for each in classes]
-    return bool(costs_of(languages, np.array(classes, np.int64))[letters].mean() > _MOST_COST)
+    letters = np.array([alphabet.characters[each - 1].isalpha() for each in classes], bool)
+    return costs_of(languages, np.array(classes, np.int64))[letters]
 
 
 def describe(names: Sequence[str], total: int) -> str:

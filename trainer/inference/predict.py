@@ -29,6 +29,7 @@ from trainer.core.registration import register
 from trainer.core.settings import ANY_LANGUAGE
 from trainer.core.transcript import PageTranscript, Transcript
 from trainer.inference import nonsense
+from trainer.inference.corrections import Corrections
 from trainer.inference.inputs import Input, Paths, each_input, listed
 from trainer.inference.loading import load
 from trainer.inference.predictions import Reading, Source
@@ -58,6 +59,7 @@ def predict(
     *,
     limit: int | None = None,
     details: bool = True,
+    corrections: Paths = (),
     decoder: str | None = None,
     lm: str | Path | None = None,
     lang: str = ANY_LANGUAGE,
@@ -67,7 +69,8 @@ def predict(
 ) -> Iterator[Reading]:
     """Read pictures of lines or pages, PDFs, and PAGE or ALTO files, given singly or in folders, zip files or shards.
 
-    Without `details`, a line model leaves out confidences and words, which is a little quicker.
+    Without `details`, a line model leaves out confidences and words, which is a little quicker. `corrections` are
+    files from `review` or folders from `align`, whose text takes the place of the model's.
 
     >>> for line in trainer.predict("pretrained", "page.jpg"):
     ...     print(line.text)
@@ -78,9 +81,11 @@ def predict(
         else load(model, device, lm, lang=lang, rescore=rescore, detector=detector)
     )
     name = recogniser.architecture.name if isinstance(model, Recogniser) else model_name(model)
-    yield from Reader(recogniser, recogniser.choose_decoder(decoder), details, name).read(
-        listed(paths), limit
-    )
+    corrected = Corrections(corrections)
+    reader = Reader(recogniser, recogniser.choose_decoder(decoder), details or bool(corrected), name)
+    yield from corrected.applied(reader.read(listed(paths), limit))
+    if not limit:
+        corrected.report()
 
 
 def model_name(model: str | Path) -> str:

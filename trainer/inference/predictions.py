@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import synthgen
-from synthgen.documents import Document, Word
+from synthgen.documents import Document, Page, PageLine, Word
 from trainer.core.preprocessing import Pixels
 from trainer.core.transcript import Transcript
 
@@ -20,6 +20,15 @@ class Source(NamedTuple):
     """Its page's index, and its own index in that page's lines."""
     instead_of: Document | None = None
     """The file whose lines a page model has not used."""
+
+    @property
+    def page(self) -> Page:
+        return self.document.pages[self.line[0] if self.line else 0]
+
+    @property
+    def record(self) -> PageLine | None:
+        """The line as the document has it."""
+        return self.page.lines[self.line[1]] if self.line else None
 
 
 @dataclass
@@ -40,6 +49,22 @@ class Reading:
     """The number of the file that it came from, and a key that changes when the file does."""
     unreadable: bool = field(default=False, compare=False)
     """Whether the text seems to be nonsense, as in a script that the model lacks."""
+    corrected: bool = field(default=False, compare=False)
+    """Whether the text is a person's."""
+
+    def correct(self, text: str) -> None:
+        """The words keep their boxes if they are as many as before."""
+        words = text.split() if len(text.split()) == len(self.words) else []
+        self.words = tuple(Word(new, 1.0, old.box) for new, old in zip(words, self.words, strict=False))
+        self.text, self.confidence, self.unreadable, self.corrected = text, 1.0, False, True
+
+    def onto(self, line: PageLine) -> PageLine:
+        """The line with this in place of its text."""
+        line = self.transcript.onto(line)
+        if not self.corrected:
+            return line
+        words = [word._replace(confidence=None) for word in line.words]
+        return line._replace(author="person", confidence=None, words=words)
 
     @property
     def transcript(self) -> Transcript:
@@ -54,6 +79,7 @@ class Reading:
             else {}
         )
         found |= {"unreadable": True} if self.unreadable else {}
+        found |= {"corrected": True} if self.corrected else {}
         return json.dumps(
             {"name": self.name, **({"error": self.error} if self.error else found)}, ensure_ascii=False
         )

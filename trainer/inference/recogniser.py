@@ -5,6 +5,7 @@ import itertools
 import operator
 import threading
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -201,6 +202,15 @@ class LineRecogniser(Recogniser):
 
         detector = self.detector or included_detector(self.network.head.weight.device)
         return read_by_lines(picture, detector.find(picture), partial(self.transcribe, decoder=decoder))
+
+    def frames(self, pictures: Iterable[Pixels]) -> list[Array]:
+        """The CTC log-probabilities of each line, as (frames, classes)."""
+        return self._decode(pictures, "greedy", lambda _, log_probs, *__: log_probs)
+
+    def language_of(self, texts: Sequence[str]) -> str:
+        """The included language that most of some readings would be decoded with."""
+        langs = Counter(self._languages_of(list(map(self.alphabet.encode, texts)), "lm"))
+        return max(langs, key=langs.__getitem__, default=NO_LANGUAGE)
 
     def _decode[Item](
         self, pictures: Iterable[Pixels], decoder: str | None, finish: _Finish[Item]

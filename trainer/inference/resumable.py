@@ -3,27 +3,22 @@
 import hashlib
 import itertools
 import json
-from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import IO, Any, NoReturn
-
-from tqdm import tqdm
 
 import synthgen
 from synthgen import UserError
-from synthgen.documents import Word, machine_note, note_beside
-from trainer.core.notices import seconds_between_updates
+from synthgen.documents import machine_note, note_beside
 from trainer.core.settings import ANY_LANGUAGE, BOOK_FORMATS, FORMATS, ROW_FORMATS
 from trainer.inference.books import BookWriter
+from trainer.inference.corrections import Corrections
 from trainer.inference.folders import FolderWriter, PreviewWriter, XmlWriter
 from trainer.inference.inputs import Input, Paths, each_input, listed
-from trainer.inference.loading import find_model, load
+from trainer.inference.journal import UNFINISHED, Journal, page_bar
+from trainer.inference.loading import load, model_hash
 from trainer.inference.predict import Reader, model_name
 from trainer.inference.predictions import Reading
-
-_UNFINISHED = "UNFINISHED"
 
 
 def predict_into(
@@ -33,6 +28,7 @@ def predict_into(
     *,
     format: str = "text",
     replace_text: bool = False,
+    corrections: Paths = (),
     limit: int | None = None,
     decoder: str | None = None,
     lm: str | Path | None = None,
@@ -62,14 +58,14 @@ def predict_into(
     )
     out = out.with_stem(out.stem + part) if rows else out
     partial = out.with_name(f"{out.name}.partial") if rows else out
-    files = [find_model(model), lm, detector and find_model(detector)]
+    corrected = Corrections(corrections)
     command = {
-        "models": [hashlib.sha256(Path(each).read_bytes()).hexdigest() for each in files if each],
+        "models": [model_hash(each) for each in (model, lm, detector) if each],
         "paths": list(map(str, inputs)),
-        "options": [format, replace_text, limit, decoder, lang, str(rescore)],
+        "options": [format, replace_text, limit, decoder, lang, str(rescore), corrected.fingerprint],
     }
-    journal = _Journal(
-        out.with_name(f".{out.name}.journal") if rows else out / (_UNFINISHED + part), partial, command
+    journal = Journal(
+        out.with_name(f".{out.name}.journal") if rows else out / (UNFINISHED + part), partial, command
     )
     if rows:
         synthgen.refuse_existing(out)
@@ -83,20 +79,21 @@ def predict_into(
         return file.resolve().is_relative_to(own)
 
     writer = None if rows else _writer(out, format, replace_text, each_input(inputs, is_output))
-    reader = Reader(
-        recogniser, decoder, format != "text", model_name(model), journal.has, is_output, rank, world_size
-    )
+    details = format != "text" or bool(corrected)
+    reader = Reader(recogniser, decoder, details, model_name(model), journal.has, is_output, rank, world_size)
     journal.path.parent.mkdir(parents=True, exist_ok=True)
     total = None if limit else len(range(rank, sum(1 for _ in each_input(inputs, is_output)), world_size))
     with (
-        _progress_bar(total) as bar,
-        closing(journal.continued(reader.read(inputs, limit), writer, bar)) as continued,
+        page_bar(total) as bar,
+        closing(journal.continued(corrected.applied(reader.read(inputs, limit)), writer, bar)) as continued,
     ):
         readings = itertools.islice(continued, limit)
         yield from readings if writer else _write_rows(readings, format, partial, out, reader.model)
     yield from writer.finish() if writer else ()
     journal.path.unlink()
-    if isinstance(writer, BookWriter) and not any(out.glob(f"{_UNFINISHED}*")):
+    if not (journal.resumes or limit or world_size > 1):
+        corrected.report()
+    if isinstance(writer, BookWriter) and not any(out.glob(f"{UNFINISHED}*")):
         writer.clear_away()
 
 
@@ -128,20 +125,6 @@ def _join_ranks(out: Path, command: object) -> None:
     mark.touch()
 
 
-def _progress_bar(total: int | None) -> "tqdm[NoReturn]":
-    seconds = seconds_between_updates()
-    shown = "{n:,} of {total:,} pages |{bar}| {elapsed}, {remaining} left"
-    return tqdm(
-        total=total,
-        bar_format=shown,
-        smoothing=0,
-        mininterval=seconds,
-        delay=max(seconds, 2),
-        leave=False,
-        disable=not total,
-    )
-
-
 def _write_rows(
     readings: Iterable[Reading], format: str, partial: Path, out: Path, model: str
 ) -> Iterator[Reading]:
@@ -150,78 +133,8 @@ def _write_rows(
         for reading in readings:
             if (row := reading.as_row(format)) is not None:
                 print(row, file=file)
-                lines += [(reading.name, reading.text)] * (format == "text")
+                lines += [(reading.name, reading.text)] * (format == "text" and not reading.corrected)
             yield reading
     if lines:  # such rows are also a table of labels
         note_beside(out).write_text(machine_note(model, lines), encoding="utf-8", errors="replace")
     partial.replace(out)
-
-
-class _Journal:
-    """A row of JSON for the command, and one for each input that has been read and written."""
-
-    def __init__(self, path: Path, result: Path, command: dict[str, Any]) -> None:
-        self.path, self._command = path, command
-        self._offsets: dict[str, int] = {}
-        self._passed: deque[str | None] = deque()
-        self._length = 0
-        self.resumes = path.is_file() and result.exists()
-        if self.resumes:
-            self._load(result)
-
-    def _load(self, result: Path) -> None:
-        with self.path.open("rb") as file:
-            for row in (row for row in file if row.endswith(b"\n")):  # a kill can cut the last one short
-                if self._length:
-                    self._offsets[json.loads(row)["input"]] = self._length
-                elif json.loads(row) != self._command:
-                    raise UserError(
-                        f"{result} is the unfinished result of another command. Remove it, or choose another --out."
-                    )
-                self._length += len(row)
-
-    def has(self, key: str) -> bool:
-        """Must be asked once about each input, in order."""
-        self._passed.append(key if key in self._offsets else None)
-        return key in self._offsets
-
-    def continued(
-        self, readings: Iterable[Reading], writer: FolderWriter | None, bar: "tqdm[NoReturn]"
-    ) -> Generator[Reading, None, None]:
-        """All readings in their order: those that the journal has, and the new ones, which it takes down."""
-        with self.path.open("a+b") as file:
-            file.truncate(self._length)
-            bar.n = bar.initial = min(len(self._offsets), bar.total or 0)
-            if not self._length:
-                _append(file, self._command)
-            for (_, key), group in itertools.groupby(readings, lambda reading: reading.input):
-                yield from self._earlier(file, writer)
-                own = list(group)
-                files = writer.write(own) if writer else []
-                if not any(each.error for each in own):  # what failed is tried again
-                    rows = [
-                        [each.name, each.text, each.confidence, each.words, each.regions, each.unreadable]
-                        for each in own
-                    ]
-                    _append(file, {"input": key, "readings": rows, "files": files})
-                bar.update()
-                yield from own
-            yield from self._earlier(file, writer)
-
-    def _earlier(self, file: IO[bytes], writer: FolderWriter | None) -> Iterator[Reading]:
-        """Those of the inputs that were passed over, up to the next one that was read."""
-        while self._passed and (key := self._passed.popleft()):
-            file.seek(self._offsets[key])
-            entry = json.loads(file.readline())
-            if writer:
-                writer.protect(entry["files"])
-            for name, text, confidence, words, regions, unreadable in entry["readings"]:
-                words = tuple(Word(word, own, tuple(box)) for word, own, box in words)
-                yield Reading(
-                    name, text, confidence, words, regions=list(map(tuple, regions)), unreadable=unreadable
-                )
-
-
-def _append(file: IO[bytes], value: object) -> None:
-    file.write(json.dumps(value).encode() + b"\n")
-    file.flush()

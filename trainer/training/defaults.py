@@ -45,6 +45,8 @@ class Stage:
     mix: SyntheticMix | None = None
     curriculum: bool = False
     """Whether pages grow line by line, for a model that learns better so."""
+    language_from: LineSource | None = None
+    """The lines whose labels the language model learns, if not all that are trained on. It may be empty."""
 
     def identity(self, architecture: Architecture) -> dict[str, Any]:
         return {

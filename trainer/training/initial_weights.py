@@ -1,13 +1,20 @@
 """What a run starts from: nothing, an earlier model, or for a page model another model's encoder."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from synthgen import UserError
 from trainer.core.notices import log
-from trainer.inference.loading import DETECTOR, PRETRAINED, find_model, is_detector, is_included, load
+from trainer.inference.loading import (
+    DETECTOR,
+    PRETRAINED,
+    find_model,
+    is_detector,
+    is_included,
+    load,
+    model_hash,
+)
 from trainer.inference.model_file import read_detector
 from trainer.inference.recogniser import Recogniser
 from trainer.models.registry import DEFAULT_MODEL, Architecture, find_architecture
@@ -31,7 +38,7 @@ class InitialWeights:
     def of(cls, start: str | Path, wanted: Architecture | None, out: Path) -> "InitialWeights":
         if start == "scratch":
             return cls(wanted or find_architecture(DEFAULT_MODEL))
-        file = _file_to_start_from(start, out)
+        file = file_to_start_from(start, out)
         model = load(file, "cpu")
         own = model.architecture
         if wanted and not wanted.can_start_from(own):
@@ -41,7 +48,7 @@ class InitialWeights:
             )
         name = "the pretrained weights that come with trainer" if start == PRETRAINED else str(file)
         architecture = wanted if wanted and wanted.name != own.name else own
-        fingerprint = _INCLUDED if start == PRETRAINED else hashlib.sha256(file.read_bytes()).hexdigest()
+        fingerprint = _INCLUDED if start == PRETRAINED else model_hash(file)
         return cls(architecture, model, name, fingerprint)
 
     @property
@@ -71,13 +78,11 @@ def initial_detector(start: str | Path, model: str | Architecture | None, out: P
     if start == "scratch":
         architecture = find_architecture(model or DETECTOR)
         return Detector(architecture, architecture.build(0)), "scratch"
-    file = _file_to_start_from(start, out)
-    return read_detector(file), DETECTOR if is_included(start) else hashlib.sha256(
-        file.read_bytes()
-    ).hexdigest()
+    file = file_to_start_from(start, out)
+    return read_detector(file), DETECTOR if is_included(start) else model_hash(file)
 
 
-def _file_to_start_from(start: str | Path, out: Path) -> Path:
+def file_to_start_from(start: str | Path, out: Path) -> Path:
     file = find_model(start)
     if file.resolve().parent == out.resolve():
         raise UserError(f"{out} holds the model to start from. Choose another --out.")

@@ -51,8 +51,9 @@ class Recognition:
         )
 
     def begin(self) -> None:
-        if "lm" in self.network.decoders:
-            language = LanguageModel.learn(self._stage.train.texts(), least_count=COMMON)
+        lines = self._stage.train if self._stage.language_from is None else self._stage.language_from
+        if "lm" in self.network.decoders and len(lines):
+            language = LanguageModel.learn(lines.texts(), least_count=COMMON)
             self._recogniser = self._recogniser.knowing(language)
 
     def restore(self, checkpoint: Path) -> None:

@@ -33,10 +33,12 @@ from trainer.data.sources.synthetic import (
 from trainer.data.windows import SyntheticMix
 from trainer.evaluation.found_lines import LinesFound
 from trainer.evaluation.unseen import remember_training
+from trainer.inference.inputs import Paths
 from trainer.inference.loading import DETECTOR, PRETRAINED
 from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL, Architecture, find_architecture
 from trainer.training.defaults import Stage
 from trainer.training.detection import Detection
+from trainer.training.few_labels import finetune_with_unlabelled
 from trainer.training.initial_weights import InitialWeights, finds_lines, initial_detector
 from trainer.training.loop import Outcome, train
 from trainer.training.recognition import Recognition
@@ -97,14 +99,20 @@ def finetune(
     start: str | Path | None = None,
     synthetic: Synthetic | None = None,
     synthetic_share: float = SYNTHETIC_SHARE,
+    unlabelled: Paths = (),
     model: str | Architecture | None = None,
     out: str | Path | None = None,
     settings: Training = _DEFAULTS,
 ) -> Outcome[Any]:
     """Train on real lines, starting from a model or from "scratch"; by default for a time that suits them.
 
-    `start` is by default the pretraining run, or else the weights that come with the package.
+    `start` is by default the pretraining run, or else the weights that come with the package. A line model also learns
+    from its own readings of any `unlabelled` lines, scans or PDFs.
     """
+    if unlabelled and (model or start == "scratch" or finds_lines(start, None)):
+        raise UserError(
+            "--unlabelled needs a trained line model to read with. Give it as --from, without --model."
+        )
     if not 0 < synthetic_share < 1:
         raise UserError(f"--synthetic-share is {synthetic_share}. Give a number between 0 and 1.")
     if finds_lines(start, model):
@@ -145,7 +153,10 @@ def finetune(
         curriculum=not initial.knows_pages,
     )
     torch.manual_seed(settings.seed)
-    outcome = train(Recognition(initial.recogniser(characters, regions), stage), Path(out), settings)
+    if unlabelled:
+        outcome = finetune_with_unlabelled(stage, start, unlabelled, Path(out), settings)
+    else:
+        outcome = train(Recognition(initial.recogniser(characters, regions), stage), Path(out), settings)
     if leads():
         remember_training(outcome.model, start, training)
     return outcome

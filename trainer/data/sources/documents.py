@@ -1,5 +1,6 @@
 """From documents in any format to the entries of a data set. The lines of a page are cut once, into the cache."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
@@ -33,7 +34,14 @@ def entries_of(documents: Sequence[Document], accept_machine_text: bool) -> list
 
 def scan_identity(scan: Path, number: int | None) -> str:
     """What decides a page's side of a split, so that a detector and a recogniser hold out the same pages."""
-    return hashlib.sha1(scan.read_bytes()).hexdigest() + f"{number or ''}"
+    return _file_hash(scan, scan.stat().st_mtime_ns) + f"{number or ''}"
+
+
+@functools.lru_cache(8)
+def _file_hash(file: Path, _changed: int) -> str:
+    """Every page of a long PDF asks for it."""
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha1").hexdigest()
 
 
 def _entries(document: Document, accept_machine_text: bool) -> list[Entry]:

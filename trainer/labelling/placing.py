@@ -1,0 +1,192 @@
+"""Placing a transcript on the lines of a page, by the model's probabilities and not by its reading.
+
+A passage's gain on a line says how much better the ink fits it than it would fit any text. The best chain of passages
+through the page is found forwards and backwards, which also shows how much worse every other start and end would be.
+All scores are in nats.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from synthgen import compiled
+from trainer.core.alphabet import BLANK, Alphabet
+from trainer.decoding.ngrams import Array
+from trainer.labelling.transcripts import Transcript, plain_letter
+
+_WITHIN, _BETWEEN, _UNKNOWN, _HYPHEN, _LETTERS = range(5)
+"""The columns of a line's evidence: no letter inside a word or between two, any letter, a hyphen, and each letter."""
+_HYPHENS = "-=¬⸗‐"
+_NEVER = -1e9  # compiled code assumes that there is no infinity
+_TRUST = 0.7  # models are too sure of themselves on a strange hand
+_FLOOR = -6.0  # of a frame
+_STRAY_SPACE = 0.03  # the probability of a gap inside a word
+_LETTER_GAIN = 2.0  # what a letter would cost if it had to be guessed
+_JUMP, _SKIP, _BROKEN_WORD = 14.0, 2.0, 3.0
+_LEAST_MARGIN, _WORST_STRETCH = 2.0, 14.0
+_LEAST_PAGE_SHARE, _SURE_PAGE_GAIN = 0.3, 250.0
+
+
+class Placed(NamedTuple):
+    """What the transcript has for a line."""
+
+    text: str = ""
+    is_sure: bool = False
+    stop: int = 0
+    """The place where it ends."""
+
+
+class _Text(NamedTuple):
+    columns: Array
+    """For each letter, its column of the evidence."""
+    gaps: Array
+    """For each place, likewise."""
+    breaks: Array
+    """For each place, half of the cost of a line break there."""
+
+    def reversed(self) -> "_Text":
+        return _Text(*(np.ascontiguousarray(each[::-1]) for each in self))
+
+    def part(self, start: int, stop: int) -> "_Text":
+        return _Text(self.columns[start:stop], self.gaps[start : stop + 1], self.breaks[start : stop + 1])
+
+
+class Placer:
+    def __init__(self, alphabet: Alphabet) -> None:
+        letters = [plain_letter(each) for each in alphabet.characters]
+        self._columns = {
+            letter: column for column, letter in enumerate(sorted(set(letters) - {""}), _LETTERS)
+        }
+        self._merging = merging = np.zeros((alphabet.class_count, _LETTERS + len(self._columns)), np.float32)
+        merging[BLANK, [_WITHIN, _BETWEEN]] = 1
+        for row, character, letter in zip(merging[1:], alphabet.characters, letters, strict=True):
+            if letter:
+                row[[_UNKNOWN, self._columns[letter]]] = 0.1, 1
+            else:  # an editor may have changed any punctuation
+                row[[_WITHIN, _BETWEEN, _HYPHEN]] = (
+                    _STRAY_SPACE if character == " " else 1,
+                    1,
+                    character in _HYPHENS,
+                )
+
+    def place(self, frames: Sequence[Array], transcript: Transcript, window: range) -> list[Placed]:
+        """`frames` are the CTC log-probabilities of a page's lines, in reading order."""
+        if not (frames and window):
+            return [Placed()] * len(frames)
+        places = slice(window.start, window.stop + 1)
+        text = _Text(
+            np.array(
+                [self._columns.get(each, _UNKNOWN) for each in transcript.letters[window.start : window.stop]]
+            ),
+            np.where(transcript.spaced[places], _BETWEEN, _WITHIN),
+            np.where(transcript.spaced[places], 0, _BROKEN_WORD).astype(np.float32),
+        )
+        lines = list(map(self._evidence, frames))
+        before, ended = _chain(lines, text)
+        after, begun = (
+            each[::-1, ::-1] for each in _chain([each[::-1] for each in lines[::-1]], text.reversed())
+        )
+        found, gains = [], []
+        for number, line in enumerate(lines):
+            (start, one), (stop, other) = map(
+                _best, (before[number] + begun[number], ended[number] + after[number])
+            )
+            best, skipped = (
+                (ended[number] + after[number]).max(),
+                (before[number] + after[number]).max() - _SKIP,
+            )
+            if best <= skipped or not 0 < stop - start <= len(line):
+                found.append(Placed())
+                continue
+            gain, worst = _fit(line, text.part(start, stop))
+            start, stop = start + window.start, stop + window.start
+            passage = transcript.passage(start, stop) + "-" * bool(
+                transcript.joined[stop] and _ends_in_hyphen(line)
+            )
+            is_sure = (
+                min(one, other, best - skipped) >= _LEAST_MARGIN and worst <= _WORST_STRETCH and gain > 0
+            )
+            found.append(Placed(passage, bool(is_sure), stop))
+            gains.append((gain, len(line)))
+        # A greeting or an address may also stand in the transcript of another page.
+        share = sum(length for _, length in gains) / sum(map(len, lines))
+        is_this_page = share >= _LEAST_PAGE_SHARE or sum(gain for gain, _ in gains) >= _SURE_PAGE_GAIN
+        return found if is_this_page else [Placed()] * len(lines)
+
+    def _evidence(self, log_probs: Array) -> Array:
+        """Relative to the likeliest class of each frame, so that any text at all would score 0."""
+        merged = np.log(np.exp(log_probs) @ self._merging + 1e-30)
+        evidence: Array = np.maximum(_TRUST * (merged - merged.max(1, keepdims=True)), _FLOOR)
+        return evidence
+
+
+def _chain(lines: Sequence[Array], text: _Text) -> tuple[Array, Array]:
+    """For each line and place, the best score of coming there before the line, and of ending the line's text there."""
+    befores, ends, score = [], [], np.zeros(len(text.breaks), np.float32)
+    for line in lines:
+        befores.append(score)
+        entries = score - text.breaks
+        ends.append(_through(line.copy(), entries, text.columns, text.gaps, _LETTER_GAIN) - text.breaks)
+        score = np.maximum(ends[-1], score - _SKIP)
+        score = np.maximum(score, score.max() - _JUMP)
+    return np.array(befores), np.array(ends)
+
+
+@compiled
+def _through(line: Array, entries: Array, columns: Array, gaps: Array, gain: float) -> Array:
+    """Viterbi's search for CTC, begun at every place at once. Returns the best score of ending at each."""
+    # Index n stands for the letter before place n, and for the frames without a letter that follow it.
+    on, past = np.full(len(entries), _NEVER, np.float32), np.full(len(entries), _NEVER, np.float32)
+    lead = np.float32(0)
+    for frame in line:
+        for place in range(len(columns), 0, -1):
+            column = columns[place - 1]
+            come = max(past[place - 1], entries[place - 1] + lead)
+            if place > 1 and columns[place - 2] != column:
+                come = max(come, on[place - 1])
+            past[place] = max(past[place], on[place]) + frame[gaps[place]]
+            on[place] = max(on[place], come + np.float32(gain)) + frame[column]
+        lead += frame[_BETWEEN]
+    return np.maximum(on, past)
+
+
+def _best(scores: Array) -> tuple[int, float]:
+    """The best place, and its lead over all others."""
+    second, first = np.partition(scores, -2)[-2:]
+    return int(scores.argmax()), float(first - second)
+
+
+def _fit(line: Array, text: _Text) -> tuple[float, float]:
+    """The passage's gain, and its greatest loss on any stretch, which shows ink without text or text without ink."""
+    gains = np.cumsum(np.insert(_gains_by_frame(line, text.columns, text.gaps, _LETTER_GAIN), 0, 0))
+    return float(gains[-1]), float((np.maximum.accumulate(gains) - gains).max())
+
+
+@compiled
+def _gains_by_frame(line: Array, columns: Array, gaps: Array, gain: float) -> Array:
+    """Along the best path through exactly this text. Odd states are letters, and even ones are places."""
+    states = 2 * len(columns) + 1
+    scores, steps = np.full((len(line) + 1, states), _NEVER), np.zeros((len(line), states), np.int8)
+    scores[0, 0] = 0
+    for time, frame in enumerate(line):
+        for state in range(states):
+            skips = state % 2 and state > 1 and columns[state // 2] != columns[state // 2 - 1]
+            best = scores[time, state]
+            for step in range(1, min(state, 2 if skips else 1) + 1):
+                come = scores[time, state - step] + gain * (state % 2)
+                if come > best:
+                    best, steps[time, state] = come, step
+            column = columns[state // 2] if state % 2 else gaps[state // 2] if state else _BETWEEN
+            scores[time + 1, state] = best + frame[column]
+    gains, state = np.empty(len(line)), states - 1 if scores[-1, -1] > scores[-1, -2] else states - 2
+    for time in range(len(line) - 1, -1, -1):
+        gains[time] = scores[time + 1, state] - scores[time, state - steps[time, state]]
+        state -= steps[time, state]
+    return gains
+
+
+def _ends_in_hyphen(line: Array) -> bool:
+    """Not every writer marks a broken word."""
+    letters = np.flatnonzero(line[:, _LETTERS:].max(1) == 0)
+    return bool(line[letters[-1] if len(letters) else 0 :, _HYPHEN].max() > _FLOOR / 2)

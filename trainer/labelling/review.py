@@ -1,0 +1,155 @@
+"""Choosing the lines most worth correcting, and writing them into one HTML file that needs nothing else."""
+
+import base64
+import hashlib
+import json
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+import cv2
+
+import synthgen
+from synthgen import UserError
+from synthgen.documents import read_grey
+from trainer.core.cores import side_by_side
+from trainer.core.notices import log
+from trainer.core.preprocessing import shrunk
+from trainer.core.settings import ANY_LANGUAGE, REVIEW_LINES, REVIEW_PAGE
+from trainer.data.lines import stable_hash
+from trainer.inference.corrections import Corrections
+from trainer.inference.found_lines import Finding, FoundLine, found_lines
+from trainer.inference.inputs import Paths
+
+MOST_LINES = 5000
+_DOUBTFUL = 0.7  # a word's confidence
+_SAME_PAGE = 0.9  # what a line is still worth for each better one on its page
+_PAGE_ROWS, _ALL_PAGES_ROWS, _LEAST_PAGE_ROWS = 1100, 200_000, 500
+_MOST_BUTTONS = 40
+
+
+@dataclass(frozen=True)
+class Review:
+    page: Path
+    lines: int
+    left: int
+    """So many more lines have no person's text yet."""
+    corrections: str
+    """The name under which the page saves them."""
+    failures: Sequence[str] = ()
+
+
+def review(
+    model: str | Path,
+    paths: Paths,
+    out: str | Path = REVIEW_PAGE,
+    *,
+    lines: int = REVIEW_LINES,
+    corrections: Paths = (),
+    characters: str = "",
+    lang: str = ANY_LANGUAGE,
+    detector: str | Path | None = None,
+    device: str = "auto",
+) -> Review:
+    """Write a page on which a person corrects so many `lines` in a browser.
+
+    Lines that have a person's text, in their XML or in `corrections`, are left out. `characters` get buttons, beside
+    those that the collection is seen to have. The same call continues an interrupted one.
+    """
+    if not 0 < lines <= MOST_LINES:
+        raise UserError(f"--lines is {lines}. Give a number from 1 to {MOST_LINES:,}.")
+    if (out := Path(out)).suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"A browser would not open {out}. Give --out a name that ends in .html.")
+    synthgen.refuse_existing(out)
+    done, seen = Corrections(corrections), Counter[str]()
+    with found_lines(Finding(model, lang, detector, device), paths, out) as found:
+        open_lines = {}
+        for number, line in enumerate(found):
+            written = done.text_at(line.place)
+            seen.update(written or line.in_file or line.text)
+            if not (written or line.is_transcribed):
+                open_lines[number] = line._replace(jpeg=b"")
+        done.report()
+        if not open_lines:
+            raise UserError("Every line has a person's text already, so nothing is left to review.")
+        numbers = list(open_lines)
+        best = {numbers[index] for index in by_worth(list(open_lines.values()))[:lines]}
+        chosen = [line for number, line in enumerate(found) if number in best]
+        saved = f"{out.stem}-corrections.jsonl"
+        out.parent.mkdir(parents=True, exist_ok=True)
+        synthgen.write_atomically(
+            out, _html(chosen, _buttons(characters, seen), saved).encode(errors="replace")
+        )
+    return Review(out, len(chosen), len(open_lines) - len(chosen), saved, found.failures)
+
+
+def by_worth(lines: Sequence[FoundLine]) -> list[int]:
+    """Their indices. A line is worth the errors that it is expected to have, and less if its page has better ones."""
+    errors = [max(len(line.text), len(line.in_file)) * (1 - line.confidence) for line in lines]
+    worths, taken = {}, Counter[str]()
+    for index in sorted(range(len(lines)), key=lambda index: -errors[index]):
+        worths[index] = errors[index] * _SAME_PAGE ** taken[lines[index].place.scan]
+        taken[lines[index].place.scan] += 1
+    return sorted(worths, key=lambda index: -worths[index])
+
+
+def _buttons(given: str, seen: Counter[str]) -> list[str]:
+    odd = sorted([each for each, _ in seen.most_common() if not each.isascii()][:_MOST_BUTTONS])
+    return [
+        each for each in dict.fromkeys([*unicodedata.normalize("NFC", given), *odd]) if not each.isspace()
+    ]
+
+
+def _html(lines: Sequence[FoundLine], buttons: Iterable[str], saved: str) -> str:
+    scans = {
+        scan: number for number, scan in enumerate(dict.fromkeys(line.scan for line in lines if line.scan))
+    }
+    rows = min(max(_ALL_PAGES_ROWS // max(len(scans), 1), _LEAST_PAGE_ROWS), _PAGE_ROWS)
+    data = {
+        # The browser keeps edits under this, so that they never turn up on other lines.
+        "id": stable_hash(repr([(line.place, line.name) for line in lines]))[:16],
+        "file": saved,
+        "buttons": list(buttons),
+        "sheets": side_by_side(lambda scan: _sheet(*scan, rows), list(scans)),
+        "lines": [_entry(line) | {"sheet": scans[line.scan] if line.scan else None} for line in lines],
+    }
+    parts = {
+        kind: (files(__package__) / "page" / f"review.{kind}").read_text("utf-8") for kind in ("css", "js")
+    }
+    return Template((files(__package__) / "page" / "review.html").read_text("utf-8")).substitute(
+        parts,
+        js_hash=base64.b64encode(hashlib.sha256(parts["js"].encode()).digest()).decode(),
+        data=json.dumps(data, ensure_ascii=False).replace("<", "\\u003c"),  # no text can then end the element
+    )
+
+
+def _entry(line: FoundLine) -> dict[str, object]:
+    words = zip(line.text.split(), line.word_confidences, strict=False)
+    return {
+        "name": line.name,
+        "fragment": line.place.fragment,
+        "page": line.place.scan,
+        "box": line.place.box,
+        "image": _url(line.jpeg),
+        "aspect": round(line.aspect, 3),
+        "text": line.text,
+        "doubtful": [word for word, confidence in words if confidence < _DOUBTFUL],
+        "suggestion": line.in_file * (line.in_file != line.text),
+    }
+
+
+def _sheet(picture: str, number: int | None, rows: int) -> str:
+    try:
+        grey = shrunk(read_grey(Path(picture), picture, number), rows)
+    except (UserError, OSError) as error:
+        log.warning(f"Its lines are shown without their page: {error}")
+        return ""
+    return _url(cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, 55])[1].tobytes())
+
+
+def _url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
