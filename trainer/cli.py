@@ -141,7 +141,8 @@ def _real_options(command: Command) -> Command:
 def main() -> None:
     """Train handwriting recognisers, score them, and read with them.
 
-    MODEL is a run folder, a .safetensors file from one, or `pretrained`. `detector` is the included line detector.
+    MODEL is a run folder, a .safetensors file from one, or an included model: `general`, or `pretrained`, which has
+    seen no real handwriting. `detector` is the included line detector.
     """
 
 
@@ -194,7 +195,7 @@ def pretrain(
     "--real", required=True, multiple=True, metavar="iam|PATH", help=f"{_REAL_HELP} Can be repeated."
 )
 @_real_options
-@click.option("--from", "start", metavar="MODEL|scratch", help=f"[default: {PRETRAIN_RUN}, else pretrained]")
+@click.option("--from", "start", metavar="MODEL|scratch", help=f"[default: {PRETRAIN_RUN}, else general]")
 @click.option("--model", type=_MODEL_NAME, help="With --from scratch, or a page model to build on --from.")
 @click.option(
     "--synthetic", multiple=True, metavar="SHARDS", help="Mix in lines from these shards. Can be repeated."

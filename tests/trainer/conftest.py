@@ -85,6 +85,19 @@ def draw():
 
 
 @pytest.fixture(scope="session")
+def sheet_of(draw):
+    """Prints some lines on a page."""
+
+    def sheet_of(texts):
+        page = np.full((700, 760), 240, np.uint8)
+        for number, line in enumerate(map(draw, texts)):
+            page[90 + 80 * number :][: len(line), 50 : 50 + line.shape[1]] = line
+        return Image.fromarray(page)
+
+    return sheet_of
+
+
+@pytest.fixture(scope="session")
 def on_device():
     """Copies a batch's tensors to a device."""
     return lambda batch, device: replace(

@@ -22,15 +22,8 @@ WORDS = ["first", "second", "third", "fourth"]
 
 
 @pytest.fixture(scope="module")
-def sheets(draw):
-    def sheet(word):
-        page = np.full((700, 600), 240, np.uint8)
-        for top, text in ((90, f"this is the {word} page"), (170, "and it has two lines")):
-            line = draw(text)
-            page[top : top + len(line), 50 : 50 + line.shape[1]] = line
-        return Image.fromarray(page)
-
-    return list(map(sheet, WORDS))
+def sheets(sheet_of):
+    return [sheet_of([f"this is the {word} page", "and it has two lines"]) for word in WORDS]
 
 
 def save(pictures, path):

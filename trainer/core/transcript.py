@@ -11,7 +11,7 @@ class Transcript(NamedTuple):
     confidence: float
     """The mean of its characters' probabilities."""
     words: tuple[Word, ...] = ()
-    """In reading order. A word's confidence is the product of its characters' probabilities."""
+    """In reading order. A word's confidence is the chance that it is right, as far as the model is calibrated."""
 
     @classmethod
     def of(cls, line: PageLine) -> "Transcript":

@@ -82,12 +82,14 @@ def beam_search(
     bonus: float = CHARACTER_BONUS,
     beams: int = BEAMS,
     best: int = 1,
+    sway: float = 1.0,
 ) -> list[Hypothesis]:
     """Up to `best` readings of one line's (frames, classes), the best first.
 
-    The bonus for each character offsets the language model's cost.
+    The bonus for each character offsets the language model's cost. `sway` multiplies the limits on that cost.
     """
-    prefixes, ends, scores = _search(log_probs, languages, weight, bonus * bool(len(languages.roots)), beams)
+    bonus *= bool(len(languages.roots))
+    prefixes, ends, scores = _search(log_probs, languages, weight, bonus, beams, sway)
     return [
         Hypothesis(_classes_of(prefixes, ends[beam]).tolist(), float(scores[beam]))
         for beam in np.argsort(-scores, kind="stable")[:best]
@@ -154,7 +156,7 @@ def _add(one: float, other: float) -> float:
 
 @compiled
 def _search(
-    log_probs: Array, languages: Languages, weight: float, bonus: float, beams: int
+    log_probs: Array, languages: Languages, weight: float, bonus: float, beams: int, sway: float
 ) -> tuple[Array, Array, Array]:
     """The tree of prefixes, those that are left at the end, and their scores."""
     room = beams * (_MOST_CANDIDATES + 1)
@@ -190,7 +192,7 @@ def _search(
                     begun = languages.begins[written]
                     prefixes[child, _WORD] = _NO_WORD if begun == _NO_WORD else max(word, begun)
                     if prefixes[child, _WORD] == _NO_WORD:
-                        priors[child, 0], priors[child, 1] = priors[prefix, 0] + _limited(gain, word), 0
+                        priors[child, 0], priors[child, 1] = priors[prefix, 0] + _limited(gain, word, sway), 0
                     else:
                         priors[child, 0], priors[child, 1] = priors[prefix, 0], gain
                 if prefixes[child, _SLOT] < 0:
@@ -200,7 +202,7 @@ def _search(
         scores = np.empty(count)
         for slot in range(count):
             prefix = following[slot]
-            prior = priors[prefix, 0] + _limited(priors[prefix, 1], prefixes[prefix, _WORD])
+            prior = priors[prefix, 0] + _limited(priors[prefix, 1], prefixes[prefix, _WORD], sway)
             scores[slot], prefixes[prefix, _SLOT] = _add(reached[slot, 0], reached[slot, 1]) + prior, -1
         best = np.flatnonzero(scores >= scores.max() - _HOPELESS)
         best = best[np.argsort(-scores[best])[:beams]] if len(best) > beams else best
@@ -208,14 +210,14 @@ def _search(
     scores = np.empty(len(live))
     for beam, prefix in enumerate(live):
         ending = weight * advance(languages, prefixes[prefix, _STATES:], languages.space)
-        prior = priors[prefix, 0] + _limited(priors[prefix, 1] + ending, prefixes[prefix, _WORD])
+        prior = priors[prefix, 0] + _limited(priors[prefix, 1] + ending, prefixes[prefix, _WORD], sway)
         scores[beam] = _add(paths[beam, 0], paths[beam, 1]) + prior
     return prefixes, live, scores
 
 
 @compiled
-def _limited(gain: float, word: int) -> float:
-    return 0.0 if word == _NUMBER else max(gain, -_MOST_COSTS[word])
+def _limited(gain: float, word: int, sway: float) -> float:
+    return 0.0 if word == _NUMBER else max(gain, -sway * _MOST_COSTS[word])
 
 
 @compiled

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synthgen import UserError, files_below
+from synthgen.core.pictures import count_pages
 from synthgen.documents import Page, PageLine, bounds, find_ground_truth, is_archive, portable_scan, unpacked
 from trainer.core.alphabet import clean_text
 from trainer.core.notices import log, some_of
@@ -64,7 +65,7 @@ class Place(NamedTuple):
 @functools.lru_cache(64)
 def _identity(picture: Path, number: int | None, _changed: int) -> str:
     """A page of a PDF has the same identity as the scan that is written beside its XML."""
-    portable = portable_scan(picture, number)
+    portable = portable_scan(picture, number if number and count_pages(picture, picture.name) > 1 else None)
     return hashlib.sha1(portable[1]).hexdigest() if portable else scan_identity(picture, None)
 
 

@@ -57,7 +57,7 @@ class Finding(NamedTuple):
     def load(self) -> LineRecogniser:
         recogniser = load(self.model, self.device, lang=self.lang, detector=self.detector)
         if not isinstance(recogniser, LineRecogniser) or "greedy" not in recogniser.decoders:
-            raise UserError(f"{self.model} is no line model with a CTC head. Name one, such as pretrained.")
+            raise UserError(f"{self.model} is no line model with a CTC head. Name one, such as general.")
         return recogniser
 
     @property

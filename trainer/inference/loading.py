@@ -15,7 +15,7 @@ from trainer.inference.model_file import ModelFile, holds_detector, read_detecto
 from trainer.inference.recogniser import Recogniser
 from trainer.segmentation.detector import Detector
 
-PRETRAINED, DETECTOR = "pretrained", "detector"
+GENERAL, PRETRAINED, DETECTOR = "general", "pretrained", "detector"
 _WEIGHTS = Path(__file__).parents[1] / "weights"
 BEST, LAST = "best.safetensors", "last.safetensors"
 """The model files in a run's folder."""
@@ -23,7 +23,7 @@ BEST, LAST = "best.safetensors", "last.safetensors"
 
 def is_included(model: str | Path) -> bool:
     """A folder of the same name takes its place only if it is a run."""
-    return model in (PRETRAINED, DETECTOR) and not any(map(Path.is_file, _files_of(model)))
+    return model in (GENERAL, PRETRAINED, DETECTOR) and not any(map(Path.is_file, _files_of(model)))
 
 
 def _files_of(model: str | Path) -> list[Path]:
@@ -55,7 +55,7 @@ def load(
     rescore: str | Path | None = None,
     detector: str | Path | None = None,
 ) -> Recogniser:
-    """Load a model file, the best model of a run folder, or "pretrained".
+    """Load a model file, the best model of a run folder, "general" or "pretrained".
 
     `lang` names an included language model. By default a line model chooses one for each document, unless `lm` adds
     a language model of your own. `rescore` names a causal Hugging Face model that chooses among the best readings.

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from torch import Tensor
 from synthgen import UserError, atomic_path
 from trainer.core.alphabet import NORMAL_FORM, Alphabet
 from trainer.core.preprocessing import Preprocessing
+from trainer.decoding.calibration import Calibration
 from trainer.decoding.forgetting import without_rare_strings
 from trainer.decoding.ngrams import COMMON, LanguageModel
 from trainer.inference.recogniser import Recogniser
@@ -48,6 +49,7 @@ class ModelFile:
             "preprocessing": asdict(self.recogniser.preprocessing),
             "languages": [language.characters for language in languages],
             "least_count": COMMON,
+            "calibration": self.recogniser.calibration,
             "run": self.run,
         }
         tensors = _tensors(self.recogniser.network, self.optimiser, half)
@@ -66,7 +68,8 @@ class ModelFile:
             network.load_state_dict(tensors)
             preprocessing = Preprocessing(**description["preprocessing"])
             recogniser = Recogniser.of(architecture, alphabet, preprocessing, network, languages)
-            return cls(recogniser, description["run"], optimiser)
+            calibration = Calibration(*map(float, description.get("calibration", ())))
+            return cls(replace(recogniser, calibration=calibration), description["run"], optimiser)
 
 
 def write_detector(

@@ -72,7 +72,7 @@ def predict(
     Without `details`, a line model leaves out confidences and words, which is a little quicker. `corrections` are
     files from `review` or folders from `align`, whose text takes the place of the model's.
 
-    >>> for line in trainer.predict("pretrained", "page.jpg"):
+    >>> for line in trainer.predict("general", "page.jpg"):
     ...     print(line.text)
     """
     recogniser = (

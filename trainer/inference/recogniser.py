@@ -26,6 +26,7 @@ from trainer.core.transcript import PageTranscript, Transcript
 from trainer.data.batches import fill_by_pixels, stack_images
 from trainer.data.page_batches import stack_pages
 from trainer.decoding import rescoring
+from trainer.decoding.calibration import Calibration
 from trainer.decoding.ctc import Hypothesis, best_paths
 from trainer.decoding.joint import PROPOSALS, rescore
 from trainer.decoding.ngrams import Array, LanguageModel
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 
 _WITH_LANGUAGES, _WITHOUT_BEAMS = ("lm", "joint"), ("greedy", "attention")
 _MAKING_A_TRIE = threading.Lock()
+_UNCALIBRATED = Calibration()
 _SORTED_TOGETHER = 256
 _BATCH_COLUMNS = 12_288
 _NO_REGIONS: Mapping[str, str] = MappingProxyType({})
@@ -73,6 +75,9 @@ class Recogniser(ABC):
     lang: str = ANY_LANGUAGE
     """Which included language model joins the model's own."""
     rescorer: rescoring.Rescorer | None = None
+    calibration: Calibration = _UNCALIBRATED
+    search: Mapping[str, Any] = field(default_factory=dict)
+    """Arguments of `beam_search` that differ from its defaults."""
     _tries: dict[tuple[LanguageModel, ...], "Languages"] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -117,7 +122,8 @@ class Recogniser(ABC):
             if name in weights and learned.shape[1:] == weights[name].shape[1:]:
                 weights[name][tuple(map(slice, learned.shape))] = learned
         languages = self.languages if "lm" in network.decoders else ()
-        return self.of(architecture, alphabet, self.preprocessing, network, languages)
+        grown = self.of(architecture, alphabet, self.preprocessing, network, languages)
+        return replace(grown, calibration=self.calibration)
 
     def to(self, device: torch.device) -> "Recogniser":
         place(self.network, device)
@@ -159,9 +165,8 @@ class Recogniser(ABC):
         """Beam search, with the language models if the decoder uses them."""
         from trainer.decoding.beam import beam_search  # numba is slow to import
 
-        return partial(
-            beam_search, languages=self.trie(lang) if decoder in _WITH_LANGUAGES else self._trie_of(())
-        )
+        languages = self.trie(lang) if decoder in _WITH_LANGUAGES else self._trie_of(())
+        return partial(beam_search, languages=languages, **self.search)
 
     def trie(self, lang: str = NO_LANGUAGE) -> "Languages":
         """The model's own language models, and the included one of that name."""
@@ -194,7 +199,9 @@ class LineRecogniser(Recogniser):
     def transcribe(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[Transcript]:
         from trainer.decoding.alignment import describe  # numba is slow to import
 
-        return self._decode(pictures, decoder, partial(describe, alphabet=self.alphabet))
+        return list(
+            map(self.calibration, self._decode(pictures, decoder, partial(describe, alphabet=self.alphabet)))
+        )
 
     def read_page(self, picture: Pixels, decoder: str | None = None) -> PageTranscript:
         from trainer.inference.loading import included_detector  # it imports this file

@@ -5,10 +5,11 @@ through the page is found forwards and backwards, which also shows how much wors
 All scores are in nats.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from synthgen import compiled
 from trainer.core.alphabet import BLANK, Alphabet
@@ -25,6 +26,8 @@ _STRAY_SPACE = 0.03  # the probability of a gap inside a word
 _LETTER_GAIN = 2.0  # what a letter would cost if it had to be guessed
 _JUMP, _SKIP, _BROKEN_WORD = 14.0, 2.0, 3.0
 _LEAST_MARGIN, _WORST_STRETCH = 2.0, 14.0
+_NEAR, _OMISSION = 8, 8.0
+_RUN_GAIN, _RUN_GAIN_A_LETTER = 0.0, 0.0
 _LEAST_PAGE_SHARE, _SURE_PAGE_GAIN = 0.3, 250.0
 
 
@@ -35,6 +38,13 @@ class Placed(NamedTuple):
     is_sure: bool = False
     stop: int = 0
     """The place where it ends."""
+
+
+class _Span(NamedTuple):
+    start: int
+    stop: int
+    gain: float
+    is_sure: bool
 
 
 class _Text(NamedTuple):
@@ -74,51 +84,72 @@ class Placer:
         """`frames` are the CTC log-probabilities of a page's lines, in reading order."""
         if not (frames and window):
             return [Placed()] * len(frames)
-        places = slice(window.start, window.stop + 1)
+        places, letters = slice(window.start, window.stop + 1), transcript.letters[window.start : window.stop]
         text = _Text(
-            np.array(
-                [self._columns.get(each, _UNKNOWN) for each in transcript.letters[window.start : window.stop]]
-            ),
+            np.array([self._columns.get(each, _UNKNOWN) for each in letters]),
             np.where(transcript.spaced[places], _BETWEEN, _WITHIN),
             np.where(transcript.spaced[places], 0, _BROKEN_WORD).astype(np.float32),
         )
         lines = list(map(self._evidence, frames))
-        before, ended = _chain(lines, text)
-        after, begun = (
-            each[::-1, ::-1] for each in _chain([each[::-1] for each in lines[::-1]], text.reversed())
-        )
-        found, gains = [], []
-        for number, line in enumerate(lines):
-            (start, one), (stop, other) = map(
-                _best, (before[number] + begun[number], ended[number] + after[number])
-            )
-            best, skipped = (
-                (ended[number] + after[number]).max(),
-                (before[number] + after[number]).max() - _SKIP,
-            )
-            if best <= skipped or not 0 < stop - start <= len(line):
-                found.append(Placed())
-                continue
-            gain, worst = _fit(line, text.part(start, stop))
-            start, stop = start + window.start, stop + window.start
-            passage = transcript.passage(start, stop) + "-" * bool(
-                transcript.joined[stop] and _ends_in_hyphen(line)
-            )
-            is_sure = (
-                min(one, other, best - skipped) >= _LEAST_MARGIN and worst <= _WORST_STRETCH and gain > 0
-            )
-            found.append(Placed(passage, bool(is_sure), stop))
-            gains.append((gain, len(line)))
-        # A greeting or an address may also stand in the transcript of another page.
-        share = sum(length for _, length in gains) / sum(map(len, lines))
-        is_this_page = share >= _LEAST_PAGE_SHARE or sum(gain for gain, _ in gains) >= _SURE_PAGE_GAIN
-        return found if is_this_page else [Placed()] * len(lines)
+        spans, found = _credible(dict(_spans(lines, text)), lines), [Placed()] * len(lines)
+        for number, span in spans.items():
+            start, stop = (window.start + place for place in _widened(number, spans))
+            hyphen = "-" if transcript.joined[stop] and _ends_in_hyphen(lines[number]) else ""
+            found[number] = Placed(transcript.passage(start, stop) + hyphen, span.is_sure, stop)
+        return found
 
     def _evidence(self, log_probs: Array) -> Array:
-        """Relative to the likeliest class of each frame, so that any text at all would score 0."""
+        """Relative to the likeliest class of each frame, so that the model's own reading scores 0."""
         merged = np.log(np.exp(log_probs) @ self._merging + 1e-30)
         evidence: Array = np.maximum(_TRUST * (merged - merged.max(1, keepdims=True)), _FLOOR)
         return evidence
+
+
+def _spans(lines: Sequence[Array], text: _Text) -> Iterator[tuple[int, _Span]]:
+    """The number and the passage of each line that the best chain does not skip."""
+    before, ended = _chain(lines, text)
+    after, begun = (
+        each[::-1, ::-1] for each in _chain([each[::-1] for each in lines[::-1]], text.reversed())
+    )
+    for number, line in enumerate(lines):
+        starts, stops = before[number] + begun[number], ended[number] + after[number]
+        start, stop = int(starts.argmax()), int(stops.argmax())
+        over_skipping = stops[stop] - (before[number] + after[number]).max() + _SKIP
+        if over_skipping > 0 and 0 < stop - start <= len(line):
+            gain, worst = _fit(line, text.part(start, stop))
+            margin = min(_lead(starts), _lead(stops), over_skipping)
+            yield number, _Span(start, stop, gain, bool(margin >= _LEAST_MARGIN and worst <= _WORST_STRETCH))
+
+
+def _credible(spans: dict[int, _Span], lines: Sequence[Array]) -> dict[int, _Span]:
+    """Less those that chance could have given: some passage of a long text fits any poorly read line a little."""
+    runs: list[dict[int, _Span]] = []
+    for number, span in spans.items():
+        if not runs or not 0 <= span.start - next(reversed(runs[-1].values())).stop <= _NEAR:
+            runs.append({})
+        runs[-1][number] = span
+    kept = {}
+    for run in runs:
+        gain, letters = (
+            sum(each.gain for each in run.values()),
+            sum(each.stop - each.start for each in run.values()),
+        )
+            print(f"      run {len(run)} lines {letters} letters gain {gain:.0f} {gain / letters:.2f}")
+        if gain >= _RUN_GAIN + _RUN_GAIN_A_LETTER * letters:
+            kept |= run
+    # A greeting or an address may also stand in the transcript of another page.
+    share = sum(len(lines[number]) for number in kept) / sum(map(len, lines))
+    is_this_page = share >= _LEAST_PAGE_SHARE or sum(each.gain for each in kept.values()) >= _SURE_PAGE_GAIN
+    return kept if is_this_page else {}
+
+
+def _widened(number: int, spans: dict[int, _Span]) -> tuple[int, int]:
+    """A doubtful line between two sure ones is offered all that lies between theirs."""
+    own, before, after = spans[number], spans.get(number - 1), spans.get(number + 1)
+    if own.is_sure or not (before and before.is_sure and after and after.is_sure):
+        return own.start, own.stop
+    is_near = 0 < after.start - before.stop <= 3 * (own.stop - own.start)
+    return (before.stop, after.start) if is_near else (own.start, own.stop)
 
 
 def _chain(lines: Sequence[Array], text: _Text) -> tuple[Array, Array]:
@@ -128,7 +159,9 @@ def _chain(lines: Sequence[Array], text: _Text) -> tuple[Array, Array]:
         befores.append(score)
         entries = score - text.breaks
         ends.append(_through(line.copy(), entries, text.columns, text.gaps, _LETTER_GAIN) - text.breaks)
-        score = np.maximum(ends[-1], score - _SKIP)
+        # A few letters between two lines may be a page number, or a word that was not found.
+        nearby = sliding_window_view(np.pad(ends[-1], (_NEAR, 0), constant_values=_NEVER), _NEAR + 1).max(1)
+        score = np.maximum(np.maximum(ends[-1], nearby - _OMISSION), score - _SKIP)
         score = np.maximum(score, score.max() - _JUMP)
     return np.array(befores), np.array(ends)
 
@@ -151,10 +184,10 @@ def _through(line: Array, entries: Array, columns: Array, gaps: Array, gain: flo
     return np.maximum(on, past)
 
 
-def _best(scores: Array) -> tuple[int, float]:
-    """The best place, and its lead over all others."""
+def _lead(scores: Array) -> float:
+    """Of the best place over all others."""
     second, first = np.partition(scores, -2)[-2:]
-    return int(scores.argmax()), float(first - second)
+    return float(first - second)
 
 
 def _fit(line: Array, text: _Text) -> tuple[float, float]:

@@ -85,7 +85,7 @@ def _learn(
         if not rounds.is_done(number):
             if not (lines := trusted(model, pool, share)):
                 return best, number - 1, "it reads no line that is long enough to learn from"
-            rounds.run(number, best, ListedLines(lines), ListedLines(lines[-20:]), 1 / len(_TRUSTED_SHARES))
+            rounds.run(number, best, ListedLines(lines), ListedLines([]), 1 / len(_TRUSTED_SHARES))
         model = rounds.load(trained := rounds.folder(number) / BEST)
         now = Health.of(model, pool, lang)
         log.info(

@@ -64,5 +64,5 @@ class Detection:
     def save(self, path: Path, run: Mapping[str, Any], optimiser: Mapping[str, Tensor]) -> None:
         write_detector(self._detector, path, run, optimiser)
 
-    def score(self, model: Path, device: torch.device) -> LinesFound:
+    def finish(self, model: Path, device: torch.device) -> LinesFound:
         return score_detector(read_detector(model).to(device), self._stage.val)

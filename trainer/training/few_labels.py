@@ -9,6 +9,7 @@ from trainer.core.notices import log
 from trainer.core.settings import ADAPT_MINUTES, ANY_LANGUAGE, Training
 from trainer.data.batches import frames_needed
 from trainer.data.lines import ListedLines, Sample, each_line
+from trainer.data.sources.documents import scan_identity
 from trainer.data.splicing import CutWord, cut_words, spliced_lines
 from trainer.decoding.alignment import columns_of
 from trainer.evaluation.metrics import Score
@@ -25,6 +26,7 @@ from trainer.training.loop import Outcome
 from trainer.training.self_training import Rounds, claimed, sample_of, trusted
 
 _ROUNDS = (0.3, 0), (0.35, 0.7), (0.35, 0.9)  # the share of the time, and of the unlabelled writing
+_HASH_DIGITS = 40
 _MOST_CUT_LINES, _MOST_SPLICED = 1000, 3000
 
 
@@ -66,8 +68,16 @@ def _repeated(lines: Sequence[Sample], times: int) -> list[Sample]:
 
 def _unseen(pool: Sequence[FoundLine], stage: Stage) -> list[FoundLine]:
     """Less the pages that are held out for validation."""
-    held_out = {mark for line in each_line(stage.val) for mark in marks_of(line)}
-    return [line for line in pool if line.place.scan not in held_out]
+    held_out = {mark for line in each_line(stage.val) for mark in (line.page, *marks_of(line))}
+    held_out |= {
+        mark[:_HASH_DIGITS] for mark in held_out
+    }  # a page from a PDF is known with its number, or without
+    return [
+        line
+        for line in pool
+        if line.place.scan not in held_out
+        and not (line.scan and scan_identity(Path(line.scan[0]), line.scan[1]) in held_out)
+    ]
 
 
 def _words(model: LineRecogniser, lines: Sequence[Sample]) -> list[CutWord]:

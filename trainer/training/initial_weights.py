@@ -8,7 +8,6 @@ from synthgen import UserError
 from trainer.core.notices import log
 from trainer.inference.loading import (
     DETECTOR,
-    PRETRAINED,
     find_model,
     is_detector,
     is_included,
@@ -46,9 +45,9 @@ class InitialWeights:
                 f"{start} holds {own.name}, not {wanted.name}. "
                 "Leave out --model, or name another --from (or --from scratch)."
             )
-        name = "the pretrained weights that come with trainer" if start == PRETRAINED else str(file)
+        name = f"the {start} weights that come with trainer" if is_included(start) else str(file)
         architecture = wanted if wanted and wanted.name != own.name else own
-        fingerprint = _INCLUDED if start == PRETRAINED else model_hash(file)
+        fingerprint = _INCLUDED if is_included(start) else model_hash(file)
         return cls(architecture, model, name, fingerprint)
 
     @property

@@ -142,7 +142,7 @@ class _Run[Score]:
                     raise KeyboardInterrupt
         score = None
         if self._ranks.leads:
-            score = self._task.score(self._folder.best, self._hardware.device)
+            score = self._task.finish(self._folder.best, self._hardware.device)
             self._write_checkpoint({})  # without optimiser state, it marks the run as finished
         skipped = int(self._optimiser.state["skipped"])
         score = self._ranks.from_leader(score)

@@ -14,7 +14,7 @@ from trainer.data.page_batches import PageBatches
 from trainer.data.windows import WINDOW_GROUPS, Position, Step, Windows
 from trainer.decoding.ngrams import COMMON, LanguageModel
 from trainer.evaluation.metrics import Score
-from trainer.evaluation.scoring import score_on
+from trainer.evaluation.scoring import calibrated_on, score_on
 from trainer.inference.model_file import ModelFile
 from trainer.inference.recogniser import Recogniser
 from trainer.models.network import Trainable
@@ -91,6 +91,8 @@ class Recognition:
         return network.loss(batch)
 
     def validate(self) -> Validation:
+        if not len(self._stage.val):
+            return Validation(0, {}, "there are no labels to validate on")
         decoders = self._recogniser.decoders
         decoder = "greedy" if "greedy" in decoders else decoders[0]  # the quickest
         score = score_on(self._recogniser, self._stage.val, decoder)
@@ -100,5 +102,7 @@ class Recognition:
     def save(self, path: Path, run: Mapping[str, Any], optimiser: Mapping[str, Tensor]) -> None:
         ModelFile(self._recogniser, run, optimiser).write(path)
 
-    def score(self, model: Path, device: torch.device) -> Score:
-        return score_on(ModelFile.read(model).recogniser.to(device), self._stage.val)
+    def finish(self, model: Path, device: torch.device) -> Score:
+        recogniser = calibrated_on(ModelFile.read(model).recogniser.to(device), self._stage.val)
+        ModelFile(recogniser).write(model)
+        return score_on(recogniser, self._stage.val)

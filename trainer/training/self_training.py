@@ -41,6 +41,8 @@ _MOST_LINES, _LINES_A_STEP, _STEPS_A_MINUTE = (
 _PROBE_LINES = 300
 _SHORTEST = 3  # characters
 _RATE_SHARE = 0.25
+# Slower than reading, and it may turn a name into a word. But its labels have up to a tenth fewer errors.
+_TEACHING = {"beams": 100, "sway": 5.0}
 _JOB = "job.json"
 
 
@@ -68,7 +70,7 @@ class Health(NamedTuple):
 
 def trusted(model: LineRecogniser, pool: Sequence[FoundLine], share: float) -> list[Line]:
     """The best `share` of the writing, labelled with its reading. Short lines would be the surest, but teach least."""
-    read = model.transcribe(_pictures(pool))
+    read = replace(model, search=_TEACHING).transcribe(_pictures(pool))
     order = sorted(range(len(pool)), key=lambda index: -read[index].confidence)
     order = [index for index in order if len(read[index].text) >= _SHORTEST]
     written = np.cumsum([0, *(len(read[index].text) for index in order)])

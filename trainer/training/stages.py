@@ -34,7 +34,7 @@ from trainer.data.windows import SyntheticMix
 from trainer.evaluation.found_lines import LinesFound
 from trainer.evaluation.unseen import remember_training
 from trainer.inference.inputs import Paths
-from trainer.inference.loading import DETECTOR, PRETRAINED
+from trainer.inference.loading import DETECTOR, GENERAL, PRETRAINED
 from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL, Architecture, find_architecture
 from trainer.training.defaults import Stage
 from trainer.training.detection import Detection
@@ -106,7 +106,7 @@ def finetune(
 ) -> Outcome[Any]:
     """Train on real lines, starting from a model or from "scratch"; by default for a time that suits them.
 
-    `start` is by default the pretraining run, or else the weights that come with the package. A line model also learns
+    `start` is by default the pretraining run, or else "general", which comes with the package. A line model also learns
     from its own readings of any `unlabelled` lines, scans or PDFs.
     """
     if unlabelled and (model or start == "scratch" or finds_lines(start, None)):
@@ -121,7 +121,7 @@ def finetune(
         stage = _drawn_pages([real] if isinstance(real, Real) else real, mix, start == "scratch")
         return _train_detector(stage, start, model, Path(out or DETECTOR_RUN), settings)
     out = out or FINETUNE_RUN
-    start = start or (PRETRAIN_RUN if PRETRAIN_RUN.exists() else PRETRAINED)
+    start = start or (PRETRAIN_RUN if PRETRAIN_RUN.exists() else GENERAL)
     initial = InitialWeights.of(start, find_architecture(model) if model else None, Path(out))
     pages = initial.architecture.reads_pages
     sets = [open_real(each, pages) for each in ([real] if isinstance(real, Real) else real)]

@@ -60,4 +60,5 @@ class Task[FinalScore](Protocol):
 
     def save(self, path: Path, run: Mapping[str, Any], optimiser: Mapping[str, Tensor]) -> None: ...
 
-    def score(self, model: Path, device: torch.device) -> FinalScore: ...
+    def finish(self, model: Path, device: torch.device) -> FinalScore:
+        """Do what the best model needs once, and score it."""

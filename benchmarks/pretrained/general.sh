@@ -1,0 +1,12 @@
+#!/bin/sh
+# Remake the included `general` weights from `pretrained`. trainer/weights/README.md lists the collections.
+# MIX is what render.sh beside this file writes. Repeat the command to continue.
+# Usage: benchmarks/pretrained/general.sh START MIX MINUTES COLLECTION...
+set -eu
+here=$(dirname "$0") start=$1 mix=$2 minutes=$3
+shift 3
+
+for collection; do shift; set -- "$@" --real "$collection"; done
+for part in "$mix"/*; do set -- "$@" --synthetic "$part"; done
+trainer finetune --from "$start" "$@" --marks "$here/marks.toml" --synthetic-share 0.4 \
+    --minutes "$minutes" --batch-lines 32 --learning-rate 0.002 --validations 1 --out runs/general
