@@ -11,7 +11,7 @@ import trainer
 
 if __name__ == "__main__":
     shards, model, picture = sys.argv[1:]
-    included, new = (list(trainer.predict(each, shards)) for each in ("pretrained", model))
+    included, new = (list(trainer.predict(each, shards)) for each in ("general", model))
     entries = [
         (one.picture, [f"True text: {text}", f"Included weights: {one.text}", f"New model: {other.text}"])
         for text, one, other in zip(synthgen.Shards(shards).texts(), included, new, strict=True)

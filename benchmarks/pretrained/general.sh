@@ -7,6 +7,6 @@ here=$(dirname "$0") start=$1 mix=$2 minutes=$3
 shift 3
 
 for collection; do shift; set -- "$@" --real "$collection"; done
-for part in "$mix"/*; do set -- "$@" --synthetic "$part"; done
-trainer finetune --from "$start" "$@" --marks "$here/marks.toml" --synthetic-share 0.4 \
-    --minutes "$minutes" --batch-lines 32 --learning-rate 0.002 --validations 1 --out runs/general
+trainer finetune --from "$start" "$@" --marks "$here/marks.toml" $(printf -- '--synthetic %s ' "$mix"/*) \
+    --synthetic-share 0.4 --minutes "$minutes" --batch-lines 32 --learning-rate 0.002 --validations 1 --out runs/general
+python "$here/publish.py" runs/general general.safetensors "$@"

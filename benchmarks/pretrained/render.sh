@@ -1,5 +1,5 @@
 #!/bin/sh
-# Render a mix of hands for all European languages in Latin script. No included weights have learned from it yet.
+# Render a mix of hands for all European languages in Latin script. The included weights learn from it.
 # FONTS has the folders pen, old and print. TEXT is as for languages.py beside this file.
 # Usage: benchmarks/pretrained/render.sh FONTS TEXT OUT THOUSANDS_OF_LINES [options of `synthgen render`]
 set -eu

@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import shutil
+import string
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,8 @@ from trainer.labelling.placing import Placer
 from trainer.labelling.transcripts import Transcript
 
 PROSE = (Path(__file__).parents[2] / "corpora/starter/letters.txt").read_text("utf-8").split()
-ALPHABET = Alphabet().grown(" ".join(PROSE) + "&-")
+HEBREW = "אבגדהוזחטיכלמנסעפצקרשתםןףך"
+ALPHABET = Alphabet().grown(" ".join(PROSE) + "&-" + HEBREW)
 PAGES = [
     ["We left the harbour at dawn, and", "by noon the wind had quite dis-", "appeared. Mr. Zyx was sick."],
     ["On Friday we sighted the island", "where nobody has landed since", "the lighthouse was abandoned."],
@@ -97,6 +99,13 @@ def test_signs_stay_with_their_words_and_only_a_written_hyphen_is_labelled():
     ]
     typed = 'he asked: why not? "Because the carriage is broken & the horses are hungry and well-known'
     assert placed(lines, typed) == lines
+
+
+def test_right_to_left_lines_are_placed():
+    lines = [
+        line.lower().translate(str.maketrans(string.ascii_lowercase, HEBREW)) for line in lines_from(40, 5)
+    ]
+    assert placed(lines, " ".join(lines)) == lines
 
 
 @pytest.mark.parametrize("seed", range(20))

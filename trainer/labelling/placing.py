@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from synthgen import compiled
+from synthgen.core.bidi import has_right_to_left
 from trainer.core.alphabet import BLANK, Alphabet
 from trainer.decoding.ngrams import Array
 from trainer.labelling.transcripts import Transcript, plain_letter
@@ -90,7 +91,8 @@ class Placer:
             np.where(transcript.spaced[places], _BETWEEN, _WITHIN),
             np.where(transcript.spaced[places], 0, _BROKEN_WORD).astype(np.float32),
         )
-        lines = list(map(self._evidence, frames))
+        leftwards = 2 * sum(map(has_right_to_left, letters)) > len(letters)
+        lines = [self._evidence(each[::-1] if leftwards else each) for each in frames]
         spans, found = _credible(dict(_spans(lines, text)), lines), [Placed()] * len(lines)
         for number, span in spans.items():
             start, stop = (window.start + place for place in _widened(number, spans))

@@ -1,0 +1,36 @@
+"""Turn a run into a file for trainer/weights.
+
+With --mix, the model is calibrated on that mix, and one small language model of its prose replaces all that it has.
+With --real, a .pages file lists the hashes of those scans that it has learned from, so that `evaluate` knows them.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import trainer
+from synthgen import files_below
+from synthgen.core.pictures import is_picture
+from trainer.data.sources.documents import scan_identity
+from trainer.data.sources.synthetic import ShardLines, open_synthetic
+from trainer.decoding.ngrams import COMMON, LanguageModel
+from trainer.evaluation.scoring import calibrated_on
+from trainer.evaluation.unseen import trained_on
+from trainer.inference.model_file import ModelFile
+
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+parser.add_argument("run", type=Path)
+parser.add_argument("out", type=Path)
+parser.add_argument("--mix", type=Path)
+parser.add_argument("--real", dest="scans", type=Path, action="append")
+options = parser.parse_args()
+model = trainer.load(options.run, "cpu")
+if options.mix:
+    prose = ShardLines(options.mix / "modern").texts()
+    model = replace(model, languages=(LanguageModel.learn(prose, most_ngrams=250_000, least_count=COMMON),))
+    model = calibrated_on(model, open_synthetic(sorted(options.mix.iterdir()))[1])
+ModelFile(model).write(options.out, half=True)
+if options.scans:
+    pictures = (file for folder in options.scans for file in files_below(folder) if is_picture(file))
+    learned = trained_on(options.run).intersection(scan_identity(file, None) for file in pictures)
+    options.out.with_suffix(".pages").write_text("\n".join(sorted(learned)) + "\n")
