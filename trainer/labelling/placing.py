@@ -136,7 +136,6 @@ def _credible(spans: dict[int, _Span], lines: Sequence[Array]) -> dict[int, _Spa
             sum(each.gain for each in run.values()),
             sum(each.stop - each.start for each in run.values()),
         )
-            print(f"      run {len(run)} lines {letters} letters gain {gain:.0f} {gain / letters:.2f}")
         if gain >= _RUN_GAIN + _RUN_GAIN_A_LETTER * letters:
             kept |= run
     # A greeting or an address may also stand in the transcript of another page.
