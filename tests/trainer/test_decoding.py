@@ -1,10 +1,13 @@
 import itertools
 
+import numpy as np
 import pytest
+import scipy.special
 import torch
 from torch.nn import functional
 
 from trainer import ARCHITECTURES
+from trainer.decoding.calibration import Calibration
 from trainer.decoding.ctc import Hypothesis, PrefixScorer, best_paths
 from trainer.decoding.joint import joint_search, rescore
 
@@ -103,3 +106,11 @@ def test_the_likelihood_of_a_text_is_the_sum_of_the_decoders_steps():
             )
         )
     assert network.likelihoods(*encoded, lines, texts) == pytest.approx(expected, abs=1e-3)
+
+
+def test_calibration_finds_the_odds_by_which_words_are_right():
+    random, true = np.random.default_rng(0), Calibration(0.5, 0.3, -0.2, 1.0, -0.7, 0.1)
+    signs = random.normal(size=(20_000, len(true)))
+    right = random.random(len(signs)) < scipy.special.expit(signs @ true)
+    assert Calibration().refitted(signs, right) == pytest.approx(true, abs=0.06)
+    assert true.refitted(signs[:3], ~right[:3]) == pytest.approx(true, abs=0.5)

@@ -124,6 +124,10 @@ class Alphabet:
         order = paper_order(text) if self.unicode_order else _simple_order(text)
         return [self._classes[text[index]] for index in order]
 
+    def encode_reading(self, text: str) -> list[int]:
+        """`decode` normalises, which can join a letter and a mark into a character that has no class."""
+        return self.encode("".join(filter(self._classes.__contains__, text)))
+
     def reading_order(self, on_paper: str) -> list[int]:
         """The indices of characters that the model gave from left to right, as they are read."""
         return reading_order(on_paper) if self.unicode_order else _simple_order(on_paper)

@@ -4,14 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from synthgen.documents import natural_order, text_of
 from trainer.core.cores import side_by_side
-from trainer.core.transcript import Transcript
 from trainer.data.lines import LineSource, ListedLines, Sample, each_line, each_page
-from trainer.decoding.calibration import Calibration
+from trainer.decoding.calibration import Calibration, right_words
+from trainer.decoding.ngrams import Array
 from trainer.evaluation.metrics import Score
 from trainer.evaluation.page_metrics import score_page
-from trainer.inference.recogniser import Recogniser, chunks
+from trainer.inference.recogniser import LineRecogniser, Recogniser, chunks
 
 _FEWEST_TO_CALIBRATE, _MOST_TO_CALIBRATE = 20, 1500
 Judged = tuple[Sample, str, Score]
@@ -46,10 +48,14 @@ def score_on(recogniser: Recogniser, source: LineSource, decoder: str | None = N
 
 def calibrated_on(recogniser: Recogniser, source: LineSource) -> Recogniser:
     """A copy whose word confidences hold on some of these lines. Too few of them leave it as it is."""
-    if recogniser.architecture.reads_pages or len(source) < _FEWEST_TO_CALIBRATE:
+    if not isinstance(recogniser, LineRecogniser) or len(source) < _FEWEST_TO_CALIBRATE:
         return recogniser
-    raw, read = replace(recogniser, calibration=Calibration()), list[tuple[Transcript, str]]()
+    raw, signs, right = replace(recogniser, calibration=Calibration()), list[Array](), list[Array]()
     for index in range(0, source.group_count, len(source) // _MOST_TO_CALIBRATE + 1):
         lines = source.read_group(index)
-        read += zip(raw.transcribe(line.grey() for line in lines), (line.text for line in lines), strict=True)
-    return replace(recogniser, calibration=recogniser.calibration.refitted(read))
+        read = raw.transcribe(line.grey() for line in lines)
+        signs += raw.signs(read)
+        right += map(right_words, read, (line.text for line in lines))
+    return replace(
+        recogniser, calibration=recogniser.calibration.refitted(*map(np.concatenate, (signs, right)))
+    )

@@ -70,11 +70,11 @@ class FoundLines:
 
     def __init__(self, finding: Finding, paths: Paths, folder: Path) -> None:
         self._files: list[Path] = []
-        self._folder, paths, recogniser = folder, list(listed(paths)), finding.load()
+        self._folder, inputs, recogniser = folder, list(listed(paths)), finding.load()
         reader = Reader(recogniser, recogniser.decoders[0], True, model_name(finding.model), self._has)
         self.failures: list[str] = []
-        with page_bar(sum(1 for _ in each_input(paths))) as bar:
-            for (number, key), group in itertools.groupby(reader.read(paths, None), lambda each: each.input):
+        with page_bar(sum(1 for _ in each_input(inputs))) as bar:
+            for (number, key), group in itertools.groupby(reader.read(inputs, None), lambda each: each.input):
                 readings = list(group)
                 self.failures += (each.error for each in readings if each.error)
                 rows = [_stored(each) for each in readings if each.picture is not None]
@@ -82,7 +82,7 @@ class FoundLines:
                     synthgen.write_atomically(self._file(key), json.dumps(rows).encode())
                 bar.update(number + 1 - bar.n)
         if not next(iter(self), None):
-            named = ", ".join(map(str, paths))
+            named = ", ".join(map(str, inputs))
             raise UserError(next(iter(self.failures), f"No writing was found in {named}. Name other scans."))
         for failure in self.failures:
             log.warning(failure)

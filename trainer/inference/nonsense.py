@@ -24,9 +24,10 @@ def is_odd(text: str, languages: Languages, alphabet: Alphabet) -> bool:
 
 def letter_costs(text: str, languages: Languages, alphabet: Alphabet) -> Array:
     """How unlikely each letter of a text is, in nats."""
-    classes = alphabet.encode(text)
+    classes = alphabet.encode_reading(text)
     letters = np.array([alphabet.characters[each - 1].isalpha() for each in classes], bool)
-    return costs_of(languages, np.array(classes, np.int64))[letters]
+    costs: Array = costs_of(languages, np.array(classes, np.int64))[letters]
+    return costs
 
 
 def describe(names: Sequence[str], total: int) -> str:

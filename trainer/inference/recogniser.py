@@ -26,7 +26,7 @@ from trainer.core.transcript import PageTranscript, Transcript
 from trainer.data.batches import fill_by_pixels, stack_images
 from trainer.data.page_batches import stack_pages
 from trainer.decoding import rescoring
-from trainer.decoding.calibration import Calibration
+from trainer.decoding.calibration import Calibration, signs_of
 from trainer.decoding.ctc import Hypothesis, best_paths
 from trainer.decoding.joint import PROPOSALS, rescore
 from trainer.decoding.ngrams import Array, LanguageModel
@@ -199,9 +199,20 @@ class LineRecogniser(Recogniser):
     def transcribe(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[Transcript]:
         from trainer.decoding.alignment import describe  # numba is slow to import
 
-        return list(
-            map(self.calibration, self._decode(pictures, decoder, partial(describe, alphabet=self.alphabet)))
-        )
+        raw = self._decode(pictures, decoder, partial(describe, alphabet=self.alphabet))
+        if self.calibration == _UNCALIBRATED:
+            return raw
+        return list(map(self.calibration.applied, raw, self.signs(raw)))
+
+    def signs(self, raw: Sequence[Transcript]) -> Iterator[Array]:
+        """For each uncalibrated transcript, what tells whether its words are right."""
+        from trainer.decoding.beam import costs_of  # numba is slow to import
+
+        for chunk in chunks(raw):
+            words = [[self.alphabet.encode_reading(word.text) for word in each.words] for each in chunk]
+            langs = self._languages_of([self.alphabet.encode_reading(each.text) for each in chunk], "lm")
+            for each, own, trie in zip(chunk, words, map(self.trie, langs), strict=True):
+                yield signs_of(each, [costs_of(trie, np.array([*word, trie.space])) for word in own])
 
     def read_page(self, picture: Pixels, decoder: str | None = None) -> PageTranscript:
         from trainer.inference.loading import included_detector  # it imports this file
@@ -216,7 +227,7 @@ class LineRecogniser(Recogniser):
 
     def language_of(self, texts: Sequence[str]) -> str:
         """The included language that most of some readings would be decoded with."""
-        langs = Counter(self._languages_of(list(map(self.alphabet.encode, texts)), "lm"))
+        langs = Counter(self._languages_of(list(map(self.alphabet.encode_reading, texts)), "lm"))
         return max(langs, key=langs.__getitem__, default=NO_LANGUAGE)
 
     def _decode[Item](

@@ -130,7 +130,7 @@ def _credible(spans: dict[int, _Span], lines: Sequence[Array]) -> dict[int, _Spa
         if not runs or not 0 <= span.start - next(reversed(runs[-1].values())).stop <= _NEAR:
             runs.append({})
         runs[-1][number] = span
-    kept = {}
+    kept: dict[int, _Span] = {}
     for run in runs:
         gain, letters = (
             sum(each.gain for each in run.values()),

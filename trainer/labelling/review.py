@@ -26,7 +26,7 @@ from trainer.inference.found_lines import Finding, FoundLine, found_lines
 from trainer.inference.inputs import Paths
 
 MOST_LINES = 5000
-_DOUBTFUL = 0.7  # a word's confidence
+_DOUBTFUL = 0.6  # a word's confidence
 _SAME_PAGE = 0.9  # what a line is still worth for each better one on its page
 _PAGE_ROWS, _ALL_PAGES_ROWS, _LEAST_PAGE_ROWS = 1100, 200_000, 500
 _MOST_BUTTONS = 40

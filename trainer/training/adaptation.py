@@ -17,7 +17,7 @@ from trainer.training.initial_weights import file_to_start_from
 from trainer.training.lookalikes import lookalikes
 from trainer.training.self_training import Health, Rounds, claimed, sample_of, trusted
 
-_TRUSTED_SHARES = 0.5, 0.65, 0.8, 0.9  # by round
+_TRUSTED_SHARES = 0.6, 0.7, 0.8, 0.85, 0.9, 0.9  # by round
 _SYNTHETIC_SHARE = 0.3
 _FEWEST_LINES = 20
 _UNREADABLE_COST, _MOST_RISE, _LEAST_LETTERS = 4.4, 0.05, 0.88
@@ -80,7 +80,7 @@ def _learn(
         return best, 0, "its readings are unlike any language that it knows, so they would teach it nonsense"
     log.info(f"Learning from {len(pool):,} lines, with the language model {lang}.")
     synthetic = lookalikes(pool, model, lang, recipe, rounds.settings.seed)
-    rounds = replace(rounds, mix=synthetic and SyntheticMix(synthetic, _SYNTHETIC_SHARE))
+    rounds = replace(rounds, mix=SyntheticMix(synthetic, _SYNTHETIC_SHARE) if synthetic else None)
     for number, share in enumerate(_TRUSTED_SHARES, 1):
         if not rounds.is_done(number):
             if not (lines := trusted(model, pool, share)):

@@ -123,10 +123,10 @@ class Rounds:
         model = load(start, "cpu").grown(
             lines.characters + (self.mix.source.characters if self.mix else ""), {}
         )
-        stage = {"rate_share": _RATE_SHARE, "language_from": ListedLines([])} | stage
         own = Stage(
-            folder.name, lines, val, 1, real=True, initial_weights=model_hash(start), mix=self.mix, **stage
+            folder.name, lines, val, 1, True, _RATE_SHARE, initial_weights=model_hash(start), mix=self.mix
         )
+        own = replace(replace(own, language_from=ListedLines([])), **stage)
         return train(Recognition(model, own), folder, settings).model
 
 

@@ -47,6 +47,7 @@ _DEFAULTS = Training()
 _MOST_PASSES = 100
 _LINES_A_PAGE = 15
 _LINES_FOR_FULL_RATE = 3000  # at that rate, a few hundred lines would wipe out what pretraining taught
+_LEAST_RATE_SHARE = 0.5  # with less, a hard hand is not learned in the time
 _RENDERED_LINES = 200_000  # the length of a run on an endless set
 _PASSES_TIMES_ROOT_LINES = 1600  # 20 passes over IAM, 72 over 500 lines
 _CROPS_A_PAGE, _MOST_CROPS, _CROPS_TIMES_ROOT_PAGES, _PAGES_FOR_FULL_RATE = 8, 100_000, 700, 500
@@ -138,7 +139,7 @@ def finetune(
     for each in sets:
         regions |= each.region_types
     lines = len(training) * (_LINES_A_PAGE if pages else 1)
-    rate_share = min(max(lines / _LINES_FOR_FULL_RATE, 0.1), 1)
+    rate_share = min(max(lines / _LINES_FOR_FULL_RATE, _LEAST_RATE_SHARE), 1)
     stage = Stage(
         "finetune",
         training,
