@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import json
-import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import click
 import synthgen
 import trainer
 from synthgen import CommandGroup, UserError, with_options
-from trainer.core.notices import leads, some_of
+from trainer.core.notices import command_line, free_name, leads, some_of
 from trainer.core.settings import (
     ADAPT_RUN,
     ANY_LANGUAGE,
@@ -220,15 +219,8 @@ def finetune(real: list[RealData], **options: Any) -> None:
     own["synthetic"] = _one_or_list(options.pop("synthetic"))
     _print_outcome(outcome := trainer.finetune(real, settings=Training(**options), **own))
     if leads() and not trainer.is_detector(outcome.model):
-        _suggest(
-            "predict",
-            outcome.model.parent,
-            *own["unlabelled"] or ["SCANS"],
-            "--format",
-            "pdf",
-            "--out",
-            "read",
-        )
+        scans = own["unlabelled"] or ["SCANS"]
+        _suggest(command_line("predict", outcome.model.parent, *scans, "--format", "pdf", "--out", "read"))
 
 
 @main.command()
@@ -254,8 +246,9 @@ def adapt(model: str, paths: tuple[Path, ...], out: Path, **options: Any) -> Non
     else:
         early = f" It stopped early, because {result.drift}." * bool(result.drift)
         click.echo(f"Learned from {result.lines:,} unlabelled lines, and wrote {result.model}.{early}")
-    _suggest("align", out, *paths, "--out", "aligned", when="With a typed transcript beside the scans")
-    _suggest("review", out, *paths, when="Without one")
+    aligning = command_line("align", out, *paths, "--out", free_name(Path("aligned")))
+    _suggest(aligning, "With a typed transcript beside the scans")
+    _suggest(command_line("review", out, *paths, "--out", free_name(REVIEW_PAGE)), "Without one")
     _exit_for(result.failures)
 
 
@@ -281,9 +274,9 @@ def align(model: str, paths: tuple[Path, ...], out: Path, **options: Any) -> Non
         f"Left for review: {left:,}, of which {result.suggested:,} have a suggestion."
     )
     if result.placed:
-        _suggest("finetune", "--from", model, "--real", out)
+        _suggest(command_line("finetune", "--from", model, "--real", out, "--out", free_name(FINETUNE_RUN)))
     if left:
-        _suggest("review", model, out, when="To label the rest")
+        _suggest(command_line("review", model, out, "--out", free_name(REVIEW_PAGE)), "To label the rest")
     _exit_for(result.failures)
 
 
@@ -305,21 +298,12 @@ def review(model: str, paths: tuple[Path, ...], out: Path, **options: Any) -> No
     """
     result = trainer.review(model, paths, out, **options)
     click.echo(f"Wrote {result.page}. Lines in it: {result.lines:,}. Lines left for later: {result.left:,}.")
-    labels = [part for path in (*options["corrections"], result.corrections) for part in ("--real", path)]
-    unlabelled = [part for path in paths for part in ("--unlabelled", path)]
-    _suggest(
-        "finetune",
-        "--from",
-        model,
-        *labels,
-        *unlabelled,
-        when="Open it in a browser, correct, and save. Then",
-    )
+    _suggest(result.next_command, "Open it in a browser, correct, and save. Then")
     _exit_for(result.failures)
 
 
-def _suggest(*command: object, when: str = "Next") -> None:
-    click.echo(f"{when}: {click.format_filename(shlex.join(['trainer', *map(str, command)]))}", err=True)
+def _suggest(command: str, when: str = "Next") -> None:
+    click.echo(f"{when}: {click.format_filename(command)}", err=True)
 
 
 def _exit_for(failures: Sequence[str]) -> None:

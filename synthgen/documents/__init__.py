@@ -6,7 +6,13 @@ from synthgen.documents.derived import derived_folder
 from synthgen.documents.formats import OUTPUT_FORMATS, encode, read_xml
 from synthgen.documents.geometry import baseline_of, bounds, moved, rectangle
 from synthgen.documents.ground_truth import find_ground_truth
-from synthgen.documents.machine_text import checksum, checksums_beside, machine_note, note_beside
+from synthgen.documents.machine_text import (
+    checksum,
+    checksums_beside,
+    machine_note,
+    mark_of_copies,
+    note_beside,
+)
 from synthgen.documents.naming import split_named
 from synthgen.documents.record import (
     TOP,
@@ -53,6 +59,7 @@ __all__ = [
     "line_name",
     "lines_of",
     "machine_note",
+    "mark_of_copies",
     "moved",
     "natural_order",
     "note_beside",

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from synthgen.core.files import read_text
+from synthgen.core.files import cache_folder, fingerprint, read_text
 
 _NOTE = re.compile(r"Machine text, read by .*?\. Uncorrected lines: \[([\da-f\s]*)\]", re.DOTALL)
 
@@ -40,3 +40,8 @@ def note_beside(table: Path) -> Path:
 
 def checksums_beside(table: Path) -> set[str]:
     return (note_beside(table).is_file() and noted_checksums(read_text(note_beside(table)))) or set()
+
+
+def mark_of_copies(text: str) -> Path:
+    """A copy of a text file leaves its note behind. So this empty file says that a model wrote exactly this text."""
+    return cache_folder("machine-text") / fingerprint(text.split())

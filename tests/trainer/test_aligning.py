@@ -11,12 +11,12 @@ import numpy as np
 import pypdfium2
 import pytest
 from lxml import etree
-from PIL import Image
 
 import trainer
 from synthgen import UserError
 from synthgen.documents import find_scans
 from trainer.core.alphabet import Alphabet
+from trainer.inference.corrections import Corrections, Place
 from trainer.inference.folders import XmlWriter
 from trainer.labelling.placing import Placer
 from trainer.labelling.transcripts import Transcript
@@ -101,6 +101,19 @@ def test_signs_stay_with_their_words_and_only_a_written_hyphen_is_labelled():
     assert placed(lines, typed) == lines
 
 
+def test_a_typists_line_breaks_and_marks_do_not_reach_the_labels():
+    lines = [
+        "we walked along the river",
+        "until the carpenter over-",
+        "took us with his cart",
+        "and bamboo poles",
+        "at last",
+    ]
+    typed = "we walked al-\nong the river¹ [p. 3] until the carpenter (Sic) over-\n"
+    typed += "took us with his cart and bamb[oo] poles at last"
+    assert placed(lines, typed) == [*lines[:3], None, lines[4]]
+
+
 def test_right_to_left_lines_are_placed():
     lines = [
         line.lower().translate(str.maketrans(string.ascii_lowercase, HEBREW)) for line in lines_from(40, 5)
@@ -174,8 +187,11 @@ def test_corrections_for_other_scans_change_nothing_and_are_reported(aligned, sh
 def test_a_models_own_text_is_no_transcript(book, tmp_path, run):
     run("predict", "pretrained", book, "--format", "txt", "--out", "read")
     shutil.copy(book, "read")
-    result = run("align", "pretrained", "read", "--out", "out")
-    assert "Placed 0 of 6" in result.output and "uncorrected reading" in result.output
+    shutil.copytree("read", "copied", ignore=shutil.ignore_patterns(".*"))
+    Path("read/log.txt").write_text(f"A title\n{Path('read/log.txt').read_text('utf-8')}", "utf-8")
+    for folder in ("read", "copied"):
+        result = run("align", "pretrained", folder, "--out", f"{folder}-out")
+        assert "Placed 0 of 6" in result.output and "uncorrected reading" in result.output
 
 
 def test_an_interrupted_run_continues(book, tmp_path, monkeypatch):
@@ -194,11 +210,28 @@ def test_an_interrupted_run_continues(book, tmp_path, monkeypatch):
     assert len(pages) == 3 and labels_in(tmp_path / "out") == LABELS
 
 
-def test_scans_without_a_transcript_are_refused_before_any_work(tmp_path):
-    Image.new("L", (600, 800), 240).save(tmp_path / "page.png")
+def test_a_bad_transcript_stops_only_its_own_pages_until_it_is_mended(sheet_of, tmp_path):
+    for name, lines in zip("ab", PAGES, strict=True):
+        sheet_of(lines).save(tmp_path / f"{name}.png")
     with pytest.raises(UserError, match=r"Put a \.txt file of the same name"):
         trainer.align("pretrained", tmp_path, tmp_path / "out")
-    (tmp_path / "page.txt").write_bytes("déjà vu".encode("cp1252"))
-    with pytest.raises(UserError, match="not UTF-8"):
-        trainer.align("pretrained", tmp_path, tmp_path / "out")
-    assert not (tmp_path / "out").exists()
+    (tmp_path / "a.txt").write_text(f"{TYPED} Déjà vu.", "cp1252")
+    (tmp_path / "b.txt").write_text(TYPED)
+    first = trainer.align("pretrained", tmp_path, tmp_path / "out")
+    assert first.placed == 2 and "a.txt is not UTF-8" in first.failures[0]
+    (tmp_path / "a.txt").write_text(TYPED)
+    assert not trainer.align("pretrained", tmp_path, tmp_path / "out").failures
+    assert labels_in(tmp_path / "out") == LABELS
+
+
+def test_a_correction_does_not_reach_the_sloping_line_below_its_own(tmp_path):
+    own, below = Place("scan", (5, 10, 90, 20)), Place("scan", (5, 13, 90, 20))
+    row = {
+        "name": f"page.jpg{own.fragment}",
+        "text": "mine",
+        "page": "scan",
+        "image": "data:image/png;base64,AAAA",
+    }
+    (tmp_path / "saved.jsonl").write_text(json.dumps(row))
+    corrections = Corrections(tmp_path / "saved.jsonl")
+    assert [corrections.text_at(each, [own, below]) for each in (own, below)] == ["mine", ""]

@@ -133,6 +133,11 @@ def test_a_line_that_was_not_placed_comes_with_its_suggestion(scans, open_page, 
     )
     assert trainer.align("pretrained", tmp_path / "page.png", tmp_path / "aligned").suggested == 1
     result = trainer.review("pretrained", tmp_path / "aligned", tmp_path / "rest.html")
+    assert f"--real {tmp_path / 'aligned'} --real rest-corrections.jsonl" in result.next_command
+    same = trainer.review(
+        "pretrained", tmp_path / "page.png", tmp_path / "same.html", corrections=tmp_path / "aligned"
+    )
+    assert "much longer" in open_page(same.page).text_content(".suggestion")
     page = open_page(result.page)
     page.keyboard.press("F2")
     assert result.lines == 1 and page.input_value("textarea") == "a second and much longer line follows it"

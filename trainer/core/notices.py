@@ -3,8 +3,10 @@
 import itertools
 import logging
 import os
+import shlex
 import sys
 from collections.abc import Collection
+from pathlib import Path
 
 
 def leads() -> bool:
@@ -24,3 +26,14 @@ def some_of(names: Collection[str], most: int = 20) -> str:
 def seconds_between_updates() -> float:
     """Of a progress bar, which would flood a log file."""
     return 0.2 if sys.stderr.isatty() else 30
+
+
+def command_line(*words: object) -> str:
+    """One to suggest to the user."""
+    return shlex.join(["trainer", *map(str, words)])
+
+
+def free_name(path: Path) -> Path:
+    """For a suggested command's --out: this path, or else the same with the first number that is not taken."""
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not each.exists())

@@ -29,6 +29,7 @@ from synthgen.documents import (
     is_archive,
     is_pdf,
     machine_note,
+    mark_of_copies,
     natural_order,
     note_beside,
     plain_text,
@@ -131,7 +132,10 @@ def _write_text(pages: list[Page], path: Path) -> None:
     """The note keeps `align` from taking a model's text for a transcript."""
     read = [("", line.text) for page in pages for line in page.lines if line.author == "model"]
     note_beside(path).write_text(machine_note("", read), encoding="utf-8")
-    synthgen.write_atomically(path, plain_text(pages).encode(errors="replace"))
+    text = plain_text(pages)
+    if len(read) == sum(len(page.lines) for page in pages):
+        mark_of_copies(text).touch()
+    synthgen.write_atomically(path, text.encode(errors="replace"))
 
 
 def _book_of(each: Input, page: Page) -> tuple[Path, list[Path]] | None:

@@ -5,6 +5,7 @@ A line is known by its scan and its place there, so files may be renamed, and an
 
 import functools
 import hashlib
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,7 @@ import numpy as np
 from synthgen import UserError, files_below
 from synthgen.core.pictures import count_pages
 from synthgen.documents import Page, PageLine, bounds, find_ground_truth, is_archive, portable_scan, unpacked
+from synthgen.documents.tables import NotATable
 from trainer.core.alphabet import clean_text
 from trainer.core.notices import log, some_of
 from trainer.core.registration import register
@@ -26,6 +28,7 @@ from trainer.inference.predictions import Reading
 
 _FRAGMENT = re.compile(r"#xywh=percent:((?:-?\d+(?:\.\d+)?,){3}\d+(?:\.\d+)?)$")
 _SAME_HEIGHT, _SAME_WIDTH = 0.6, 0.9  # shares of the two boxes' extent. Less width may be a word less.
+_ALIKE = 0.95
 
 
 class Place(NamedTuple):
@@ -73,6 +76,8 @@ class _Correction(NamedTuple):
     place: Place
     text: str
     origin: str
+    is_suggestion: bool
+    """Whether nobody has checked it yet."""
 
 
 class Corrections:
@@ -81,7 +86,8 @@ class Corrections:
     def __init__(self, paths: Paths) -> None:
         self._by_scan: dict[str, list[_Correction]] = defaultdict(list)
         for path in listed(paths):
-            if not (found := list(_read(path))):
+            found = list(_read(path))
+            if all(each.is_suggestion for each in found):
                 raise UserError(
                     f"{path} {'holds no corrections' if path.exists() else 'does not exist'}. "
                     "Give a file that a review page has saved, or a folder that `trainer align` wrote."
@@ -89,27 +95,34 @@ class Corrections:
             for each in found:
                 self._by_scan[each.place.scan].append(each)
         self.fingerprint = stable_hash(repr(dict(self._by_scan)))
-        self._unused = {each: None for own in self._by_scan.values() for each in own}
+        self._unused = {
+            each: None for own in self._by_scan.values() for each in own if not each.is_suggestion
+        }
         self._count = len(self._unused)
 
     def __bool__(self) -> bool:
         return bool(self._count)
 
-    def text_at(self, place: Place) -> str | None:
-        own = self._by_scan.get(place.scan, [])
+    def text_at(self, place: Place, rivals: Iterable[Place | None] = (), suggested: bool = False) -> str:
+        """`rivals` are the page's other lines. The boxes of sloping lines overlap, though less than with their own."""
+        own = [each for each in self._by_scan.get(place.scan, []) if each.is_suggestion == suggested]
         overlaps = [place.overlap(each.place) for each in own]
-        # The boxes of sloping lines overlap their neighbours', though less than their own.
-        least = 0.9 * max(overlaps, default=0)
-        same = [each for each, overlap in zip(own, overlaps, strict=True) if overlap > least]
+        best = max(overlaps, default=0)
+        same = [each for each, overlap in zip(own, overlaps, strict=True) if overlap > _ALIKE * best]
+        if not same or (
+            best < _ALIKE and any(rival and rival.overlap(same[-1].place) > best for rival in rivals)
+        ):
+            return ""
         for each in same:
             self._unused.pop(each, None)
-        return same[-1].text if same else None
+        return same[-1].text
 
     def applied(self, readings: Iterable[Reading]) -> Iterator[Reading]:
         for reading in readings:
-            place = Place.of_reading(reading) if self and not reading.error else None
-            if place and (text := self.text_at(place)):
-                reading.correct(text)
+            if self and reading.source and not reading.error and (place := Place.of_reading(reading)):
+                page = reading.source.page
+                if text := self.text_at(place, (Place.of(page, line) for line in page.lines)):
+                    reading.correct(text)
             yield reading
 
     def report(self) -> None:
@@ -121,27 +134,29 @@ class Corrections:
 
 
 def _read(path: Path) -> Iterator[_Correction]:
-    if not path.exists():
-        return
     folder = unpacked(path) if is_archive(path) else path
-    for documents in find_ground_truth(folder, files_below(folder), log.warning).values():
-        for document in documents:
-            for fault in filter(None, [document.fault, *(page.fault for page in document.pages)]):
-                log.warning(f"Passing over a part of {document.name}, which has {fault}.")
-            for page in (page for page in document.pages if not page.fault):
-                yield from _on_page(page)
+    try:
+        found = find_ground_truth(folder, files_below(folder), log.warning) if path.exists() else {}
+    except NotATable:
+        return
+    for document in itertools.chain(*found.values()):
+        if document.fault:
+            log.warning(f"Passing over {document.name}, which is {document.fault}.")
+        for page in document.pages:
+            if page.fault:
+                log.warning(
+                    f"Passing over {page.lines[0].place if page.lines else document.name}: {page.fault}."
+                )
+            elif any(line.text.strip() for line in page.lines):
+                # A page's size and outlines are then as they are when it is read.
+                yield from _on_page(register(page).page if page.picture and not page.is_line else page)
 
 
 def _on_page(page: Page) -> Iterator[_Correction]:
-    def written(page: Page) -> list[PageLine]:
-        return [line for line in page.lines if line.author != "model" and line.text.strip()]
-
-    if page.picture and not page.is_line and written(page):
-        page = register(page).page  # as it is when it is read
-    for line in written(page):
+    for line in page.lines:
         saved = _FRAGMENT.search(line.name)
         place = (
             Place(page.cut_from, tuple(map(float, saved[1].split(",")))) if saved else Place.of(page, line)
         )
-        if place:
-            yield _Correction(place, clean_text(line.text), line.place)
+        if place and line.text.strip():
+            yield _Correction(place, clean_text(line.text), line.place, line.author == "model")

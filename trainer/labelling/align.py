@@ -19,7 +19,7 @@ from trainer.inference.predict import Reader, model_name
 from trainer.inference.predictions import Reading
 from trainer.inference.recogniser import LineRecogniser
 from trainer.labelling.placing import Placed, Placer
-from trainer.labelling.transcripts import read_transcript, transcript_beside
+from trainer.labelling.transcripts import read_transcript, transcript_of
 
 
 @dataclass
@@ -45,25 +45,25 @@ def align(
     """Give each line of some scans its part of the .txt file beside them, and write PAGE files into a new folder.
 
     Where the ink leaves a doubt, the passage is marked as machine text, which training leaves out and `review` shows.
-    The same call continues an interrupted one.
+    The same call continues an interrupted one, and tries again the files that failed.
     """
-    finding, out, inputs = Finding(model, ANY_LANGUAGE, detector, device), Path(out), list(listed(paths))
+    inputs = [path for path in listed(paths) if path.suffix.lower() != ".txt"]  # a shell's * names those too
+    finding, out = Finding(model, ANY_LANGUAGE, detector, device), Path(out)
     recogniser, own = finding.load(), out.resolve()
 
     def is_output(file: Path) -> bool:
         return file.resolve().is_relative_to(own)
 
-    count, transcripts = _survey(inputs, is_output)
-    stamps = [[str(file), file.stat().st_size, file.stat().st_mtime_ns] for file in transcripts]
-    command = {"align": [finding.identity, list(map(str, inputs)), stamps, accept_machine_text]}
-    journal = Journal(out / UNFINISHED, out, command)
+    journal = Journal(
+        out / UNFINISHED, out, {"align": [finding.identity, list(map(str, inputs)), accept_machine_text]}
+    )
     if not journal.resumes:
         synthgen.refuse_occupied(out)
-    for file in transcripts:  # a fault in the last one should not come after hours
-        synthgen.read_text(file)
+    count = _survey(inputs, is_output)
     out.mkdir(parents=True, exist_ok=True)
     reader = Reader(recogniser, "greedy", True, model_name(model), journal.has, is_output)
-    readings = _Aligner(recogniser, accept_machine_text).labelled(reader.read(inputs, None))
+    aligner = _Aligner(recogniser, accept_machine_text)
+    readings = aligner.labelled(reader.read(inputs, None))
     writer, result = XmlWriter(out, False, "page"), Aligned(out)
     with page_bar(count) as bar, closing(journal.continued(readings, writer, bar)) as written:
         for reading in written:
@@ -71,32 +71,38 @@ def align(
             result.lines += bool(reading.confidence or reading.text)
             result.placed += reading.corrected
             result.suggested += bool(reading.text and not reading.corrected)
-    journal.path.unlink()
+    result.failures = list(dict.fromkeys(result.failures))
+    if aligner.not_found:
+        log.warning(
+            f"No line of these pages was found in their transcripts: {some_of(aligner.not_found, 5)}."
+        )
+    if not result.failures:
+        journal.path.unlink()
     return result
 
 
-def _survey(inputs: list[Path], is_output: Callable[[Path], bool]) -> tuple[int, list[Path]]:
-    """How many inputs there are, and their transcripts."""
-    count, found, without, faults = 0, dict[Path, None](), dict[str, None](), []
-    for count, each in enumerate(each_input(inputs, is_output), 1):  # noqa: B007
-        faults += [each.document.fault] if each.document and each.document.fault else []
-        for page in each.document.pages if each.document else ():
-            if page.picture and (file := transcript_beside(page.picture, page.number)):
-                found[file] = None
-            else:
-                without[each.name] = None
+def _survey(inputs: list[Path], is_output: Callable[[Path], bool]) -> int:
+    """Count the inputs, and say at once which of them have no transcript."""
+    count, found, without, faults = 0, False, dict[str, None](), []
+    for name, _, _, document, _ in each_input(inputs, is_output):
+        count += 1
+        if document and document.fault:
+            faults.append(document.fault)
+        elif document and any(transcript_of(page, document) for page in document.pages):
+            found = True
+        else:
+            without[name] = None
     if not found:
         raise UserError(
             faults[0]
-            if faults and len(faults) == count
-            else f"No scan in {some_of(list(map(str, inputs)), 3)} has a transcript. "
-            "Put a .txt file of the same name beside each scan, PDF or folder."
+            if faults and not without
+            else "No scan has a transcript. Put a .txt file of the same name beside each scan, PDF or folder."
         )
     if without:
         log.warning(
             f"These have no .txt file of the same name, so they get no labels: {some_of(without, 5)}."
         )
-    return count, list(found)
+    return count
 
 
 class _Aligner:
@@ -105,6 +111,7 @@ class _Aligner:
         read = functools.partial(read_transcript, accept_machine_text=accept_machine_text)
         self._transcript = functools.lru_cache(2)(read)
         self._reached: dict[Path, int] = {}
+        self.not_found: list[str] = []
 
     def labelled(self, readings: Iterable[Reading]) -> Iterator[Reading]:
         """The same readings, with the transcript's text, or none, in place of the model's."""
@@ -112,21 +119,26 @@ class _Aligner:
             readings, lambda each: (each.input, id(each.source and each.source.page))
         ):
             own = list(group)
-            if lines := [each for each in own if each.source and each.picture is not None]:
-                self._label_page(lines)
+            try:
+                if lines := [each for each in own if each.source and each.picture is not None]:
+                    self._label_page(lines)
+            except (UserError, OSError) as error:
+                own = [Reading(own[0].name, error=str(error), input=own[0].input)]
             yield from own
 
     def _label_page(self, lines: list[Reading]) -> None:
-        assert lines[0].source
-        page, read = lines[0].source.page, " ".join(line.text for line in lines)
-        placed = [Placed()] * len(lines)
-        if page.picture and (file := transcript_beside(page.picture, page.number)):
+        source, placed = lines[0].source, [Placed()] * len(lines)
+        if source and (file := transcript_of(source.page, source.document)):
             transcript = self._transcript(file)
-            window = transcript.window_for(read, self._reached.get(file, 0))
+            window = transcript.window_for(" ".join(line.text for line in lines), self._reached.get(file, 0))
             frames = self._recogniser.frames(line.picture for line in lines if line.picture is not None)
             placed = self._placer.place(frames, transcript, window)
-            if stops := [each.stop for each in placed if each.is_sure]:
+            if stops := [each.stop for each in placed if each.text]:
                 self._reached[file] = stops[-1]
+            else:
+                self.not_found.append(
+                    source.page.image + f" (page {source.page.number})" * bool(source.page.number)
+                )
         for line, (text, is_sure, _) in zip(lines, placed, strict=True):
             record = line.source and line.source.record
             if record and record.author == "person" and record.text.strip():

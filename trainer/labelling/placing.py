@@ -97,7 +97,8 @@ class Placer:
         for number, span in spans.items():
             start, stop = (window.start + place for place in _widened(number, spans))
             hyphen = "-" if transcript.joined[stop] and _ends_in_hyphen(lines[number]) else ""
-            found[number] = Placed(transcript.passage(start, stop) + hyphen, span.is_sure, stop)
+            is_sure = span.is_sure and not transcript.is_doubted(start, stop)
+            found[number] = Placed(transcript.passage(start, stop) + hyphen, is_sure, stop)
         return found
 
     def _evidence(self, log_probs: Array) -> Array:

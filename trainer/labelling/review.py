@@ -17,13 +17,13 @@ import synthgen
 from synthgen import UserError
 from synthgen.documents import read_grey
 from trainer.core.cores import side_by_side
-from trainer.core.notices import log
+from trainer.core.notices import command_line, free_name, log
 from trainer.core.preprocessing import shrunk
-from trainer.core.settings import ANY_LANGUAGE, REVIEW_LINES, REVIEW_PAGE
+from trainer.core.settings import ANY_LANGUAGE, FINETUNE_RUN, REVIEW_LINES, REVIEW_PAGE
 from trainer.data.lines import stable_hash
-from trainer.inference.corrections import Corrections
-from trainer.inference.found_lines import Finding, FoundLine, found_lines
-from trainer.inference.inputs import Paths
+from trainer.inference.corrections import Corrections, Place
+from trainer.inference.found_lines import Finding, FoundLine, FoundLines, found_lines
+from trainer.inference.inputs import Paths, listed
 
 MOST_LINES = 5000
 _DOUBTFUL = 0.6  # a word's confidence
@@ -40,6 +40,8 @@ class Review:
     """So many more lines have no person's text yet."""
     corrections: str
     """The name under which the page saves them."""
+    next_command: str
+    """The one that learns from them, and from all earlier labels."""
     failures: Sequence[str] = ()
 
 
@@ -65,26 +67,44 @@ def review(
     if (out := Path(out)).suffix.lower() not in (".html", ".htm"):
         raise UserError(f"A browser would not open {out}. Give --out a name that ends in .html.")
     synthgen.refuse_existing(out)
-    done, seen = Corrections(corrections), Counter[str]()
+    paths, corrections = list(listed(paths)), list(listed(corrections))
+    done, saved = Corrections(corrections), f"{out.stem}-corrections.jsonl"
     with found_lines(Finding(model, lang, detector, device), paths, out) as found:
-        open_lines = {}
-        for number, line in enumerate(found):
-            written = done.text_at(line.place)
-            seen.update(written or line.in_file or line.text)
-            if not (written or line.is_transcribed):
-                open_lines[number] = line._replace(jpeg=b"")
-        done.report()
-        if not open_lines:
+        waiting, transcribed, seen = _survey(found, done)
+        if not waiting:
             raise UserError("Every line has a person's text already, so nothing is left to review.")
-        numbers = list(open_lines)
-        best = {numbers[index] for index in by_worth(list(open_lines.values()))[:lines]}
-        chosen = [line for number, line in enumerate(found) if number in best]
-        saved = f"{out.stem}-corrections.jsonl"
+        best = {waiting[index].place: waiting[index] for index in by_worth(waiting)[:lines]}
+        chosen = [best.pop(line.place)._replace(jpeg=line.jpeg) for line in found if line.place in best]
+        in_xml = [path for path in paths if any(Path(name).is_relative_to(path) for name in transcribed)]
+        command = _training_command(model, [*in_xml, *corrections, Path(saved)], paths)
         out.parent.mkdir(parents=True, exist_ok=True)
-        synthgen.write_atomically(
-            out, _html(chosen, _buttons(characters, seen), saved).encode(errors="replace")
+        html = _html(chosen, _buttons(characters, seen), saved, command)
+        synthgen.write_atomically(out, html.encode(errors="replace"))
+    return Review(out, len(chosen), len(waiting) - len(chosen), saved, command, found.failures)
+
+
+def _survey(found: FoundLines, done: Corrections) -> tuple[list[FoundLine], set[str], Counter[str]]:
+    """The lines that wait for a person, without their pictures; the XML files that have labels; and all characters."""
+    waiting, labelled, files, seen = dict[Place, FoundLine](), set[Place](), set[str](), Counter[str]()
+    for line in found:
+        written, suggestion = (
+            done.text_at(line.place),
+            done.text_at(line.place, suggested=True) or line.in_file,
         )
-    return Review(out, len(chosen), len(open_lines) - len(chosen), saved, found.failures)
+        seen.update(written or suggestion or line.text)
+        files |= {line.name.rpartition("#")[0]} if line.is_transcribed else set()
+        if written or line.is_transcribed:
+            labelled.add(line.place)
+        else:
+            waiting.setdefault(line.place, line._replace(jpeg=b"", in_file=suggestion))
+    done.report()
+    return [line for place, line in waiting.items() if place not in labelled], files, seen
+
+
+def _training_command(model: str | Path, labels: Iterable[Path], scans: Iterable[Path]) -> str:
+    real = (word for path in dict.fromkeys(labels) for word in ("--real", path))
+    unlabelled = (word for path in scans for word in ("--unlabelled", path))
+    return command_line("finetune", "--from", model, *real, *unlabelled, "--out", free_name(FINETUNE_RUN))
 
 
 def by_worth(lines: Sequence[FoundLine]) -> list[int]:
@@ -104,7 +124,7 @@ def _buttons(given: str, seen: Counter[str]) -> list[str]:
     ]
 
 
-def _html(lines: Sequence[FoundLine], buttons: Iterable[str], saved: str) -> str:
+def _html(lines: Sequence[FoundLine], buttons: Iterable[str], saved: str, command: str) -> str:
     scans = {
         scan: number for number, scan in enumerate(dict.fromkeys(line.scan for line in lines if line.scan))
     }
@@ -113,6 +133,7 @@ def _html(lines: Sequence[FoundLine], buttons: Iterable[str], saved: str) -> str
         # The browser keeps edits under this, so that they never turn up on other lines.
         "id": stable_hash(repr([(line.place, line.name) for line in lines]))[:16],
         "file": saved,
+        "command": command,
         "buttons": list(buttons),
         "sheets": side_by_side(lambda scan: _sheet(*scan, rows), list(scans)),
         "lines": [_entry(line) | {"sheet": scans[line.scan] if line.scan else None} for line in lines],

@@ -9,13 +9,26 @@ from pathlib import Path
 import numpy as np
 
 from synthgen import UserError, read_text
-from synthgen.documents import OUTPUT_FORMATS, checksum, checksums_beside
+from synthgen.documents import (
+    OUTPUT_FORMATS,
+    Document,
+    Page,
+    checksum,
+    checksums_beside,
+    is_archive,
+    mark_of_copies,
+)
 from synthgen.text.cleaning import normalise
 from trainer.core.notices import log
 from trainer.decoding.ngrams import Array
 
 LARGEST_TRANSCRIPT = 50 << 20
-_NOTE = re.compile(r"\[[^\[\]]{0,2000}\]|\(sic!?\)")
+# Two of Unicode's noncharacters mark where something was taken out.
+_BREAK, _DOUBT = "\ufdd0", "\ufdd1"
+_BROKEN_WORD = re.compile(r"(?<=[^\W\d])[-¬⸗\xad][ \t]*\n\s*[-¬⸗]?(?=[^\W\d])")
+_BRACKETS = re.compile(r"\[([^\[\]]{0,2000})\]")
+_NOT_ON_PAPER = re.compile(r"[(\[]sic!?[)\]]|(?<=[^\W\d]{3})[¹²³⁰⁴-⁹]+|(?<=[.,;:])[¹²³⁰⁴-⁹]+", re.IGNORECASE)
+_LONGEST_DOUBT = 2  # words
 _OPENING = "([{«“„‘¿¡"
 _GRAM, _COMMONEST_GRAM, _BIN = 5, 300, 250  # in letters, occurrences and letters
 _MARGIN = 1500  # letters on either side of where a page seems to be
@@ -33,11 +46,18 @@ def letters_of(text: str) -> str:
     return "".join(map(plain_letter, text))
 
 
+def _without_note(brackets: re.Match[str]) -> str:
+    """A word or two may be a doubtful reading, or `illegible`, and then stand for ink. A page number does not."""
+    is_note = len(brackets[1].split()) > _LONGEST_DOUBT or re.fullmatch(r"\D+\d+[rv]?\.?", brackets[1])
+    return "" if is_note else _DOUBT
+
+
 class Transcript:
     """Places in it are counted in letters: place n lies before the letter n."""
 
     def __init__(self, text: str) -> None:
-        self.text = text = normalise(_NOTE.sub("", text))
+        text = _BRACKETS.sub(_without_note, _NOT_ON_PAPER.sub("", _BROKEN_WORD.sub(_BREAK, text)))
+        self.text = text = normalise(text)
         self._offsets = np.array([index for index, each in enumerate(text) if plain_letter(each)], np.int64)
         self.letters = letters_of(text)
         spaces = np.cumsum(np.frombuffer(text.encode("utf-32-le"), np.uint32) == ord(" "))[self._offsets]
@@ -75,7 +95,13 @@ class Transcript:
 
     def passage(self, start: int, stop: int) -> str:
         """The text between two places, with its punctuation."""
-        return self.text[self._cut(start) : self._cut(stop)].strip()
+        marked = self.text[self._cut(start) : self._cut(stop)]
+        return " ".join(re.sub(f"[{_BREAK}{_DOUBT}]", "", re.sub(f"{_BREAK}$", "-", marked)).split())
+
+    def is_doubted(self, start: int, stop: int) -> bool:
+        """Whether the editor has put something in brackets, here or right beside it, that the ink may have."""
+        first = self._offsets[start - 1] if start else 0
+        return _DOUBT in self.text[first : self._offsets[stop] if stop < len(self.letters) else None]
 
     def _cut(self, place: int) -> int:
         """Signs go with the word before them, unless they open something or touch the next word."""
@@ -87,16 +113,16 @@ class Transcript:
         return after + opening.start() if opening else before
 
 
-def transcript_beside(scan: Path, number: int | None) -> Path | None:
-    """The .txt file that is named after the page, after its file, or after its folder."""
+def transcript_of(page: Page, document: Document) -> Path | None:
+    """The .txt file that is named after the page, after its file, or after its folder or zip file."""
+    if not (scan := page.picture):
+        return None
     folder = scan.resolve().parent if scan.parent.name in ("", "..") else scan.parent
     folder = folder.parent if folder.name in OUTPUT_FORMATS else folder
-    stems = [f"{scan.stem}.p{number}"] * bool(number) + [
-        scan.stem,
-        scan.name,
-        re.sub(r"\.p\d+$", "", scan.stem),
-    ]
+    stems = [f"{scan.stem}.p{page.number}"] * bool(page.number)
+    stems += [scan.stem, scan.name, re.sub(r"\.p\d+$", "", scan.stem)]
     wanted = [*((scan.parent, stem) for stem in stems), (folder, folder.name), (folder.parent, folder.name)]
+    wanted += [(document.folder.parent, document.folder.stem)] * is_archive(document.folder)
     found = (_texts_in(where, where.stat().st_mtime_ns).get(_plain_name(stem)) for where, stem in wanted)
     return next(filter(None, found), None)
 
@@ -113,11 +139,17 @@ def _plain_name(name: str) -> str:
 def read_transcript(file: Path, accept_machine_text: bool) -> Transcript:
     if file.stat().st_size > LARGEST_TRANSCRIPT:
         raise UserError(f"{file} is larger than {LARGEST_TRANSCRIPT >> 20} MB. Give one for each document.")
-    rows, unchecked = read_text(file).splitlines(), set() if accept_machine_text else checksums_beside(file)
-    kept = [row for row in rows if checksum("", row) not in unchecked]
+    kept = rows = (text := read_text(file)).splitlines()
+    if not accept_machine_text:
+        unchecked = checksums_beside(file)
+        kept = (
+            []
+            if mark_of_copies(text).exists()
+            else [row for row in rows if checksum("", row) not in unchecked]
+        )
     if len(kept) < len(rows):
         log.warning(
             f"Passing over {len(rows) - len(kept):,} lines of {file} that are a model's uncorrected reading. "
             "If you have checked them, give --accept-machine-text."
         )
-    return Transcript(" ".join(kept))
+    return Transcript("\n".join(kept))

@@ -89,7 +89,7 @@ def _learn(
         model = rounds.load(trained := rounds.folder(number) / BEST)
         now = Health.of(model, pool, lang)
         log.info(
-            f"Round {number} of {len(_TRUSTED_SHARES)}: a letter costs {now.cost:.2f} nats, from {health.cost:.2f}."
+            f"Round {number}: the oddness of its readings went from {health.cost:.2f} to {now.cost:.2f}."
         )
         if now.letters < _LEAST_LETTERS * first.letters:
             return best, number - 1, f"in round {number} it began to leave out letters"

@@ -58,10 +58,8 @@ function addButton(character) {
   const shown = /\p{M}/u.test(character) ? `◌${character}` : character;
   const button = Object.assign(document.createElement("button"), { textContent: shown, tabIndex: -1 });
   button.addEventListener("click", () => {
-    const { field } = lines[current];
-    field.setRangeText(character, field.selectionStart, field.selectionEnd, "end");
-    field.focus();
-    change(current, field.value, "edited");
+    lines[current].field.focus();
+    document.execCommand("insertText", false, character); // the only way to insert that Ctrl+Z can undo
   });
   find("#characters").append(button);
 }
@@ -111,7 +109,7 @@ function save() {
   unsaved = false;
   const edited = lines.filter((line) => line.state === "edited").length;
   const rest = edited ? ` Edited but not accepted, and so left out: ${edited}.` : "";
-  notify(`Accepted lines saved: ${rows.length}.${rest} Next: trainer finetune --real ${data.file}`);
+  notify(`Accepted lines saved: ${rows.length}.${rest} Move ${data.file} to where this page was made. Next: ${data.command}`);
 }
 
 function onKey(event, index) {
