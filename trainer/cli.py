@@ -227,7 +227,7 @@ def finetune(real: list[RealData], **options: Any) -> None:
 @_model_and_paths
 @click.option("--out", type=_PATH, default=ADAPT_RUN)
 @click.option(
-    "--recipe", default="cursive", metavar="FILE|NAME", help="Of the synthetic lines, before fitting."
+    "--recipe", metavar="FILE|NAME", help="Of the synthetic lines, before fitting.  [default: by language]"
 )
 @_lang
 @_detector

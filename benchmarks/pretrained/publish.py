@@ -9,20 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 
 import trainer
-from synthgen import files_below
-from synthgen.core.pictures import is_picture
-from trainer.data.sources.documents import scan_identity
+from trainer.data.lines import each_line
+from trainer.data.sources.real import open_real
 from trainer.data.sources.synthetic import ShardLines, open_synthetic
 from trainer.decoding.ngrams import COMMON, LanguageModel
 from trainer.evaluation.scoring import calibrated_on
-from trainer.evaluation.unseen import trained_on
 from trainer.inference.model_file import ModelFile
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("run", type=Path)
 parser.add_argument("out", type=Path)
 parser.add_argument("--mix", type=Path)
-parser.add_argument("--real", dest="scans", type=Path, action="append")
+parser.add_argument("--real", dest="collections", type=Path, action="append")
 options = parser.parse_args()
 model = trainer.load(options.run, "cpu")
 if options.mix:
@@ -30,7 +28,8 @@ if options.mix:
     model = replace(model, languages=(LanguageModel.learn(prose, most_ngrams=250_000, least_count=COMMON),))
     model = calibrated_on(model, open_synthetic(sorted(options.mix.iterdir()))[1])
 ModelFile(model).write(options.out, half=True)
-if options.scans:
-    pictures = (file for folder in options.scans for file in files_below(folder) if is_picture(file))
-    learned = trained_on(options.run).intersection(scan_identity(file, None) for file in pictures)
-    options.out.with_suffix(".pages").write_text("\n".join(sorted(learned)) + "\n")
+if options.collections:
+    marks = Path(__file__).with_name("marks.toml")
+    parts = (open_real(trainer.RealData(each, marks=marks)).split("train") for each in options.collections)
+    scans = {line.page for part in parts for line in each_line(part)}
+    options.out.with_suffix(".pages").write_text("\n".join(sorted(scans)) + "\n")

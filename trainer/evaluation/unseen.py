@@ -15,7 +15,7 @@ _RECORD = ".trained-on.json"
 
 def remember_training(model: Path, start: str | Path, training: LineSource) -> None:
     """Leave a record beside a trained model. It has hashes of real pictures alone, so it gives no text away."""
-    known = set() if start == "scratch" else trained_on(start)
+    known = set() if start == "scratch" else _trained_on(start)
     if known is None:
         return
     for line in each_line(training):
@@ -28,7 +28,7 @@ def remember_training(model: Path, start: str | Path, training: LineSource) -> N
 
 def unseen_split(model: str | Path, data: LineSet) -> tuple[str, LineSource]:
     """The set's own validation or test split. If it has none: all of it, unless the model may have learned from it."""
-    split, known = data.default_split, trained_on(model)
+    split, known = data.default_split, _trained_on(model)
     source = data.split(split)
     if known and isinstance(source, ListedLines):
         doubted = any(known.intersection(marks_of(line)) for line in each_line(source))
@@ -47,7 +47,7 @@ def unseen_split(model: str | Path, data: LineSet) -> tuple[str, LineSource]:
     return split, source
 
 
-def trained_on(model: str | Path) -> set[str] | None:
+def _trained_on(model: str | Path) -> set[str] | None:
     """The marks of the real lines that a model has learned from. None if that is not known."""
     file = find_model(model)
     if is_included(model):

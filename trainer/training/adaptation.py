@@ -20,7 +20,7 @@ from trainer.training.self_training import Health, Rounds, claimed, sample_of, t
 _TRUSTED_SHARES = 0.6, 0.7, 0.8, 0.85, 0.9, 0.9  # by round
 _SYNTHETIC_SHARE = 0.3
 _FEWEST_LINES = 20
-_UNREADABLE_COST, _MOST_RISE, _LEAST_LETTERS = 4.4, 0.05, 0.88
+_UNREADABLE_COST, _MOST_RISE, _LEAST_LETTERS = 3.6, 0.05, 0.88
 _DEFAULTS = Training()
 
 
@@ -42,13 +42,14 @@ def adapt(
     out: str | Path = ADAPT_RUN,
     *,
     settings: Training = _DEFAULTS,
-    recipe: str | Path = "cursive",
+    recipe: str | Path | None = None,
     lang: str = ANY_LANGUAGE,
     detector: str | Path | None = None,
 ) -> Adapted:
     """Train a line model on its own readings of some lines, scans or PDFs. No label beside them is used.
 
-    Synthetic lines from `recipe`, fitted to their look, are mixed in. The same call continues an interrupted one.
+    Synthetic lines of an old hand, or from `recipe`, are fitted to their look and mixed in. The same call continues an
+    interrupted one.
     """
     out, paths, finding = Path(out), list(listed(paths)), Finding(model, lang, detector, settings.device)
     settings = settings if settings.minutes or settings.steps else replace(settings, minutes=ADAPT_MINUTES)
@@ -65,7 +66,7 @@ def adapt(
 
 
 def _learn(
-    best: Path, pool: Sequence[FoundLine], rounds: Rounds, recipe: str | Path
+    best: Path, pool: Sequence[FoundLine], rounds: Rounds, recipe: str | Path | None
 ) -> tuple[Path, int, str]:
     """The last sound model, how many rounds it has had, and why it has had no more."""
     model, lang = rounds.load(best), rounds.lang
