@@ -1,6 +1,7 @@
 """The commands and the Python examples of the README and the manual, run at a small size."""
 
 import gzip
+import json
 import re
 import shlex
 import shutil
@@ -10,7 +11,7 @@ import click
 import fontpkg_delius
 import pytest
 from click.testing import CliRunner
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 import synthgen
 import synthgen.cli
@@ -30,7 +31,7 @@ SMALLER = {
     r"(--pages |\bpages=)\d[\d_]*[kM]?": r"\g<1>3",
     r"(--validation|--test) \d+k?": r"\1 2",
     r"num_workers=4\):\n(.*)": r"num_workers=1):\n\1; break",
-    r"^trainer (pretrain|finetune) ": r"\g<0>--batch-lines 1 --workers 0 ",
+    r"^trainer (pretrain|finetune|adapt) ": r"\g<0>--batch-lines 1 --workers 0 ",
     r"\bMODEL\b": "pretrained",
     r"(render .*)--lang fr ": r"\1--lang fr --corpus en.txt ",
     r" \[--.*\]|\s*\\\n": " ",
@@ -57,13 +58,20 @@ def users_files(tmp_path_factory):
     )
     assert exported.exit_code == 0, exported.output
     files, scans = folder / "files", sorted((folder / "xml").rglob("*.jpg"))
-    for name in ("export", "copiste", "diaries"):
+    for name in ("export", "copiste", "diaries", "my-labels"):
         shutil.copytree(scans[0].parent, files / name)
     for name in ("export", "letters"):
         shutil.make_archive(files / name, "zip", scans[0].parent)
     for name in ("page.jpg", "scans/page.jpg", "new-pages/page.jpg"):
         shutil.copy(scans[0], within(files / name))
-    Image.open(scans[0]).save(files / "scan.pdf")
+    sheet, typed = (
+        Image.new("L", (900, 600), 255),
+        ["Dear Ann, the garden is full", "of apples again this autumn"],
+    )
+    for number, text in enumerate(typed):
+        ImageDraw.Draw(sheet).text((60, 90 + 80 * number), text, 0, ImageFont.load_default(44))
+    sheet.save(files / "scan.pdf")
+    (files / "scan.txt").write_text(typed[0])
     Image.new("L", (600, 400), 230).save(within(files / "scans/blank/paper.png"))
     rows = []
     for number in range(10):
@@ -87,6 +95,9 @@ def users_files(tmp_path_factory):
         within(files / name).write_text("A sentence from the test set stays out.")
     for seed, name in enumerate(("first", "second")):
         synthgen.render(files / name, lines=8, validation=2, seed=seed, workers=1)
+    saved = {"name": "line#xywh=percent:0,0,100,100", "text": "a line", "image": "line.png"}
+    rows = (saved | {"page": f"{number}", "image": f"my-lines/{number}.png"} for number in range(4))
+    (files / "review-corrections.jsonl").write_text("\n".join(map(json.dumps, rows)))
     (files / "marks.toml").write_text("remove = ['>[^<>]*<']")
     for name in ("pen-fonts", "DIR"):
         shutil.copy(next(Path(fontpkg_delius.__path__[0]).rglob("*.ttf")), within(files / name / "font.ttf"))

@@ -79,7 +79,9 @@ def test_a_box_of_scans_becomes_a_text_file_for_each_document(run, sheets):
         result.stderr.splitlines()[-1]
         == "Could not be read: box/cut.pdf, box/letters/p3.jpg, box/locked.pdf."
     )
-    files = {file.name: file.read_text().split("\f") for file in Path("read").rglob("*") if file.is_file()}
+    files = {
+        file.name: file.read_text().split("\f") for file in Path("read").rglob("[!.]*") if file.is_file()
+    }
     assert files.keys() == {"diary.PDF.txt", "diary.tif.txt", "letters.txt"}
     assert_reads(files["diary.PDF.txt"] + files["diary.tif.txt"], WORDS)
     assert_reads(files["letters.txt"], ["first", "second", None, "third"])

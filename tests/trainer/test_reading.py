@@ -1,6 +1,7 @@
 """Reading, scoring and exporting, with the weights that come with the package."""
 
 import json
+import shutil
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -17,6 +18,8 @@ import trainer
 from synthgen.documents import read_grey
 from trainer.data.batches import stack_images
 from trainer.evaluation.metrics import Score, confidence_intervals
+from trainer.data.lines import each_line
+from trainer.data.sources.real import open_real
 from trainer.inference.loading import find_model
 from trainer.inference.model_file import ModelFile
 from trainer.segmentation.page_or_line import is_page
@@ -42,17 +45,38 @@ def test_the_shipped_weights_read_at_once(run):
         synthgen.render_text(text, seed=seed).save(f"{seed}.png")
     read = [row.split("\t")[1] for row in run("predict", "pretrained", ".").stdout.splitlines()]
     assert jiwer.cer([text] * 5, read) < 0.045
-    assert find_model("pretrained").stat().st_size < 15e6
+    assert sum(file.stat().st_size for file in find_model("pretrained").parent.rglob("*")) < 30e6
 
 
-def test_the_shipped_weights_read_real_handwriting_and_the_language_model_helps(shared):
-    iam = trainer.RealData("iam", shared / "data/iam")
-    greedy, default = (trainer.evaluate("pretrained", iam, decoder=name).score for name in ("greedy", None))
-    assert default.lines == 976 and default.cer < 5.8 and greedy.cer < 10 and default.wer < 0.7 * greedy.wer
+def test_the_shipped_weights_read_real_handwriting_with_the_confidence_that_they_deserve(shared):
+    lines = list(each_line(open_real(trainer.RealData("iam", shared / "data/iam")).split("val")))[:300]
+    model, pictures, truths = (
+        trainer.load("general"),
+        [line.grey() for line in lines],
+        [line.text for line in lines],
+    )
+    read, greedy = model.transcribe(pictures), model.read(pictures, "greedy")
+    texts = [each.text for each in read]
+    assert jiwer.cer(truths, texts) < 0.058 and jiwer.wer(truths, texts) < 0.7 * jiwer.wer(truths, greedy)
+    words = [
+        (word.confidence, word.text in truth.split())
+        for each, truth in zip(read, truths, strict=True)
+        for word in each.words
+    ]
+    for given in (0.5, 0.9):
+        assert np.mean([right for own, right in words if abs(own - given) < 0.05]) == pytest.approx(
+            given, abs=0.1
+        )
+
+
+def test_general_is_not_scored_on_pages_that_it_has_learned(shared, tmp_path):
+    for file in sorted((shared / "data/copiste").glob("imp_*"))[:6]:
+        shutil.copy(file, tmp_path)
+    assert [trainer.evaluate(name, tmp_path).split for name in ("pretrained", "general")] == ["all", "val"]
 
 
 def test_finetuning_starts_from_the_shipped_weights_and_says_so(run, pairs):
-    assert "weights that come with trainer" in run("finetune", "--real", pairs, "--steps", 1).stderr
+    assert "general weights that come with trainer" in run("finetune", "--real", pairs, "--steps", 1).stderr
 
 
 def test_words_are_found_where_they_were_drawn(model, lines):
@@ -70,7 +94,7 @@ def test_wrong_words_have_less_confidence(model, lines):
     for line, read in zip(lines, model.transcribe(line["image"] for line in lines), strict=True):
         for word in read.words:
             (right if word.text in line["text"].split() else wrong).append(word.confidence)
-    assert np.mean(right) > np.mean(wrong) + 0.2
+    assert np.mean(np.greater.outer(right, wrong)) > 0.8
 
 
 def test_json_lines_hold_words_and_errors(run, pairs):

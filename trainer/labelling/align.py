@@ -61,7 +61,7 @@ def align(
         synthgen.refuse_occupied(out)
     count = _survey(inputs, is_output)
     out.mkdir(parents=True, exist_ok=True)
-    reader = Reader(recogniser, "greedy", True, model_name(model), journal.has, is_output)
+    reader = Reader(recogniser, recogniser.decoders[0], True, model_name(model), journal.has, is_output)
     aligner = _Aligner(recogniser, accept_machine_text)
     readings = aligner.labelled(reader.read(inputs, None))
     writer, result = XmlWriter(out, False, "page"), Aligned(out)

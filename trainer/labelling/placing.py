@@ -24,11 +24,11 @@ _NEVER = -1e9  # compiled code assumes that there is no infinity
 _TRUST = 0.7  # models are too sure of themselves on a strange hand
 _FLOOR = -6.0  # of a frame
 _STRAY_SPACE = 0.03  # the probability of a gap inside a word
-_LETTER_GAIN = 2.0  # what a letter would cost if it had to be guessed
-_JUMP, _SKIP, _BROKEN_WORD = 14.0, 2.0, 3.0
-_LEAST_MARGIN, _WORST_STRETCH = 2.0, 14.0
-_NEAR, _OMISSION = 8, 8.0
-_RUN_GAIN, _RUN_GAIN_A_LETTER = 0.0, 0.0
+_LETTER_GAIN = 1.9  # what a letter would cost if it had to be guessed
+# The costs of going on anywhere, of leaving out up to `_NEAR` letters, of a line without text, and of half a break.
+_JUMP, _OMISSION, _NEAR, _SKIP, _BROKEN_WORD = 14.0, 8.0, 8, 2.0, 3.0
+_LEAST_MARGIN, _WORST_STRETCH = 1.0, 18.0  # for a sure line
+_RUN_GAIN, _RUN_GAIN_A_LETTER = 15.0, 0.3
 _LEAST_PAGE_SHARE, _SURE_PAGE_GAIN = 0.3, 250.0
 
 
