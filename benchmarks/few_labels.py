@@ -9,23 +9,26 @@ import argparse
 import random
 import statistics
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from adapting import cer, divided, write_lines
 
 import trainer
 from trainer.data.lines import Sample
-from trainer.inference.found_lines import Finding, found_lines
-from trainer.labelling.review import by_worth
 
-WAYS = {"50": 50, "150": 150, "50+unlabelled": 50, "50-by-review": 50}
+WAYS = {"50": 50, "150": 150, "50+unlabelled": 50, "50-doubted": 50}
 
 
-def as_review_orders(model: str, lines: list[Sample], folder: Path) -> list[Sample]:
-    with found_lines(Finding(model, "auto", None, "auto"), folder, folder) as found:
-        own = [(lines[int(Path(each.name).stem)], each) for each in found]
-    on_pages = [each._replace(place=each.place._replace(scan=line.page)) for line, each in own]
-    return [own[index][0] for index in by_worth(on_pages)]
+def most_doubted_first(model: str, lines: list[Sample]) -> list[Sample]:
+    """By the errors that a line is expected to have, less a tenth for each more doubted line on its page."""
+    read = trainer.load(model).transcribe(line.grey() for line in lines)
+    errors = {line: len(each.text) * (1 - each.confidence) for line, each in zip(lines, read, strict=True)}
+    taken = Counter()
+    for line in sorted(lines, key=errors.get, reverse=True):
+        errors[line] *= 0.9 ** taken[line.page]
+        taken[line.page] += 1
+    return sorted(lines, key=errors.get, reverse=True)
 
 
 def trial(model: str, name: str, way: str, settings: trainer.Training) -> float:
@@ -33,7 +36,7 @@ def trial(model: str, name: str, way: str, settings: trainer.Training) -> float:
     with tempfile.TemporaryDirectory() as work:
         bare = write_lines(lines, Path(work, "bare"))
         order = random.Random(settings.seed).sample(lines, len(lines))
-        order = as_review_orders(model, lines, bare) if "review" in way else order
+        order = most_doubted_first(model, lines) if "doubted" in way else order
         labelled = write_lines(order[: WAYS[way]], Path(work, "labelled"), labelled=True)
         unlabelled = bare if "unlabelled" in way else ()
         run = trainer.finetune(

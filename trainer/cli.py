@@ -291,7 +291,7 @@ def align(model: str, paths: tuple[Path, ...], out: Path, **options: Any) -> Non
 @_device
 @_always_offline
 def review(model: str, paths: tuple[Path, ...], out: Path, **options: Any) -> None:
-    """Write one HTML file in which you correct the lines that MODEL would learn most from.
+    """Write one HTML file in which you correct MODEL's readings of a sample of the lines.
 
     Lines that have a person's text, in their XML or in --corrections, are left out. The same command continues an
     interrupted run.

@@ -17,9 +17,9 @@ import synthgen
 import trainer
 from synthgen.documents import read_grey
 from trainer.data.batches import stack_images
-from trainer.evaluation.metrics import Score, confidence_intervals
 from trainer.data.lines import each_line
 from trainer.data.sources.real import open_real
+from trainer.evaluation.metrics import Score, confidence_intervals
 from trainer.inference.loading import find_model
 from trainer.inference.model_file import ModelFile
 from trainer.segmentation.page_or_line import is_page

@@ -143,10 +143,10 @@ def test_a_line_that_was_not_placed_comes_with_its_suggestion(scans, open_page, 
     assert result.lines == 1 and page.input_value("textarea") == "a second and much longer line follows it"
 
 
-def test_the_least_sure_line_is_chosen_and_its_doubtful_words_are_marked(draw, open_page, tmp_path):
-    clear, smeared = draw(LINES[0]), draw(LINES[1])
+def test_writing_comes_before_specks_and_its_doubtful_words_are_marked(draw, open_page, tmp_path):
+    speck, smeared = draw("I"), draw(LINES[1])
     smeared[:, 200:] = smeared[::-1, 200:]
-    for name, picture in {"clear": clear, "smeared": smeared}.items():
+    for name, picture in {"speck": speck, "smeared": smeared}.items():
         Image.fromarray(picture).save(tmp_path / f"{name}.png")
     result = trainer.review("pretrained", tmp_path, tmp_path / "one.html", lines=1)
     page = open_page(result.page)
@@ -157,7 +157,7 @@ def test_the_least_sure_line_is_chosen_and_its_doubtful_words_are_marked(draw, o
 
 def test_an_interrupted_run_reads_no_page_twice(scans, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("trainer.labelling.review.by_worth", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr("trainer.labelling.review._drawn", Mock(side_effect=KeyboardInterrupt))
         trainer.review("pretrained", scans, tmp_path / "review.html")
     monkeypatch.setattr(Reader, "_begin", Mock(side_effect=AssertionError))
     assert trainer.review("pretrained", scans, tmp_path / "review.html").lines == len(LINES)

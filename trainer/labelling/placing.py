@@ -22,6 +22,7 @@ _WITHIN, _BETWEEN, _UNKNOWN, _HYPHEN, _LETTERS = range(5)
 _HYPHENS = "-=¬⸗‐"
 _NEVER = -1e9  # compiled code assumes that there is no infinity
 _TRUST = 0.7  # models are too sure of themselves on a strange hand
+_RIVALS, _RIVALS_COST = 8, 3.2  # the most that the next likeliest letters cost on average
 _FLOOR = -6.0  # of a frame
 _STRAY_SPACE = 0.03  # the probability of a gap inside a word
 _LETTER_GAIN = 1.9  # what a letter would cost if it had to be guessed
@@ -92,7 +93,7 @@ class Placer:
             np.where(transcript.spaced[places], 0, _BROKEN_WORD).astype(np.float32),
         )
         leftwards = 2 * sum(map(has_right_to_left, letters)) > len(letters)
-        lines = [self._evidence(each[::-1] if leftwards else each) for each in frames]
+        lines = self._evidence([each[::-1] if leftwards else each for each in frames])
         spans, found = _credible(dict(_spans(lines, text)), lines), [Placed()] * len(lines)
         for number, span in spans.items():
             start, stop = (window.start + place for place in _widened(number, spans))
@@ -101,11 +102,17 @@ class Placer:
             found[number] = Placed(transcript.passage(start, stop) + hyphen, is_sure, stop)
         return found
 
-    def _evidence(self, log_probs: Array) -> Array:
-        """Relative to the likeliest class of each frame, so that the model's own reading scores 0."""
-        merged = np.log(np.exp(log_probs) @ self._merging + 1e-30)
-        evidence: Array = np.maximum(_TRUST * (merged - merged.max(1, keepdims=True)), _FLOOR)
-        return evidence
+    def _evidence(self, frames: Sequence[Array]) -> list[Array]:
+        """Relative to the likeliest class of each frame, so that the model's own reading scores 0.
+
+        A model that has trained on its own readings is far too sure of them. That shows in how low it puts their rivals.
+        """
+        merged = (np.log(np.exp(each) @ self._merging + 1e-30) for each in frames)
+        lines = [each - each.max(1, keepdims=True) for each in merged]
+        letters = np.concatenate(lines)[:, _LETTERS:]
+        rivals = np.sort(letters[letters.max(1, initial=_NEVER) == 0])[:, -1 - _RIVALS : -1]
+        trust = min(_TRUST, _RIVALS_COST / max(-rivals.mean(), 1)) if rivals.size else _TRUST
+        return [np.maximum(trust * each, _FLOOR) for each in lines]
 
 
 def _spans(lines: Sequence[Array], text: _Text) -> Iterator[tuple[int, _Span]]:

@@ -27,7 +27,7 @@ from trainer.inference.inputs import Paths, listed
 
 MOST_LINES = 5000
 _DOUBTFUL = 0.6  # a word's confidence
-_SAME_PAGE = 0.9  # what a line is still worth for each better one on its page
+_SHORTEST = 3  # characters
 _PAGE_ROWS, _ALL_PAGES_ROWS, _LEAST_PAGE_ROWS = 1100, 200_000, 500
 _MOST_BUTTONS = 40
 
@@ -73,7 +73,7 @@ def review(
         waiting, transcribed, seen = _survey(found, done)
         if not waiting:
             raise UserError("Every line has a person's text already, so nothing is left to review.")
-        best = {waiting[index].place: waiting[index] for index in by_worth(waiting)[:lines]}
+        best = {line.place: line for line in _drawn(waiting)[:lines]}
         chosen = [best.pop(line.place)._replace(jpeg=line.jpeg) for line in found if line.place in best]
         in_xml = [path for path in paths if any(Path(name).is_relative_to(path) for name in transcribed)]
         command = _training_command(model, [*in_xml, *corrections, Path(saved)], paths)
@@ -107,14 +107,9 @@ def _training_command(model: str | Path, labels: Iterable[Path], scans: Iterable
     return command_line("finetune", "--from", model, *real, *unlabelled, "--out", free_name(FINETUNE_RUN))
 
 
-def by_worth(lines: Sequence[FoundLine]) -> list[int]:
-    """Their indices. A line is worth the errors that it is expected to have, and less if its page has better ones."""
-    errors = [max(len(line.text), len(line.in_file)) * (1 - line.confidence) for line in lines]
-    worths, taken = {}, Counter[str]()
-    for index in sorted(range(len(lines)), key=lambda index: -errors[index]):
-        worths[index] = errors[index] * _SAME_PAGE ** taken[lines[index].place.scan]
-        taken[lines[index].place.scan] += 1
-    return sorted(worths, key=lambda index: -worths[index])
+def _drawn(lines: Sequence[FoundLine]) -> list[FoundLine]:
+    """In random order, but for specks. A fair sample teaches more than the lines that the model doubts most."""
+    return sorted(lines, key=lambda line: (len(line.text) < _SHORTEST, stable_hash(repr(line.place))))
 
 
 def _buttons(given: str, seen: Counter[str]) -> list[str]:
