@@ -66,12 +66,12 @@ def users_files(tmp_path_factory):
         shutil.copy(scans[0], within(files / name))
     sheet, typed = (
         Image.new("L", (900, 600), 255),
-        ["Dear Ann, the garden is full", "of apples again this autumn"],
+        ["Dear Ann, the garden is full", "of apples again this autumn", "and we send our love"],
     )
     for number, text in enumerate(typed):
         ImageDraw.Draw(sheet).text((60, 90 + 80 * number), text, 0, ImageFont.load_default(44))
     sheet.save(files / "scan.pdf")
-    (files / "scan.txt").write_text(typed[0])
+    (files / "scan.txt").write_text(" ".join(typed[:2]))
     Image.new("L", (600, 400), 230).save(within(files / "scans/blank/paper.png"))
     rows = []
     for number in range(10):

@@ -23,6 +23,7 @@ _HYPHENS = "-=¬⸗‐"
 _NEVER = -1e9  # compiled code assumes that there is no infinity
 _TRUST = 0.7  # models are too sure of themselves on a strange hand
 _RIVALS, _RIVALS_COST = 8, 3.2  # the most that the next likeliest letters cost on average
+_GOOD_FIT = 1.0  # the gain of a letter
 _FLOOR = -6.0  # of a frame
 _STRAY_SPACE = 0.03  # the probability of a gap inside a word
 _LETTER_GAIN = 1.9  # what a letter would cost if it had to be guessed
@@ -93,26 +94,44 @@ class Placer:
             np.where(transcript.spaced[places], 0, _BROKEN_WORD).astype(np.float32),
         )
         leftwards = 2 * sum(map(has_right_to_left, letters)) > len(letters)
-        lines = self._evidence([each[::-1] if leftwards else each for each in frames])
-        spans, found = _credible(dict(_spans(lines, text)), lines), [Placed()] * len(lines)
+        lines, spans = _chained([self._log_odds(each[::-1] if leftwards else each) for each in frames], text)
+        found = [Placed()] * len(lines)
         for number, span in spans.items():
             start, stop = (window.start + place for place in _widened(number, spans))
             hyphen = "-" if transcript.joined[stop] and _ends_in_hyphen(lines[number]) else ""
-            is_sure = span.is_sure and not transcript.is_doubted(start, stop)
+            is_sure = (
+                span.is_sure
+                and _has_whole_words(number, spans, text)
+                and not transcript.is_doubted(start, stop)
+            )
             found[number] = Placed(transcript.passage(start, stop) + hyphen, is_sure, stop)
         return found
 
-    def _evidence(self, frames: Sequence[Array]) -> list[Array]:
-        """Relative to the likeliest class of each frame, so that the model's own reading scores 0.
+    def _log_odds(self, log_probs: Array) -> Array:
+        """Against the likeliest class of each frame, so that the model's own reading scores 0."""
+        merged = np.log(np.exp(log_probs) @ self._merging + 1e-30)
+        log_odds: Array = merged - merged.max(1, keepdims=True)
+        return log_odds
 
-        A model that has trained on its own readings is far too sure of them. That shows in how low it puts their rivals.
-        """
-        merged = (np.log(np.exp(each) @ self._merging + 1e-30) for each in frames)
-        lines = [each - each.max(1, keepdims=True) for each in merged]
-        letters = np.concatenate(lines)[:, _LETTERS:]
-        rivals = np.sort(letters[letters.max(1, initial=_NEVER) == 0])[:, -1 - _RIVALS : -1]
-        trust = min(_TRUST, _RIVALS_COST / max(-rivals.mean(), 1)) if rivals.size else _TRUST
-        return [np.maximum(trust * each, _FLOOR) for each in lines]
+
+def _chained(log_odds: Sequence[Array], text: _Text) -> tuple[list[Array], dict[int, _Span]]:
+    """Each line's evidence, and the passages by the numbers of their lines.
+
+    A model that has trained on its own readings is far too sure of them, and finds nothing unless it is doubted more.
+    One that is rightly sure must not be doubted, or it would let wrong words pass. How well the passages fit tells.
+    """
+    letters = np.concatenate(log_odds)[:, _LETTERS:]
+    rivals = np.sort(letters[letters.max(1, initial=_NEVER) == 0])[:, -1 - _RIVALS : -1]
+    doubt = _RIVALS_COST / max(-rivals.mean(), 1) if rivals.size else _TRUST
+    lines, doubted = ([np.maximum(trust * each, _FLOOR) for each in log_odds] for trust in (_TRUST, doubt))
+    if doubt < _TRUST and (spans := _credible(dict(_spans(doubted, text)), doubted)):
+        fits = [
+            _fit(lines[n], text.part(start, stop))[0] / (stop - start)
+            for n, (start, stop, *_) in spans.items()
+        ]
+        if np.median(fits) < _GOOD_FIT:
+            return doubted, spans
+    return lines, _credible(dict(_spans(lines, text)), lines)
 
 
 def _spans(lines: Sequence[Array], text: _Text) -> Iterator[tuple[int, _Span]]:
@@ -150,6 +169,16 @@ def _credible(spans: dict[int, _Span], lines: Sequence[Array]) -> dict[int, _Spa
     share = sum(len(lines[number]) for number in kept) / sum(map(len, lines))
     is_this_page = share >= _LEAST_PAGE_SHARE or sum(each.gain for each in kept.values()) >= _SURE_PAGE_GAIN
     return kept if is_this_page else {}
+
+
+def _has_whole_words(number: int, spans: dict[int, _Span], text: _Text) -> bool:
+    """Or else the rest of a broken word is on another line, unless that may be on another page."""
+    start, stop, *_ = spans[number]
+    begins = (
+        not text.breaks[start] or number == min(spans) or any(each.stop == start for each in spans.values())
+    )
+    ends = not text.breaks[stop] or number == max(spans) or any(each.start == stop for each in spans.values())
+    return begins and ends
 
 
 def _widened(number: int, spans: dict[int, _Span]) -> tuple[int, int]:
