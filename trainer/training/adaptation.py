@@ -72,11 +72,7 @@ def _learn(
     model, lang = rounds.load(best), rounds.lang
     first = health = Health.of(model, pool, lang)
     if len(pool) < _FEWEST_LINES:
-        return (
-            best,
-            0,
-            f"{len(pool)} lines are too few to learn from, and at least {_FEWEST_LINES} are needed",
-        )
+        return best, 0, f"it needs {_FEWEST_LINES} lines to learn from, and found {len(pool)}"
     if health.cost > _UNREADABLE_COST:
         return best, 0, "its readings are unlike any language that it knows, so they would teach it nonsense"
     log.info(f"Learning from {len(pool):,} lines, with the language model {lang}.")

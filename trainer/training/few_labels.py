@@ -69,9 +69,8 @@ def _repeated(lines: Sequence[Sample], times: int) -> list[Sample]:
 def _unseen(pool: Sequence[FoundLine], stage: Stage) -> list[FoundLine]:
     """Less the pages that are held out for validation."""
     held_out = {mark for line in each_line(stage.val) for mark in (line.page, *marks_of(line))}
-    held_out |= {
-        mark[:_HASH_DIGITS] for mark in held_out
-    }  # a page from a PDF is known with its number, or without
+    # A page from a PDF is known with its number, or without.
+    held_out |= {mark[:_HASH_DIGITS] for mark in held_out}
     return [
         line
         for line in pool
