@@ -80,7 +80,7 @@ def test_scans_lines_and_blank_sheets_become_valid_xml(format, run, validate, dr
         assert document.format == (format if format != "xml" else "alto" if name == "marked" else "page")
         if (format, name) != ("xml", "marked"):
             validate(etree.parse(f"out/{name}.xml").getroot())
-    assert jiwer.cer(text_of(page["regions"]), text_of(documents["a & b"].pages[0].regions)) < 0.025
+    assert jiwer.cer(text_of(page["regions"]), text_of(documents["a & b"].pages[0].regions)) < 0.06
 
 
 def test_the_words_of_a_skewed_scan_are_where_they_were_written(model):

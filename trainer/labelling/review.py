@@ -67,16 +67,16 @@ def review(
     if (out := Path(out)).suffix.lower() not in (".html", ".htm"):
         raise UserError(f"A browser would not open {out}. Give --out a name that ends in .html.")
     synthgen.refuse_existing(out)
-    paths, corrections = list(listed(paths)), list(listed(corrections))
-    done, saved = Corrections(corrections), f"{out.stem}-corrections.jsonl"
-    with found_lines(Finding(model, lang, detector, device), paths, out) as found:
+    scans, earlier = list(listed(paths)), list(listed(corrections))
+    done, saved = Corrections(earlier), f"{out.stem}-corrections.jsonl"
+    with found_lines(Finding(model, lang, detector, device), scans, out) as found:
         waiting, transcribed, seen = _survey(found, done)
         if not waiting:
             raise UserError("Every line has a person's text already, so nothing is left to review.")
         best = {line.place: line for line in _drawn(waiting)[:lines]}
         chosen = [best.pop(line.place)._replace(jpeg=line.jpeg) for line in found if line.place in best]
-        in_xml = [path for path in paths if any(Path(name).is_relative_to(path) for name in transcribed)]
-        command = _training_command(model, [*in_xml, *corrections, Path(saved)], paths)
+        in_xml = [path for path in scans if any(Path(name).is_relative_to(path) for name in transcribed)]
+        command = _training_command(model, [*in_xml, *earlier, Path(saved)], scans)
         out.parent.mkdir(parents=True, exist_ok=True)
         html = _html(chosen, _buttons(characters, seen), saved, command)
         synthgen.write_atomically(out, html.encode(errors="replace"))
