@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import re
+import shutil
 import time
 from unittest.mock import Mock
 from urllib.parse import parse_qsl, urlsplit
@@ -121,10 +122,21 @@ def test_bulk_fetch_resumes_after_a_failure(hub):
 
 
 @pytest.mark.parametrize("request_number", range(3))
-def test_a_mirror_that_ignores_ranges_leaves_no_wrong_text(hub, refused, request_number):
+def test_a_mirror_that_ignores_ranges_leaves_no_wrong_text(hub, request_number):
+    """Older releases of huggingface_hub fail on it, and newer ones cut the range from the whole file."""
+
+    def kept():
+        return {file.name: file.read_bytes() for file in wikipedia_folder("en").iterdir()}
+
+    synthgen.fetch_wikipedia("en", 1000)
+    right = kept()
+    shutil.rmtree(wikipedia_folder("en"))
     hub.faults = [None] * request_number + ["whole"]
-    assert "Could not fetch" in refused("corpus", "fetch", "--words", 1000)
-    assert not fetched_titles()
+    try:
+        synthgen.fetch_wikipedia("en", 1000)
+    except synthgen.UserError:
+        right = {}
+    assert not hub.faults and kept() == right
 
 
 def test_a_mirror_learns_nothing_about_the_user(hub, monkeypatch):
