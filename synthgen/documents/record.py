@@ -46,6 +46,11 @@ class PageLine(NamedTuple):
     turn: float = 0
     """The degrees by which its file says that it must be turned clockwise to be level."""
 
+    @property
+    def is_transcribed(self) -> bool:
+        """Whether it has a person's text."""
+        return self.author == "person" and bool(self.text.strip())
+
 
 class Cell(NamedTuple):
     row: int

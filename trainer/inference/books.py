@@ -8,7 +8,7 @@ import hashlib
 import json
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -112,7 +112,7 @@ class BookWriter(FolderWriter):
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
                 if self._format == "txt":
-                    _write_text(list(self._pages(book)), path)
+                    _write_text(partial(self._pages, book), path)
                 else:
                     self._words_left_out += synthgen.write_searchable(
                         partial(self._pages, book), path, self._replace_text
@@ -128,12 +128,13 @@ class BookWriter(FolderWriter):
             yield _from_json(page, read[place]) if read else page
 
 
-def _write_text(pages: list[Page], path: Path) -> None:
+def _write_text(pages: Callable[[], Iterable[Page]], path: Path) -> None:
     """The note keeps `align` from taking a model's text for a transcript."""
-    read = [("", line.text) for page in pages for line in page.lines if line.author == "model"]
+    lines = [(line.author, line.text) for page in pages() for line in page.lines]
+    read = [("", text) for author, text in lines if author == "model"]
     note_beside(path).write_text(machine_note("", read), encoding="utf-8")
-    text = plain_text(pages)
-    if len(read) == sum(len(page.lines) for page in pages):
+    text = plain_text(pages())
+    if len(read) == len(lines):
         mark_of_copies(text).touch()
     synthgen.write_atomically(path, text.encode(errors="replace"))
 

@@ -93,7 +93,7 @@ class FolderWriter(ABC):
             yield document.with_lines(changed)
 
     def _keeps(self, line: PageLine) -> bool:
-        return line.author == "person" and bool(line.text.strip()) and not self._replace_text
+        return line.is_transcribed and not self._replace_text
 
 
 class XmlWriter(FolderWriter):

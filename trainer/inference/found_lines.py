@@ -35,9 +35,7 @@ class FoundLine(NamedTuple):
     scan: tuple[str, int | None] | None
     """The picture and the number of its page, unless it is a picture by itself."""
     text: str
-    confidence: float
     word_confidences: list[float]
-    unreadable: bool
     in_file: str
     """What its XML file has for it, if that is a model's text or a suggestion."""
     is_transcribed: bool
@@ -124,9 +122,7 @@ def _stored(reading: Reading) -> list[Any]:
         place,
         page and (str(page.picture), page.number),
         reading.text,
-        reading.confidence,
         [word.confidence for word in reading.words],
-        reading.unreadable,
         record.text if record and record.author == "model" else "",
-        bool(record and record.author == "person" and record.text.strip()),
+        bool(record and record.is_transcribed),
     ]

@@ -27,6 +27,12 @@ def listed(paths: Paths) -> Iterable[Path]:
     return map(Path, [paths] if isinstance(paths, str | Path) else paths)
 
 
+def inside(out: Path) -> Callable[[Path], bool]:
+    """Tells whether a file belongs to a job's own output, which may lie among its inputs."""
+    own = out.resolve()
+    return lambda file: file.resolve().is_relative_to(own)
+
+
 def each_input(paths: Iterable[Path], is_output: Callable[[Path], bool] = lambda _: False) -> Iterator[Input]:
     for path in paths:
         try:

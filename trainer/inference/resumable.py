@@ -14,7 +14,7 @@ from trainer.core.settings import ANY_LANGUAGE, BOOK_FORMATS, FORMATS, ROW_FORMA
 from trainer.inference.books import BookWriter
 from trainer.inference.corrections import Corrections
 from trainer.inference.folders import FolderWriter, PreviewWriter, XmlWriter
-from trainer.inference.inputs import Input, Paths, each_input, listed
+from trainer.inference.inputs import Input, Paths, each_input, inside, listed
 from trainer.inference.journal import UNFINISHED, Journal, page_bar
 from trainer.inference.loading import load, model_hash
 from trainer.inference.predict import Reader, model_name
@@ -73,11 +73,7 @@ def predict_into(
         _join_ranks(out, [command, world_size])
     if not journal.resumes and (rows or world_size == 1):
         (synthgen.refuse_existing if rows else synthgen.refuse_occupied)(partial)
-    own = partial.resolve()
-
-    def is_output(file: Path) -> bool:
-        return file.resolve().is_relative_to(own)
-
+    is_output = inside(partial)
     writer = None if rows else _writer(out, format, replace_text, each_input(inputs, is_output))
     details = format != "text" or bool(corrected)
     reader = Reader(recogniser, decoder, details, model_name(model), journal.has, is_output, rank, world_size)

@@ -13,7 +13,7 @@ from trainer.core.notices import log, some_of
 from trainer.core.settings import ANY_LANGUAGE
 from trainer.inference.folders import XmlWriter
 from trainer.inference.found_lines import Finding
-from trainer.inference.inputs import Paths, each_input, listed
+from trainer.inference.inputs import Paths, each_input, inside, listed
 from trainer.inference.journal import UNFINISHED, Journal, page_bar
 from trainer.inference.predict import Reader, model_name
 from trainer.inference.predictions import Reading
@@ -49,11 +49,7 @@ def align(
     """
     inputs = [path for path in listed(paths) if path.suffix.lower() != ".txt"]  # a shell's * names those too
     finding, out = Finding(model, ANY_LANGUAGE, detector, device), Path(out)
-    recogniser, own = finding.load(), out.resolve()
-
-    def is_output(file: Path) -> bool:
-        return file.resolve().is_relative_to(own)
-
+    recogniser, is_output = finding.load(), inside(out)
     journal = Journal(
         out / UNFINISHED, out, {"align": [finding.identity, list(map(str, inputs)), accept_machine_text]}
     )
@@ -141,7 +137,7 @@ class _Aligner:
                 )
         for line, (text, is_sure, _) in zip(lines, placed, strict=True):
             record = line.source and line.source.record
-            if record and record.author == "person" and record.text.strip():
+            if record and record.is_transcribed:
                 text, is_sure = record.text, True
             if is_sure:
                 line.correct(text)

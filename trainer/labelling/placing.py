@@ -196,7 +196,7 @@ def _chain(lines: Sequence[Array], text: _Text) -> tuple[Array, Array]:
     for line in lines:
         befores.append(score)
         entries = score - text.breaks
-        ends.append(_through(line.copy(), entries, text.columns, text.gaps, _LETTER_GAIN) - text.breaks)
+        ends.append(_through(line.copy(), entries, text.columns, text.gaps) - text.breaks)
         # A few letters between two lines may be a page number, or a word that was not found.
         nearby = sliding_window_view(np.pad(ends[-1], (_NEAR, 0), constant_values=_NEVER), _NEAR + 1).max(1)
         score = np.maximum(np.maximum(ends[-1], nearby - _OMISSION), score - _SKIP)
@@ -205,7 +205,7 @@ def _chain(lines: Sequence[Array], text: _Text) -> tuple[Array, Array]:
 
 
 @compiled
-def _through(line: Array, entries: Array, columns: Array, gaps: Array, gain: float) -> Array:
+def _through(line: Array, entries: Array, columns: Array, gaps: Array) -> Array:
     """Viterbi's search for CTC, begun at every place at once. Returns the best score of ending at each."""
     # Index n stands for the letter before place n, and for the frames without a letter that follow it.
     on, past = np.full(len(entries), _NEVER, np.float32), np.full(len(entries), _NEVER, np.float32)
@@ -217,7 +217,7 @@ def _through(line: Array, entries: Array, columns: Array, gaps: Array, gain: flo
             if place > 1 and columns[place - 2] != column:
                 come = max(come, on[place - 1])
             past[place] = max(past[place], on[place]) + frame[gaps[place]]
-            on[place] = max(on[place], come + np.float32(gain)) + frame[column]
+            on[place] = max(on[place], come + np.float32(_LETTER_GAIN)) + frame[column]
         lead += frame[_BETWEEN]
     return np.maximum(on, past)
 
@@ -230,12 +230,12 @@ def _lead(scores: Array) -> float:
 
 def _fit(line: Array, text: _Text) -> tuple[float, float]:
     """The passage's gain, and its greatest loss on any stretch, which shows ink without text or text without ink."""
-    gains = np.cumsum(np.insert(_gains_by_frame(line, text.columns, text.gaps, _LETTER_GAIN), 0, 0))
+    gains = np.cumsum(np.insert(_gains_by_frame(line, text.columns, text.gaps), 0, 0))
     return float(gains[-1]), float((np.maximum.accumulate(gains) - gains).max())
 
 
 @compiled
-def _gains_by_frame(line: Array, columns: Array, gaps: Array, gain: float) -> Array:
+def _gains_by_frame(line: Array, columns: Array, gaps: Array) -> Array:
     """Along the best path through exactly this text. Odd states are letters, and even ones are places."""
     states = 2 * len(columns) + 1
     scores, steps = np.full((len(line) + 1, states), _NEVER), np.zeros((len(line), states), np.int8)
@@ -245,7 +245,7 @@ def _gains_by_frame(line: Array, columns: Array, gaps: Array, gain: float) -> Ar
             skips = state % 2 and state > 1 and columns[state // 2] != columns[state // 2 - 1]
             best = scores[time, state]
             for step in range(1, min(state, 2 if skips else 1) + 1):
-                come = scores[time, state - step] + gain * (state % 2)
+                come = scores[time, state - step] + _LETTER_GAIN * (state % 2)
                 if come > best:
                     best, steps[time, state] = come, step
             column = columns[state // 2] if state % 2 else gaps[state // 2] if state else _BETWEEN

@@ -1,4 +1,4 @@
-"""Choosing the lines most worth correcting, and writing them into one HTML file that needs nothing else."""
+"""Drawing a sample of lines to correct, and writing them into one HTML file that needs nothing else."""
 
 import base64
 import hashlib
