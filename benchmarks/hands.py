@@ -2,9 +2,9 @@
 
     python benchmarks/hands.py TRIAL... --fonts DIR --text DIR --real DIR [--baseline PROGRAM]
 
---text holds en.txt, and the other languages in languages/. --real holds a folder for each measuring set. IAM is found
-as `trainer` finds it. With --baseline, the lines come from the default recipe of that `synthgen` program, which may be
-an older version.
+--text holds en.txt, and the other languages in languages/. --real holds a folder for each measuring set, of which at
+most 1,000 lines are scored. IAM is found as `trainer` finds it. With --baseline, the lines come from the default recipe
+of that `synthgen` program, which may be an older version. The trials of Western text then share one model.
 """
 
 import argparse
@@ -20,19 +20,23 @@ import trainer
 from trainer.data.lines import each_line
 from trainer.data.sources.real import open_real
 
+WHOLE_LINES = 60_000
+
 
 class Trial(NamedTuple):
     recipe: str
     text: str
     sets: str
-    lines: int = 60_000
+    lines: int = WHOLE_LINES
     """Enough for each to be seen once."""
 
 
 WESTERN = "en.txt:6 languages/fr.jsonl:3 languages/de.txt:0.5"
+COLLECTIONS = "CREMMA-MSS-18 CREMMA-MSS-19 FONDUE-FR-MSS-18 timeuscorpus"
+MOST_SCORED = 1000
 TRIALS = {
     "default": Trial("default", WESTERN, "iam"),
-    "cursive": Trial("cursive", WESTERN, "stanford peraire hooker registers iam"),
+    "cursive": Trial("cursive", WESTERN, f"stanford peraire hooker registers {COLLECTIONS} iam"),
     "kurrent": Trial("kurrent", "languages/de.txt", "kurrent"),
     "fields": Trial("fields", "en.txt", "amounts", 130_000),
     "russian": Trial("words", "languages/ru.txt", "russian", 150_000),
@@ -43,11 +47,26 @@ TRIALS = {
 
 
 def error_rate(model: trainer.Recogniser, real: str | Path) -> float:
-    lines = list(each_line(open_real(real).split("val" if real == "iam" else "all")))
+    lines = list(each_line(open_real(real).split("val" if real == "iam" else "all")))[:MOST_SCORED]
     truths, readings = [line.text for line in lines], model.read((line.grey() for line in lines), "greedy")
     if "".join(truths).isdigit():  # amounts are labelled with their digits alone
         readings = [re.sub(r"\D", "", text) for text in readings]
     return 100 * sum(map(Levenshtein.distance, readings, truths)) / sum(map(len, truths))
+
+
+def trained(name: str, options: argparse.Namespace) -> trainer.Recogniser:
+    trial, out = TRIALS[name], options.out / (name + "-baseline" * bool(options.baseline))
+    if not (done := out / "done").exists():
+        program = [options.baseline] if options.baseline else [sys.executable, "-m", "synthgen"]
+        arguments = [f"--fonts={options.fonts}", f"--out={out / 'shards'}"]
+        arguments += [f"--corpus={options.text / each}" for each in trial.text.split()]
+        own = [f"--recipe={trial.recipe}", f"--lines={trial.lines}"]
+        arguments += [f"--lines={WHOLE_LINES}"] if options.baseline else own
+        subprocess.run([*program, "render", "--offline", *arguments], check=True, stdout=sys.stderr)
+        settings = trainer.Training(steps=options.steps, batch_lines=16, validations=1)
+        trainer.pretrain(out / "shards", out=out / "run", settings=settings)
+        done.touch()
+    return trainer.load(out / "run")
 
 
 def main() -> None:
@@ -60,14 +79,9 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/hands"))
     options = parser.parse_args()
     for name in options.trials:
-        trial, out = TRIALS[name], options.out / (name + "-baseline" * bool(options.baseline))
-        program = [options.baseline] if options.baseline else [sys.executable, "-m", "synthgen"]
-        arguments = [f"--lines={trial.lines}", f"--fonts={options.fonts}", f"--out={out / 'shards'}"]
-        arguments += [f"--corpus={options.text / each}" for each in trial.text.split()]
-        arguments += [] if options.baseline else [f"--recipe={trial.recipe}"]
-        subprocess.run([*program, "render", "--offline", *arguments], check=True, stdout=sys.stderr)
-        settings = trainer.Training(steps=options.steps, batch_lines=16, validations=1, overwrite=True)
-        model = trainer.load(trainer.pretrain(out / "shards", out=out / "run", settings=settings).model)
+        trial = TRIALS[name]
+        shared = options.baseline and name in ("cursive", "kurrent", "fields")
+        model = trained("default" if shared else name, options)
         for each in trial.sets.split():
             error = error_rate(model, each if each == "iam" else options.real / each)
             print(f"| {name} | {each} | {error:.1f} |", flush=True)

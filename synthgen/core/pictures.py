@@ -3,6 +3,7 @@
 import functools
 import io
 import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
@@ -262,8 +263,17 @@ def _levels(samples: NDArray[Any]) -> NDArray[np.uint8]:
     return np.asarray(np.minimum(samples >> (bits + bits % 2 - 8), 255), np.uint8)
 
 
+def uncompressed(pixels: NDArray[np.uint8]) -> bytes:
+    """A PGM or PPM file, which is a line of text and the pixels themselves."""
+    header = b"P%d %d %d 255\n" % (5 + (pixels.ndim == 3), *pixels.shape[1::-1])
+    return b"".join([header, np.ascontiguousarray(pixels).data])
+
+
 def decode(file: bytes) -> NDArray[np.uint8]:
     """A picture that synthgen has encoded, in grey or RGB as it was drawn."""
+    if header := re.match(rb"P([56]) (\d+) (\d+) 255\n", file):
+        shape = int(header[3]), int(header[2]), *[3] * (header[1] == b"6")
+        return np.frombuffer(file, np.uint8, offset=header.end()).reshape(shape).copy()
     import cv2  # reading shards does not have to wait for it
 
     pixels = np.asarray(cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_UNCHANGED), np.uint8)

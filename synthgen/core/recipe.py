@@ -140,6 +140,7 @@ class Text(Settings):
     shaped_only: bool = added_later(True, off=False)
     keep_long_s: bool = added_later(False, off=True)
     ampersands: float = rare_share()
+    old_russian: float = rare_share()
     pattern_kinds: str = added_later("", off="")
 
     def __post_init__(self) -> None:

@@ -45,4 +45,6 @@ def render_text(
 @functools.lru_cache(4)
 def _renderer(recipe: Recipe, fonts: tuple[str, ...], paper: tuple[str, ...]) -> LineRenderer:
     found = resolve_fonts(fonts, fetch=False)
-    return LineRenderer(recipe, Hands(found, recipe, pens_allowed(found, recipe)), resolve_papers(paper))
+    return LineRenderer(
+        recipe, Hands(found, recipe, pens_allowed(found, recipe)), resolve_papers(paper), jpeg=True
+    )

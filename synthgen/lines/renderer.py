@@ -49,7 +49,8 @@ class LineSample(NamedTuple):
 
 
 class LineRenderer:
-    def __init__(self, recipe: Recipe, hands: Hands, papers: Sequence[str]) -> None:
+    def __init__(self, recipe: Recipe, hands: Hands, papers: Sequence[str], jpeg: bool) -> None:
+        self._jpeg = jpeg
         self.hands, self._recipe, self._papers, self._styles = hands, recipe, papers, StyleSampler(recipe)
         self._edits = [name for name in edits.SETTINGS if (vars(recipe.writer) | vars(recipe.paper))[name]]
 
@@ -88,9 +89,9 @@ class LineRenderer:
             edit.draw(line, frame, ink)
         if kind != GIVEN:
             text = as_labelled(as_drawn(text, hand, style) if edit else drawn, recipe.text.keep_long_s)
-        image = encode(scan_line(ink, frame, style, recipe.colour, self._papers, subkey(key, 4)), style)
+        pixels = scan_line(ink, frame, style, recipe.colour, self._papers, subkey(key, 4))
         return LineSample(
-            image,
+            encode(pixels, style, self._jpeg),
             text,
             frame.width,
             hand.name,

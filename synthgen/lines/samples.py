@@ -38,6 +38,8 @@ class DatasetConfig:
     held_out_fonts: HeldOutFonts = field(default_factory=dict)
     mixture: Sequence[Part] = ()
     """All the recipes, if there are several. `recipe` is then the first."""
+    jpeg: bool = True
+    """Whether pictures are compressed, as those in shards always are."""
 
     @classmethod
     def of(cls, parts: Sequence[Part], inputs: Inputs, seed: int, held_out: HeldOutFonts) -> "DatasetConfig":
@@ -125,7 +127,7 @@ class LineSampler(Sampler[LineSample]):
         shares = [part.weight / sum(each.weight for each in parts) for part in parts]
         self._sources = [Source(config, part.recipe, split) for part in parts]
         self._renderers = [
-            LineRenderer(each.recipe, each.hands, config.inputs.papers) for each in self._sources
+            LineRenderer(each.recipe, each.hands, config.inputs.papers, config.jpeg) for each in self._sources
         ]
         self._turns = interleave(shares) if config.mixture else []
         self._per_round = Counter(part for part, _ in self._turns)

@@ -182,7 +182,7 @@ class PageSampler(Sampler[PageSample]):
             pixels, mask, flat, recipe.page, recipe.height, Random(subkey(key, 6))
         )
         return PageSample(
-            image=encode(pixels, style),
+            image=encode(pixels, style, self.config.jpeg),
             text=tagged_text(regions),
             width=pixels.shape[1],
             height=len(pixels),

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import simplejpeg
 
+from synthgen.core.pictures import uncompressed
 from synthgen.core.randomness import Floats, Pixels, compiled, subkey, uniform, wave
 from synthgen.core.style import Style
 from synthgen.paper.other_side import other_side
@@ -89,7 +90,9 @@ def scan(
     return copy_poorly(pixels, unit, style, subkey(key, 10))
 
 
-def encode(pixels: Pixels, style: Style) -> bytes:
+def encode(pixels: Pixels, style: Style, jpeg: bool) -> bytes:
+    if not jpeg:
+        return uncompressed(pixels)
     quality = round(float(style[0]["jpeg_quality"]))
     if pixels.ndim == 2:
         return bytes(simplejpeg.encode_jpeg(pixels[:, :, None], quality, "GRAY"))

@@ -6,7 +6,7 @@ import operator
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Any, NotRequired, TypedDict, cast
 
@@ -80,11 +80,12 @@ class _OnDemand[Sample, Item](ABC):
         form: Locations = None,
         lang: str = "en",
         offline: bool = False,
+        jpeg: bool = True,
     ) -> None:
         parts = parts_of(recipe)
         self.recipe, self._length = parts[0].recipe, sys.maxsize if length is None else length
         inputs = resolve(InputOptions(fonts, corpus, exclude, paper, lang, offline, form=form))
-        self._config = DatasetConfig.of(parts, inputs, seed, {})
+        self._config = replace(DatasetConfig.of(parts, inputs, seed, {}), jpeg=jpeg)
         self.alphabet = self._sampler.alphabet
         """Every character that a line can hold."""
         self.words = sum(corpus.words for corpus in inputs.corpora)
@@ -95,6 +96,7 @@ class _OnDemand[Sample, Item](ABC):
         mixture = [(recipe.identity(), weight) for recipe, weight in self._config.mixture]
         return fingerprint(
             [self.recipe.identity(), self._config.inputs.describe(), self._config.seed, *mixture]
+            + ["uncompressed"] * (not self._config.jpeg)
         )
 
     @functools.cached_property
@@ -132,6 +134,8 @@ class _OnDemand[Sample, Item](ABC):
 
 class SyntheticLines(_OnDemand[LineSample, Line]):
     """The lines that `render` would write, made on demand. Endless unless given a `length`.
+
+    With `jpeg=False` they are not compressed and decoded again, which nearly halves their cost.
 
     >>> lines = SyntheticLines(recipe="notebook")
     >>> lines[7]["text"], lines[7]["image"].shape

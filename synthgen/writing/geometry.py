@@ -160,9 +160,11 @@ def _nib(points: Floats, swell: float, broad: float, shear: float) -> None:
         dx, dy = points[after, X] - points[before, X], points[after, Y] - points[before, Y]
         length = np.sqrt(dx * dx + dy * dy)
         if length > 0.08:  # a dot keeps its size
-            down = max(-(dx * shear + dy) * upright / length, 0.0)
+            down = -(dx * shear + dy) * upright / length
+            # Level strokes stay thick enough to show, as a dash has no other.
+            opening = (0.8 if down > 0 else 0.3) * down - 0.3
             across = abs(0.64 * dx - 0.77 * dy) / length
-            points[i, RADIUS] *= (1 + swell * (1.1 * down**2 - 0.6)) * (1 + broad * (1.3 * across - 0.7))
+            points[i, RADIUS] *= (1 + swell * opening) * (1 + broad * (1.3 * across - 0.7))
 
 
 @compiled

@@ -16,11 +16,11 @@ def draw_strokes(points: Floats, height: int, width: int) -> Floats:
     for i in range(len(points) - 1):
         if points[i, LAST]:
             continue
-        x0, y0, radius = points[i, X], points[i, Y], points[i, RADIUS]
+        x0, y0, radius = points[i, X], points[i, Y], _as_drawn(points[i, RADIUS])
         dx, dy = points[i + 1, X] - x0, points[i + 1, Y] - y0
         inverse = F(1) / (dx * dx + dy * dy + F(1e-6))
-        growth = points[i + 1, RADIUS] - radius
-        reach = radius + max(growth, F(0))
+        growth = _as_drawn(points[i + 1, RADIUS]) - radius
+        reach = max(radius + max(growth, F(0)), F(0))
         left, right = max(int(x0 + min(dx, F(0)) - reach), 0), min(int(x0 + max(dx, F(0)) + reach) + 1, width)
         top = max(int(y0 + min(dy, F(0)) - reach), 0)
         bottom = min(int(y0 + max(dy, F(0)) + reach) + 1, height)
@@ -34,3 +34,9 @@ def draw_strokes(points: Floats, height: int, width: int) -> Floats:
                 distance = np.sqrt((px - along * dx) ** 2 + (py - along * dy) ** 2)
                 cells[cell] = max(cells[cell], min(radius + growth * along + F(0.5) - distance, F(1)))
     return cells[: height * width].reshape(height, width)
+
+
+@compiled
+def _as_drawn(radius: np.float32) -> np.float32:
+    """A stroke that is thinner than a pixel comes out paler, down to nothing."""
+    return min(radius, F(2) * radius - F(0.5))

@@ -35,6 +35,16 @@ def test_a_data_loader_takes_the_set_as_it_is(bare, options):
         assert (image[:, width:] == 255).all()
 
 
+@pytest.mark.parametrize("kind", [synthgen.SyntheticLines, synthgen.SyntheticPages])
+@pytest.mark.parametrize("recipe", ["default", "notebook"])
+def test_without_jpeg_a_picture_differs_only_by_its_compression(kind, recipe):
+    usual, plain = (kind(recipe=recipe, jpeg=jpeg) for jpeg in (True, False))
+    picture = plain[3]["image"]
+    assert np.array_equal(picture, Image.open(io.BytesIO(plain.row(3).image)))
+    assert 0 < np.abs(picture.astype(int) - usual[3]["image"]).mean() < 5
+    assert plain.fingerprint != usual.fingerprint
+
+
 def test_batches_of_one_width_hold_every_line_once_with_less_padding():
     lines = SyntheticLines(length=300)
     batches, widths = lines.batches(16), np.array([lines.row(index).width for index in range(300)])

@@ -1,5 +1,6 @@
 """Where a label differs from all that the picture shows: long s, and words that are raised or struck out."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -71,6 +72,24 @@ def test_other_edits_change_the_picture_and_keep_the_label_and_its_boxes(changes
 
 def test_an_ampersand_is_labelled_as_it_is_drawn(lines):
     assert {line["text"] for line in lines({"text": {"ampersands": 1}}, "sand and sea")} == {"sand & sea"}
+
+
+def test_old_russian_has_its_endings_and_other_languages_keep_theirs(lines):
+    old = {"text": {"old_russian": 1}}
+    assert {line["text"] for line in lines(old, "Мы знаем их решение, мать")} == {
+        "Мы знаемъ ихъ решеніе, мать"
+    }
+    assert {line["text"] for line in lines(old, "Він був там")} == {"Він був там"}
+
+
+def test_a_pointed_nib_fades_on_the_way_up_but_keeps_a_dash(lines):
+    plain, pointed = (
+        lines({"ink": {"swell": swell, "stroke_width": 0.15}}, "minimum - mum") for swell in (0, 1.5)
+    )
+    for even, line in zip(plain, pointed, strict=True):
+        parts = [cv2.connectedComponents(each["mask"])[0] for each in (even, line)]
+        left, top, right, bottom = line["word_boxes"][1]
+        assert parts[1] > parts[0] and line["mask"][top:bottom, left:right].any()
 
 
 def test_overlapping_digits_stay_in_order(lines):
