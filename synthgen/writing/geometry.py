@@ -17,6 +17,7 @@ STEP, LOWEST, ROWS = 0.5, -1.5, 9  # the grid, in x-heights
 THINNEST = 0.55  # the least radius of a stroke, in pixels
 LARGEST = 0.56  # the greatest x-height, as a share of the picture's height
 SMALLEST_WIDTH = 16
+JOINED_VIGOUR = 1.5
 
 
 class Frame(NamedTuple):
@@ -63,7 +64,9 @@ def _write_out(
     if joining:
         _move_to_edges(points)
     left, right, _, _ = bounds(points, F(0))
-    grid = _grid(int((right - left) / STEP) + 2, stretch, rise, fall, shear, style, key)
+    # Letters that must touch cannot vary one by one, so the whole line varies more.
+    vigour = JOINED_VIGOUR if joining else 1.0
+    grid = _grid(int((right - left) / STEP) + 2, stretch, rise, fall, shear, vigour, style, key)
     _bend(points, grid, F(left))
     # A narrow hand takes a finer pen, or its loops would fill with ink.
     pen = (
@@ -89,20 +92,28 @@ def _move_to_edges(points: Floats) -> None:
 
 @compiled
 def _grid(
-    columns: int, stretch: float, rise: float, fall: float, shear: float, style: Style, key: int
+    columns: int,
+    stretch: float,
+    rise: float,
+    fall: float,
+    shear: float,
+    vigour: float,
+    style: Style,
+    key: int,
 ) -> Floats:
     writer = style[0]
+    size_drift, elastic = vigour * writer.size_drift, vigour * writer.elastic
     grid = np.empty((columns, ROWS, 2), np.float32)
-    slope, unsteadiness = np.tan(np.radians(writer.slope)), np.radians(writer.slant_variation)
+    slope, unsteadiness = np.tan(np.radians(writer.slope)), vigour * np.radians(writer.slant_variation)
     x = 0.0
     for column in range(columns):
         at = column * STEP
         size = np.exp(
-            writer.size_drift * (0.7 * wave(subkey(key, 1), at / 5) + 0.7 * wave(subkey(key, 2), at / 1.3))
+            size_drift * (0.7 * wave(subkey(key, 1), at / 5) + 0.7 * wave(subkey(key, 2), at / 1.3))
         )
         drift = writer.baseline_drift * (wave(subkey(key, 3), at / 14) + 0.5 * wave(subkey(key, 4), at / 3))
         lean = shear + unsteadiness * wave(subkey(key, 5), at / 2.5)
-        above = rise * np.exp(1.2 * writer.size_drift * wave(subkey(key, 6), at / 2))
+        above = rise * np.exp(1.2 * size_drift * wave(subkey(key, 6), at / 2))
         for row in range(ROWS):
             y = LOWEST + row * STEP
             y = size + (y - 1) * above if y > 1 else y * size if y > 0 else y * fall
@@ -111,9 +122,9 @@ def _grid(
             low, high = node - 2 * (row % 2), node + 2 * (row % 2)
             dx = normal(key, 16 + low) + normal(key, 16 + high)
             dy = normal(key, 17 + low) + normal(key, 17 + high)
-            grid[column, row, X] = x + lean * y + writer.elastic / 2 * dx
-            grid[column, row, Y] = y + drift + slope * x + writer.elastic / 2 * dy
-        x += STEP * stretch * np.exp(1.2 * writer.size_drift * wave(subkey(key, 7), at / 1.5))
+            grid[column, row, X] = x + lean * y + elastic / 2 * dx
+            grid[column, row, Y] = y + drift + slope * x + elastic / 2 * dy
+        x += STEP * stretch * np.exp(1.2 * size_drift * wave(subkey(key, 7), at / 1.5))
     return grid
 
 
