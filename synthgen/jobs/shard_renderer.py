@@ -44,7 +44,7 @@ _LIBRARIES = ("faker", "llvmlite", "numba", "numpy", "pillow", "pyarrow", "simpl
 SHARD_CODE = (
     *(
         f"core/{name}.py"
-        for name in ("bidi", "fields", "mixture", "pictures", "randomness", "recipe", "style")
+        for name in ("bidi", "fields", "mixture", "pictures", "randomness", "recipe", "settings", "style")
     ),
     *(f"{folder}/*.py" for folder in ("fonts", "text", "writing", "paper", "lines", "pages")),
     "documents/record.py",

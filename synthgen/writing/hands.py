@@ -12,7 +12,7 @@ from typing import Protocol
 
 from synthgen.core.errors import UserError
 from synthgen.core.randomness import uniform
-from synthgen.core.recipe import Recipe
+from synthgen.core.recipe import Alphabets, Recipe
 from synthgen.core.style import Style
 from synthgen.fonts.choice import Coverage, FontChoice
 from synthgen.fonts.library import Font, font_files, read_fonts
@@ -21,7 +21,7 @@ from synthgen.writing.pen_hand import PenHand
 from synthgen.writing.vector_line import VectorLine
 
 ALPHABETS = Path(__file__).with_name("alphabets")
-PEN_ALPHABETS = ("latin", "cursive", "kurrent", "fields", "cyrillic", "greek")
+PEN_ALPHABETS = tuple(name for name, weight in vars(Alphabets()).items() if isinstance(weight, float))
 """Each has a file, and a weight in the recipe."""
 _OTHER_SCRIPTS = ("cyrillic", "greek")
 _PRINT_PACKAGES = ("fontpkg_eb_garamond", "fontpkg_libre_baskerville", "fontpkg_ibm_plex_mono")
