@@ -88,6 +88,8 @@ def recipe_options(command: Command) -> Command:
         def given(*names: str) -> dict[str, Any]:
             return {name: value for name in names if (value := options.pop(name)) is not None}
 
+        if patterns and options.get("labels"):
+            raise synthgen.UserError("--labels gives all the text. Leave out --patterns.")
         changes = given("height") | {"text": given("alphabet", "locale"), "labels": given("boxes", "mask")}
         changes["text"] |= {"patterns": 1, "pattern_kinds": patterns} if patterns else {}
         parts = (part for each in recipe or ["default"] for part in parts_of(each))

@@ -84,6 +84,11 @@ class Alphabets(Settings):
     without_fonts: bool = True
     """Whether they also write the words that no font can."""
 
+    @property
+    def irreplaceable(self) -> bool:
+        """Whether most weight is on kinds of writing that fonts do not have."""
+        return self.cursive + self.kurrent + self.fields > self.latin
+
 
 @dataclass(frozen=True)
 class Writer(Settings):

@@ -132,7 +132,7 @@ def write_card(renderer: ShardRenderer, manifest: Manifest) -> None:
     total = sum(manifest.lines.values())
     data_files = "".join(f"  - split: {split}\n    path: {split}-*.parquet\n" for split in manifest.lines)
     counts = "".join(f"| {split} | {lines:,} |\n" for split, lines in manifest.lines.items())
-    own_fonts = "font family and no " * any(renderer.config.held_out_fonts.values())
+    own_fonts = "family of handwriting fonts and no " * any(renderer.config.held_out_fonts.values())
     separate = f"The splits share no {own_fonts}article.\n" if len(manifest.lines) > 1 else ""
     listings = "\n\n".join(f"`{name}` is:\n\n{_block(content)}" for name, content in recipes.items())
     card = f"""---

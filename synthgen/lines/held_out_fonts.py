@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import re
 from collections.abc import Mapping, Sequence
 
 from synthgen.core.recipe import Recipe
@@ -11,7 +12,8 @@ from synthgen.text.corpus import Corpus, paragraphs_of, stored_articles
 
 HeldOutFonts = Mapping[str, Sequence[int]]
 """For each split but train, the places of its fonts in the set's list. With none, it shares all fonts."""
-_ARTICLES_TRIED, _CHARACTERS_TRIED, _LEAST_COVERED = 50, 400, 0.95
+_ARTICLES_TRIED, _CHARACTERS_TRIED, _LEAST_COVERED = 50, 400, 0.85
+_WORD = re.compile(r"\S{1,8}")  # in pieces, for scripts without spaces
 log = logging.getLogger(__name__)
 
 
@@ -50,11 +52,11 @@ def fonts_of(split: str, fonts: Sequence[Font], held_out: HeldOutFonts) -> Seque
     return [font for group in related_groups(fonts) for font in group if font not in held] if held else fonts
 
 
-def _sample_of(corpus: Corpus) -> str:
+def _sample_of(corpus: Corpus) -> list[str]:
     articles = itertools.islice(stored_articles(corpus.sha256), _ARTICLES_TRIED)
-    return "".join("".join(paragraphs_of(article))[:_CHARACTERS_TRIED] for article in articles)
+    return _WORD.findall(" ".join(" ".join(paragraphs_of(each))[:_CHARACTERS_TRIED] for each in articles))
 
 
-def _writes(font: Font, sample: str) -> bool:
-    lacking = set(sample).difference(font.audit.characters, " ")
-    return sum(map(sample.count, lacking)) <= (1 - _LEAST_COVERED) * len(sample)
+def _writes(font: Font, words: Sequence[str]) -> bool:
+    """Counted in words: a font that lacks only the sign for conjuncts has most letters of Hindi, but few lines."""
+    return sum(map(set(font.audit.characters).issuperset, words)) >= _LEAST_COVERED * len(words)

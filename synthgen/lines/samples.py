@@ -13,7 +13,7 @@ from PIL import Image
 from synthgen.core.errors import UserError
 from synthgen.core.mixture import Part
 from synthgen.core.pictures import decode
-from synthgen.core.randomness import key_of, subkey
+from synthgen.core.randomness import key_of, permute, subkey
 from synthgen.core.recipe import Recipe
 from synthgen.documents.contact_sheets import Caption, can_caption, contact_sheet
 from synthgen.fonts.audit import draw_plainly
@@ -65,8 +65,9 @@ class Source:
     def __init__(self, config: DatasetConfig, recipe: Recipe, split: str, typeset: bool = False) -> None:
         self.recipe, self._config, self._split = recipe, config, split
         self.key = key_of(config.seed, split, *filter(None, [recipe.name]))
-        # A pen alphabet is one more family, so it too is in one split only, unless the splits share their fonts.
-        pens = not config.held_out_fonts.get(split) and pens_allowed(config.inputs.fonts, recipe)
+        # A pen alphabet is one more family, so it too is in one split only, unless fonts cannot stand in for it.
+        shared = not config.held_out_fonts.get(split) or recipe.alphabets.irreplaceable
+        pens = shared and pens_allowed(config.inputs.fonts, recipe)
         self.hands = Hands(fonts_of(split, config.inputs.fonts, config.held_out_fonts), recipe, pens, typeset)
 
     def prose(self, portion: tuple[float, float] = (0, 1)) -> TextSampler:
@@ -147,9 +148,13 @@ class LineSampler(Sampler[LineSample]):
     def _locate(self, index: int) -> tuple[int, int, int]:
         """A line's recipe, the number of its text, and its key."""
         part, number = 0, index
-        if self._turns:
+        if self._turns and self.config.given:
+            # Shuffled, or a repeated label would meet the same recipe each time.
+            rounds, place = divmod(index, ROUND)
+            part, _ = self._turns[permute(subkey(self._sources[0].key, -2 - rounds), place, ROUND)]
+        elif self._turns:
             part, turn = self._turns[index % ROUND]
-            number = index if self.config.given else index // ROUND * self._per_round[part] + turn
+            number = index // ROUND * self._per_round[part] + turn
         return part, number, subkey(self._sources[part].key, index)
 
     def sample(self, index: int) -> LineSample:

@@ -87,7 +87,7 @@ def scan(
         behind = other_side(unit) if settings["other_writing"] else _mirrored(ink, subkey(key, 5))
     planes = _compose(ink, behind, picture, tiles, 3 if colour else 1, style, key, *geometry)
     pixels = _interleaved(planes) if colour else planes[0]
-    return copy_poorly(pixels, unit, style, subkey(key, 10))
+    return copy_poorly(pixels, ink, unit, style, subkey(key, 10))
 
 
 def encode(pixels: Pixels, style: Style, jpeg: bool) -> bytes:

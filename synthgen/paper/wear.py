@@ -111,7 +111,7 @@ def overlay(row: Floats, other: Floats, shift: int, start: int, stop: int) -> No
         row[x] = max(row[x], other[x - shift])
 
 
-def copy_poorly(pixels: Pixels, unit: int, style: Style, key: int) -> Pixels:
+def copy_poorly(pixels: Pixels, ink: Floats, unit: int, style: Style, key: int) -> Pixels:
     """At a lower resolution, or in black and white as microfilm and fax machines are."""
     settings, size = style[0], pixels.shape[1::-1]
     # `coarseness` halves the rows of a line 64 high at 1, whatever the recipe's height.
@@ -125,6 +125,7 @@ def copy_poorly(pixels: Pixels, unit: int, style: Style, key: int) -> Pixels:
         # Measured against the paper around each stroke, so that shadows and pale ink do not lose the writing.
         depth = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((unit // 4 | 1, unit // 4 | 1), np.uint8))
         black = depth > int(depth.max()) * (0.2 + 0.15 * uniform(key, 0))
+        black |= ink > 0.27  # a blot raises the level, and pale words must not go while the label keeps them
         white = (~black).view(np.uint8) * np.uint8(255)
         pixels = white if pixels.ndim == 2 else np.dstack([white] * 3)
     return pixels

@@ -23,14 +23,14 @@ class HeldOut:
         for folder in folders:
             manifest = Shards(folder).manifest
             held_out = manifest.inputs.get(HELD_OUT_FONTS, {})
-            shares_fonts = [] in held_out.values()
             for places in held_out.values():
                 self._families.update(
                     manifest.inputs["fonts"][place]["family"].casefold() for place in places
                 )
             for shards in (Shards(folder, split) for split in manifest.lines if split != "train"):
                 for origin in (each for group in range(shards.group_count) for each in shards.origins(group)):
-                    self._families.update(() if shares_fonts else origin.family.casefold().split("\n"))
+                    # Only the oldest sets do not list the fonts that they hold out.
+                    self._families.update(() if held_out else origin.family.casefold().split("\n"))
                     self._articles.update(origin.articles)
                     texts.append(origin.text)
         # A line of a few words is in any text.

@@ -1,5 +1,6 @@
 """Labels that the user lists: exactly those, in their order."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,19 +13,20 @@ from synthgen.text.sampler import Label
 
 LONGEST_TEXT = 1000
 _TABLES = (".csv", ".tsv", ".xls", ".xlsx", ".ods", ".json", ".jsonl", ".parquet")
+_LINE_END, _COLUMNS = re.compile(r"\r\n?|\n"), re.compile(r'\t|^\{".*\}$')
 
 
 def store_labels(path: Path) -> Corpus:
     """One label on each line of the file. Each is stored as an article that is named by its line."""
     if not path.is_file():
         raise UserError(f"There is no file {path}. Give --labels a text file with one label on each line.")
-    if path.suffix.lower() in _TABLES:
+    rows = [] if (is_table := path.suffix.lower() in _TABLES) else _LINE_END.split(read_text(path))
+    if is_table or 2 * sum(bool(_COLUMNS.search(row.strip())) for row in rows) > sum(map(bool, rows)):
         raise UserError(
             f"{path} is a table, whose headings and quotes would become labels. "
             "Copy its column of labels into a text file, one on each line."
         )
-    rows = enumerate(map(normalise, read_text(path).splitlines()), 1)
-    labels = {number: label for number, label in rows if label}
+    labels = {number: label for number, label in enumerate(map(normalise, rows), 1) if label}
     if not labels:
         raise UserError(f"{path} holds no text. Write one label on each line.")
     if long := next((number for number, label in labels.items() if len(label) > LONGEST_TEXT), None):
@@ -51,10 +53,13 @@ class GivenLabels:
             else:
                 lacking = " ".join(sorted(c for c in set(text) if not coverage.of(c)))
                 cause = f"no hand has {lacking}" if lacking else "no one hand has all its characters"
+                if coverage.alphabet and (outside := sorted(set(text).difference(coverage.alphabet, " "))):
+                    cause = f"--alphabet lacks {' '.join(outside)}"
                 cause = "another recipe of the set has no hand for it" if coverage.of(text) else cause
                 self.unwritable.append(f"{place}, {text!r}: {cause}")
         if not self.labels:
-            raise UserError(f"No label of {corpus.name} can be written ({self.unwritable[0]}). Add --fonts.")
+            remedy = "Widen --alphabet, or add --fonts" if coverage.alphabet else "Add --fonts"
+            raise UserError(f"No label of {corpus.name} can be written ({self.unwritable[0]}). {remedy}.")
         self.alphabet = "".join(sorted({character for _, text in self.labels for character in text}))
 
     def label(self, index: int, key: int) -> Label:

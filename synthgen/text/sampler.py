@@ -22,7 +22,8 @@ ROUND = 1000  # lines in which each source gets its exact share
 PATTERN_TRIES = 300
 _RUN = 32  # lines that stay together when text is shuffled for pages
 _AND = re.compile(r"(?<= )(and|et|und)(?= )")
-_HARD_ENDING = re.compile(r"(?<=[бвгджзклмнпрстфхцчшщ])\b")
+# A short word before a full stop is taken for an abbreviation.
+_HARD_ENDING = re.compile(r"(?<=[бвгджзклмнпрстфхцчшщ])\b(?:(?!\.)|(?<=\w{4}))")
 _BEFORE_A_VOWEL = re.compile("и(?=[аеёийоуыэюя])")
 _LAST_SYLLABLES = re.compile(r"(?<=[a-z]{2})([a-z])[b-df-gj-np-tv-xz][aeiouy][a-z]{1,3}$")
 
@@ -40,7 +41,7 @@ class TextSampler:
         self._coverage, self._settings, self._key = coverage, settings, key
         found = set(settings.alphabet).union(*(lines.characters for lines in corpora))
         found |= set("".join(found).upper() + "-" * bool(settings.hyphens) + "&" * bool(settings.ampersands))
-        found |= set("ъі" * bool(settings.old_russian and "ы" in found))
+        found |= set("ъіЪІ" * bool(settings.old_russian and "ы" in found))
         self._characters = frozenset(c for c in found if coverage.of(c)) | {" "}
         self._rare = [c for c in sorted(self._characters) if _stands_alone(c)]
         weighted = any(lines.corpus.weight is not None for lines in corpora)
@@ -82,14 +83,14 @@ class TextSampler:
 
     def _boost(self, text: str, key: int) -> str:
         settings, chance = self._settings, uniform(key, 0)
+        if settings.old_russian and "ы" in self._characters and uniform(key, 10) < settings.old_russian:
+            text = _BEFORE_A_VOWEL.sub("і", _HARD_ENDING.sub("ъ", text))
         if chance < settings.upper_case:
             text = unicodedata.normalize("NFC", text.upper())
         elif chance < settings.upper_case + settings.title_case:
             text = unicodedata.normalize("NFC", " ".join(w[:1].upper() + w[1:] for w in text.split(" ")))
         if settings.ampersands and uniform(key, 9) < settings.ampersands:
             text = _AND.sub("&", text)
-        if settings.old_russian and "ы" in self._characters and uniform(key, 10) < settings.old_russian:
-            text = _BEFORE_A_VOWEL.sub("і", _HARD_ENDING.sub("ъ", text))
         if uniform(key, 8) < settings.hyphens:
             text = _LAST_SYLLABLES.sub(r"\1-", text)
         if settings.rare_characters and self._rare and uniform(key, 1) < settings.rare_characters:

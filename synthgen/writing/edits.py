@@ -13,6 +13,7 @@ from synthgen.core.bidi import has_right_to_left
 from synthgen.core.randomness import Floats, Ints
 from synthgen.core.style import Style
 from synthgen.fonts.outlines import COLUMNS, LAST, RADIUS, X, Y
+from synthgen.writing.font_hand import JOINING
 from synthgen.writing.geometry import Frame
 from synthgen.writing.strokes import draw_strokes
 from synthgen.writing.vector_line import VectorLine
@@ -42,7 +43,7 @@ class Edits:
         if has_right_to_left(label) or not (words := [word.span() for word in _WORD.finditer(label)]):
             return
         start, stop = self._random.choice(words)
-        if wanted["boxed"]:
+        if wanted["boxed"] and not JOINING.search(label):
             self._boxed = True
         elif wanted["struck_out"]:
             wrong = label[slice(*self._random.choice(words))]

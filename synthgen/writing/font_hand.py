@@ -17,7 +17,7 @@ from synthgen.writing.vector_line import Proportions, VectorLine
 
 MOST_OPEN_FONTS, MOST_POINTS = 400, 3_000_000  # about 150 MB between them
 # Arabic, Syriac, N'Ko, the Indic scripts, Tibetan, Myanmar and Mongolian
-_JOINING = re.compile(
+JOINING = re.compile(
     "[\u0600-\u077f\u07c0-\u07ff\u0840-\u0dff\u0f00-\u109f\u1800-\u18af\ufb50-\ufdff\ufe70-\ufefc]"
 )
 _NO_X_HEIGHT = re.compile("[\u0590-\u1cff\u2e80-\ud7ff\uf900-\ufefc\U00020000-\U0003ffff]")
@@ -39,7 +39,7 @@ class FontHand:
             if len(table.points) > size:
                 self._faces.trim()
         if not text.isascii() and _NO_X_HEIGHT.search(text):
-            proportions = proportions._replace(latin_like=False, joining=bool(_JOINING.search(text)))
+            proportions = proportions._replace(latin_like=False, joining=bool(JOINING.search(text)))
         # Letters that must touch are moved only by the bending of the whole line, which cannot part them.
         freedom = 0.0 if proportions.joining else 0.5 if audit.joined else 1.0
         points, owners = _set(

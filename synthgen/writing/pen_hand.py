@@ -16,6 +16,7 @@ from synthgen.writing.vector_line import VectorLine
 F = np.float32
 OWNER = 3
 MOST_STEPS = 6  # between two knots
+DECIMAL_ROOM = 0.2  # on each side, or the digits could hide the mark and the label would be wrong
 
 
 class PenHand:
@@ -77,7 +78,8 @@ def _write(
         if small and not in_word and form[table.JOINS_BEFORE] and uniform(habit_key, 25) < lead_ins:
             path[on_path, X], path[on_path, Y], path[on_path, FLAGS], path[on_path, OWNER] = pen, 0.05, 0, i
             on_path, pen = on_path + 1, pen + 0.3
-        pen = _move_to(letter[:size], pen + stop_gap(codes, i, style, habits), small)
+        room = DECIMAL_ROOM * _is_decimal_mark(codes, i)
+        pen = room + _move_to(letter[:size], pen + room + stop_gap(codes, i, style, habits), small)
         pen += max(letter_gap(style, own_key) + 0.04 + 0.8 * writer.stroke_width, 0.06)
         if writer.overlap > 0 and form[table.WIDTH] > 0.5 and following < count:
             pen -= writer.overlap * uniform(own_key, 30) * (forms[chosen[following], table.WIDTH] > 0.5)
@@ -95,6 +97,11 @@ def _write(
     )
     _swing(points, style, subkey(habits, -1002), subkey(key, -1002))
     return points, owners
+
+
+@compiled
+def _is_decimal_mark(codes: Codes, index: int) -> bool:
+    return bool(codes[index] in (44, 46) and index + 1 < len(codes) and 48 <= codes[index + 1] <= 57)
 
 
 @compiled

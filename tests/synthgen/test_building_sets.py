@@ -61,6 +61,7 @@ def test_a_set_of_labels_is_extended_repaired_and_rebuilt_but_not_mixed_with_oth
         ("\n \n", {}, "holds no text"),
         ("☃", {}, "No label"),
         ("a\n" + "b" * 1001, {}, "Line 2"),
+        ("ab", {"recipe": synthgen.Recipe().updated({"text": {"alphabet": "a"}})}, "--alphabet lacks b"),
         ("a", {"lines": 3}, "Give one of"),
         ("a", {"corpus": "starter"}, "Leave out --corpus"),
         ("a", {"validation": 1}, "one split"),
@@ -137,6 +138,33 @@ def test_each_split_gets_one_of_three_articles(text_file, tmp_path):
     assert sorted(word for each in words for word in each) == ["one", "six", "two"]
 
 
-def test_a_table_is_not_taken_for_a_list_of_labels(text_file, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("names.CSV", 'text\n"Smith, John"'),
+        ("labels.txt", "1.png\tSmith\n2.png\tJones\n"),
+        ("labels.txt", '{"text": "Smith"}\n'),
+    ],
+)
+def test_a_table_is_not_taken_for_a_list_of_labels(name, text, text_file, tmp_path):
     with pytest.raises(UserError, match="is a table"):
-        synthgen.render(tmp_path / "set", labels=text_file('text\n"Smith, John"', "names.CSV"))
+        synthgen.render(tmp_path / "set", labels=text_file(text, name))
+
+
+def test_a_repeated_label_meets_every_recipe(text_file, tmp_path):
+    options = {"repeat": 12, "recipe": ["default", "notebook"], "workers": 1}
+    synthgen.render(tmp_path / "set", labels=text_file("one\t\ntwo\f2\n"), **options)
+    assert rows(tmp_path / "set").groupby("text").recipe.nunique().to_dict() == {"one": 2, "two 2": 2}
+
+
+def test_a_validation_split_has_the_script_of_its_recipe(tmp_path):
+    synthgen.render(tmp_path / "set", lines=8, validation=8, recipe="kurrent", workers=1)
+    assert "pen alphabet: kurrent" in set(rows(tmp_path / "set", "validation").font)
+    training, held_out = synthgen.Shards(tmp_path / "set"), synthgen.HeldOut([tmp_path / "set"])
+    assert not any(held_out.covers(origin) for origin in training.origins(0) if origin.articles)
+
+
+def test_training_keeps_a_font_that_forms_conjuncts(shared, tmp_path):
+    options = {"lines": 30, "validation": 4, "fonts": shared / "fonts/pen", "workers": 1}
+    synthgen.render(tmp_path / "set", corpus=shared / "text/languages/hi.txt", **options)
+    assert rows(tmp_path / "set").text.str.contains("\N{DEVANAGARI SIGN VIRAMA}").mean() > 0.5

@@ -79,6 +79,11 @@ def test_old_russian_has_its_endings_and_other_languages_keep_theirs(lines):
     assert {line["text"] for line in lines(old, "Мы знаем их решение, мать")} == {
         "Мы знаемъ ихъ решеніе, мать"
     }
+    old["text"]["upper_case"] = 1
+    assert {line["text"] for line in lines(old, "Мы в 1812 г. вошли в дом. Был снег.")} == {
+        "МЫ ВЪ 1812 Г. ВОШЛИ ВЪ ДОМ. БЫЛЪ СНЕГЪ."
+    }
+    old["text"]["upper_case"] = 0
     assert {line["text"] for line in lines(old, "Він був там")} == {"Він був там"}
 
 
@@ -109,6 +114,18 @@ def test_what_shows_through_does_not_depend_on_the_text(lines):
 def test_a_share_of_lines_is_printed(lines):
     names = {line["font"] for line in lines({"writer": {"printed": 1}})}
     assert all(name.startswith(("EBGaramond", "LibreBaskerville", "IBMPlexMono")) for name in names)
+
+
+def test_digits_that_overlap_leave_room_for_a_decimal_mark(lines):
+    for line in lines({"writer": {"overlap": 0.5, "slant": 0}, "alphabets": {"fields": 1}}, "20.58 30,46"):
+        boxes = line["character_boxes"]
+        assert all(boxes[at - 1, 2] <= boxes[at, ::2].mean() <= boxes[at + 1, 0] for at in (2, 8))
+
+
+def test_thresholding_keeps_pale_writing_beside_a_blot(lines):
+    ink = {"contrast": 0.4, "blots": 1, "fading": 0.6, "stroke_width": 0.07}
+    for line in lines({"scan": {"thresholded": 1, "coarseness": 1.2}, "ink": ink}):
+        assert (line["image"] < 128)[line["mask"] > 0].mean() > 0.9
 
 
 def test_thresholding_keeps_the_writing_under_a_shadow(lines):
