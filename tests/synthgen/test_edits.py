@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from synthgen import SyntheticLines, SyntheticPages
+from synthgen import Recipe, SyntheticLines, SyntheticPages
 
 TEXT = "Mme Rose passes this house"
 
@@ -116,10 +116,14 @@ def test_a_share_of_lines_is_printed(lines):
     assert all(name.startswith(("EBGaramond", "LibreBaskerville", "IBMPlexMono")) for name in names)
 
 
-def test_digits_that_overlap_leave_room_for_a_decimal_mark(lines):
-    for line in lines({"writer": {"overlap": 0.5, "slant": 0}, "alphabets": {"fields": 1}}, "20.58 30,46"):
-        boxes = line["character_boxes"]
-        assert all(boxes[at - 1, 2] <= boxes[at, ::2].mean() <= boxes[at + 1, 0] for at in (2, 8))
+def test_crowded_digits_do_not_swallow_a_decimal_mark(text_file):
+    changes = {"writer": {"pen_alphabet": 1, "struck_out": 0}, "paper": {"boxed": 0}, "text": {"patterns": 0}}
+    recipe = Recipe.load("fields").updated(changes | {"labels": {"boxes": True, "mask": True}})
+    for line in SyntheticLines(recipe=recipe, corpus=text_file("20.58"), length=50):
+        left, top, right, bottom = line["character_boxes"][line["text"].index(".")]
+        parts = cv2.connectedComponents(line["mask"])[1]
+        box = parts[top:bottom, left:right]
+        assert np.bincount(parts.ravel())[box[box > 0]].min() <= box.size
 
 
 def test_thresholding_keeps_pale_writing_beside_a_blot(lines):
