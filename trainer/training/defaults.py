@@ -7,6 +7,8 @@ is fitted to minutes is estimated from the model's size and not measured, so tha
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from trainer.core.settings import Training
 from trainer.data.lines import LineSource
 from trainer.data.windows import SyntheticMix
@@ -16,6 +18,7 @@ from trainer.training.hardware import LINES_A_PIECE, Hardware
 from trainer.training.schedule import Budget
 
 _WEIGHT_LINES_A_SECOND = 2.5e8  # a core trains a million weights on about 250 lines a second
+_FP32_SHARE = 0.25  # of that, on a core without bf16
 _CORES_A_GIB, _MOST_ACCELERATOR_CORES = 5, 400  # what an accelerator is worth; its memory tells its class
 _SHORT_RUN_LINES, _SHORT_RUN_STEPS = 15_000, 1900  # the registry's batches and rates suit such a run
 _MOST_CPU_FACTOR, _ACCELERATOR_PAGE_FACTOR = 4, 4
@@ -125,7 +128,7 @@ def _length(stage: Stage, settings: Training) -> Budget:
 def _expected_lines(length: Budget, weights: int, batch_lines: int, hardware: Hardware) -> float:
     """For each process."""
     if length.unit == "seconds":
-        cores: float = hardware.cores
+        cores = hardware.cores * (_FP32_SHARE if hardware.dtype == torch.float32 else 1)
         if hardware.accelerated:
             cores = min(_CORES_A_GIB * hardware.memory / 2**30, _MOST_ACCELERATOR_CORES)
         return length.amount * cores * _WEIGHT_LINES_A_SECOND / weights
