@@ -8,9 +8,11 @@ of that `synthgen` program, which may be an older version. The trials of Western
 """
 
 import argparse
+import functools
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,19 +56,18 @@ def error_rate(model: trainer.Recogniser, real: str | Path) -> float:
     return 100 * sum(map(Levenshtein.distance, readings, truths)) / sum(map(len, truths))
 
 
-def trained(name: str, options: argparse.Namespace) -> trainer.Recogniser:
-    trial, out = TRIALS[name], options.out / (name + "-baseline" * bool(options.baseline))
-    if not (done := out / "done").exists():
+def trained(trial: Trial, options: argparse.Namespace) -> trainer.Recogniser:
+    with tempfile.TemporaryDirectory() as folder:
+        shards, run = Path(folder, "shards"), Path(folder, "run")
         program = [options.baseline] if options.baseline else [sys.executable, "-m", "synthgen"]
-        arguments = [f"--fonts={options.fonts}", f"--out={out / 'shards'}"]
+        arguments = [f"--fonts={options.fonts}", f"--out={shards}"]
         arguments += [f"--corpus={options.text / each}" for each in trial.text.split()]
         own = [f"--recipe={trial.recipe}", f"--lines={trial.lines}"]
         arguments += [f"--lines={WHOLE_LINES}"] if options.baseline else own
         subprocess.run([*program, "render", "--offline", *arguments], check=True, stdout=sys.stderr)
         settings = trainer.Training(steps=options.steps, batch_lines=16, validations=1)
-        trainer.pretrain(out / "shards", out=out / "run", settings=settings)
-        done.touch()
-    return trainer.load(out / "run")
+        trainer.pretrain(shards, out=run, settings=settings)
+        return trainer.load(run)
 
 
 def main() -> None:
@@ -76,12 +77,12 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=Path, required=True)
     parser.add_argument("--baseline")
     parser.add_argument("--steps", type=int, default=2000)
-    parser.add_argument("--out", type=Path, default=Path("runs/hands"))
     options = parser.parse_args()
+    model_of = functools.cache(lambda name: trained(TRIALS[name], options))
     for name in options.trials:
         trial = TRIALS[name]
         shared = options.baseline and name in ("cursive", "kurrent", "fields")
-        model = trained("default" if shared else name, options)
+        model = model_of("default" if shared else name)
         for each in trial.sets.split():
             error = error_rate(model, each if each == "iam" else options.real / each)
             print(f"| {name} | {each} | {error:.1f} |", flush=True)
