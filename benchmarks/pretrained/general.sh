@@ -1,12 +1,14 @@
 #!/bin/sh
-# Remake the included `general` weights from `pretrained`. trainer/weights/README.md lists the collections.
+# One leg of the included `general` weights, from `pretrained` or from the leg before.
+# trainer/weights/README.md lists the collections.
 # MIX is what render.sh beside this file writes. Repeat the command to continue.
-# Usage: benchmarks/pretrained/general.sh START MIX MINUTES COLLECTION...
+# Usage: [RATE=0.002] benchmarks/pretrained/general.sh START MIX MINUTES COLLECTION...
 set -eu
 here=$(dirname "$0") start=$1 mix=$2 minutes=$3
 shift 3
 
 for collection; do shift; set -- "$@" --real "$collection"; done
 trainer finetune --from "$start" "$@" --marks "$here/marks.toml" $(printf -- '--synthetic %s ' "$mix"/*) \
-    --synthetic-share 0.4 --minutes "$minutes" --batch-lines 32 --learning-rate 0.002 --validations 1 --out runs/general
+    --synthetic-share 0.4 --minutes "$minutes" --batch-lines 32 --learning-rate "${RATE:-0.002}" \
+    --validations 1 --out runs/general
 python "$here/publish.py" runs/general general.safetensors "$@"

@@ -1,6 +1,7 @@
 """Turn a run into a file for trainer/weights.
 
 With --mix, the model is calibrated on that mix, and one small language model of its prose replaces all that it has.
+That one is for the languages that have no included model, and the one of the real labels is for French.
 With --real, a .pages file lists the hashes of those scans that it has learned from, so that `evaluate` knows them.
 """
 
@@ -9,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import trainer
+from trainer.core.settings import NO_LANGUAGE
 from trainer.data.lines import each_line
 from trainer.data.sources.real import open_real
 from trainer.data.sources.synthetic import ShardLines, open_synthetic
@@ -25,8 +27,11 @@ options = parser.parse_args()
 model = trainer.load(options.run, "cpu")
 if options.mix:
     prose = ShardLines(options.mix / "modern").texts()
-    model = replace(model, languages=(LanguageModel.learn(prose, most_ngrams=250_000, least_count=COMMON),))
+    language = LanguageModel.learn(prose, most_ngrams=250_000, least_count=COMMON)
+    model = replace(model, languages=(replace(language, lang=NO_LANGUAGE),))
     model = calibrated_on(model, open_synthetic(sorted(options.mix.iterdir()))[1])
+if options.collections:
+    model = replace(model, languages=(model.languages[0], replace(model.languages[-1], lang="fr")))
 ModelFile(model).write(options.out, half=True)
 if options.collections:
     marks = Path(__file__).with_name("marks.toml")

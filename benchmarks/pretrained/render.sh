@@ -13,7 +13,7 @@ prose="$prose novels-es.txt:3 novels-it.txt:3 novels-pt.txt:3 novels-nl.txt:3 no
 prose="$prose novels-ro.txt:2 novels-sv.txt:2 words.txt:6"
 
 seed=0
-for part in modern:35 old:34 words:10 fields:8 kurrent:8 print:5; do
+for part in modern:27 old:27 words:20 fields:13 kurrent:7 print:6; do
     name=${part%:*} seed=$((seed + 1))
     corpora=$(for each in $prose; do echo "--corpus $text/$each"; done)
     case $name in

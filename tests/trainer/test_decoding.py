@@ -10,6 +10,7 @@ from trainer import ARCHITECTURES
 from trainer.decoding.calibration import Calibration
 from trainer.decoding.ctc import Hypothesis, PrefixScorer, best_paths
 from trainer.decoding.joint import joint_search, rescore
+from trainer.decoding.second_look import pooled
 
 FRAMES, CLASSES = 5, 3
 ALL_LABELS = [
@@ -88,6 +89,20 @@ def test_rescoring_chooses_by_both_scores_but_never_a_reading_that_ctc_rules_out
 
     assert [line[0].classes for line in rescore(proposals, likelihoods)] == [[2], [4], [1]]
     assert [line[0].classes for line in rescore(proposals, likelihoods, weight=0)] == [[1], [4], [1]]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_two_looks_are_pooled_by_the_mean_of_torchs_ctc(seed):
+    looks = [random_scores(seed + each)[0] for each in (0, 10)]
+    priors = {(): 0.5, (1,): -1.0, (2, 2): 2.0, (1, 2, 1): 0.0}
+    found = [Hypothesis(list(text), 0, prior) for text, prior in priors.items()]
+    expected = {
+        text: prior + np.mean([log_probability(look, text) for look in looks])
+        for text, prior in priors.items()
+    }
+    both = pooled([(looks[0][0, :FRAMES].numpy(), found[:3]), (looks[1][0, :FRAMES].numpy(), found[1:])])
+    assert [tuple(each.classes) for each in both] == sorted(expected, key=expected.get, reverse=True)
+    assert {tuple(each.classes): each.score for each in both} == pytest.approx(expected, abs=1e-4)
 
 
 @torch.no_grad()

@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -22,7 +23,7 @@ from trainer.decoding.beam import Languages, advance, beam_search
 from trainer.decoding.forgetting import without_rare_strings
 from trainer.decoding.included import Guesser, included_language
 from trainer.decoding.ngrams import ANY_DIGIT, LanguageModel
-from trainer.inference.model_file import read_language, write_language
+from trainer.inference.model_file import ModelFile, read_language, write_language
 
 ALPHABET = Alphabet("ab ")
 
@@ -91,14 +92,19 @@ def test_a_wide_beam_finds_the_best_of_all_texts(seed, models):
     assert [each.score for each in found] == pytest.approx(list(map(total, best)), abs=1e-3)
 
 
-def read_doubtful(text, rival, model):
-    """Reads `text` from frames in which the other character of `rival` is only a little less likely."""
-    alphabet = Alphabet().grown(text + rival + " ")
+def doubtful_frames(text, rival, alphabet):
+    """They show `text`, but the other character of `rival` is only a little less likely."""
     frames = np.full((2 * len(text), alphabet.class_count), -20, np.float32)
     frames[1::2, 0] = 0
     for frame, seen, other in zip(frames[::2], alphabet.encode(text), alphabet.encode(rival), strict=True):
         frame[other] = np.log(0.45)
         frame[seen] = np.log(0.55)
+    return frames
+
+
+def read_doubtful(text, rival, model):
+    alphabet = Alphabet().grown(text + rival + " ")
+    frames = doubtful_frames(text, rival, alphabet)
     return alphabet.decode(beam_search(frames, Languages.of([model], alphabet))[0].classes)
 
 
@@ -116,6 +122,21 @@ def read_doubtful(text, rival, model):
 def test_a_language_model_mends_words_and_leaves_numbers_names_and_codes_to_the_ink(seen, rival, read):
     assert read_doubtful(seen, rival, included_language("en")) == read
     assert read_doubtful(seen, rival, trainer.load("pretrained").languages[0]) == read
+
+
+def test_a_model_of_another_language_has_little_say_and_a_users_own_always_has_its_share(tmp_path):
+    def read(langs, lang):
+        texts = (["the hat and the hat"] * 9, ["the hot and the hot"] * 9)
+        models = [
+            replace(LanguageModel.learn(text), lang=own) for text, own in zip(texts, langs, strict=True)
+        ]
+        model = replace(trainer.load("pretrained"), languages=tuple(models))
+        ModelFile(model).write(tmp_path / "model.safetensors")
+        search = trainer.load(tmp_path / "model.safetensors")._searcher("lm", lang)
+        return model.alphabet.decode(search(doubtful_frames("the hat", "the hot", model.alphabet))[0].classes)
+
+    assert read(("fr", None), "none") == read(("fr", "none"), "none") == "the hot"
+    assert read((None, None), "none") == read((None, "fr"), "none") == "the hat"
 
 
 SENTENCES = {
@@ -159,6 +180,16 @@ def test_the_language_is_chosen_unless_it_is_named(shared):
     assert cer["auto"] == pytest.approx(cer["FR"], abs=0.003) and cer["FR"] < cer["pl"]
     with pytest.raises(UserError, match="Choose from auto, none, en"):
         trainer.load("pretrained", lang="xx")
+
+
+def test_a_second_look_mends_real_lines(shared, monkeypatch):
+    real, model = shared / "data/copiste-lines", trainer.load("pretrained", lang="fr")
+    pictures = [read_grey(file, "") for file in sorted(real.glob("*.jpg"))[:100]]
+    truths = [file.read_text("utf-8").strip() for file in sorted(real.glob("*.gt.txt"))[:100]]
+    twice = model.read(pictures)
+    assert [model.read([each])[0] for each in pictures[:10]] == twice[:10]
+    monkeypatch.setattr("trainer.decoding.second_look.is_doubtful", lambda _: False)
+    assert jiwer.cer(truths, twice) < 0.99 * jiwer.cer(truths, model.read(pictures))
 
 
 def strings_in(model):

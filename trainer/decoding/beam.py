@@ -14,10 +14,11 @@ from trainer.core.alphabet import BLANK, Alphabet
 from trainer.decoding.ctc import Hypothesis
 from trainer.decoding.ngrams import Array, LanguageModel
 
-BEAMS, LANGUAGE_WEIGHT, CHARACTER_BONUS = 24, 0.65, 1.7
+BEAMS, LANGUAGE_WEIGHT, CHARACTER_BONUS = 32, 0.8, 2.3
 _UNLIKELY = -9.0  # a class's log-probability
 _HOPELESS = 12.0  # a prefix's distance behind the best
 _MOST_CANDIDATES = 12
+_FOREIGN_SHARE = 0.04  # of a model of another language, beside 1 for each of the others
 _NEVER = -1e30  # compiled code assumes that there is no infinity
 _PARENT, _CLASS, _FIRST_CHILD, _SIBLING, _SLOT, _WORD, _STATES = range(7)
 """The columns of a prefix. From `_STATES` on, its entry in each language model."""
@@ -28,9 +29,10 @@ _MOST_COSTS = (2.0, 2.0, 1.0)
 
 
 class Languages(NamedTuple):
-    """Language models, mixed in equal shares, as one trie with several roots."""
+    """A mixture of language models, as one trie with several roots."""
 
     roots: Array
+    shares: Array
     firsts: Array
     stops: Array
     symbols: Array
@@ -55,6 +57,7 @@ class Languages(NamedTuple):
         spellings = np.array([list(map(model.symbol_of, classes)) for model in models], np.int32)
         languages = cls(
             roots,
+            np.ones(len(models)) / len(models),
             joined([each[:-1] for each in edges], np.int32),
             joined([each[1:] for each in edges], np.int32),
             joined([model.symbols for model in models], np.int32),
@@ -67,6 +70,11 @@ class Languages(NamedTuple):
         )
         _link_suffixes(languages)
         return languages
+
+    def favouring(self, own: Sequence[bool]) -> "Languages":
+        """The same with nearly all the weight on the models that are marked."""
+        weights = np.where(own, 1, _FOREIGN_SHARE)
+        return self._replace(shares=weights / weights.sum())
 
 
 def _word_begun_by(character: str) -> int:
@@ -89,9 +97,10 @@ def beam_search(
     The bonus for each character offsets the language model's cost. `sway` multiplies the limits on that cost.
     """
     bonus *= bool(len(languages.roots))
-    prefixes, ends, scores = _search(log_probs, languages, weight, bonus, beams, sway)
+    prefixes, ends, seen, priors = _search(log_probs, languages, weight, bonus, beams, sway)
+    scores = seen + priors
     return [
-        Hypothesis(_classes_of(prefixes, ends[beam]).tolist(), float(scores[beam]))
+        Hypothesis(_classes_of(prefixes, ends[beam]).tolist(), float(scores[beam]), float(priors[beam]))
         for beam in np.argsort(-scores, kind="stable")[:best]
     ]
 
@@ -109,7 +118,7 @@ def _child(firsts: Array, stops: Array, symbols: Array, entry: int, symbol: int)
 
 @compiled
 def _link_suffixes(languages: Languages) -> None:
-    roots, firsts, stops, symbols, _, _, suffixes, _, _, _ = languages
+    roots, _, firsts, stops, symbols, _, _, suffixes, _, _, _ = languages
     for model, root in enumerate(roots):
         for entry in range(root, roots[model + 1] if model + 1 < len(roots) else len(firsts)):
             for child in range(firsts[entry], stops[entry]):
@@ -122,7 +131,7 @@ def _link_suffixes(languages: Languages) -> None:
 @compiled
 def advance(languages: Languages, states: Array, written: int) -> float:
     """The mixture's log-probability of a class. `states`, one for each model, move on past it."""
-    roots, firsts, stops, symbols, log_probs, backoffs, suffixes, spellings, _, _ = languages
+    roots, shares, firsts, stops, symbols, log_probs, backoffs, suffixes, spellings, _, _ = languages
     total = 0.0
     for model, root in enumerate(roots):
         entry, score = states[model], 0.0
@@ -134,8 +143,8 @@ def advance(languages: Languages, states: Array, written: int) -> float:
                 break
             entry = suffixes[entry]
         states[model] = max(child, root)
-        total += np.exp(score + log_probs[states[model]])
-    return float(np.log(total / len(roots))) if len(roots) else 0.0
+        total += shares[model] * np.exp(score + log_probs[states[model]])
+    return float(np.log(total)) if len(roots) else 0.0
 
 
 @compiled
@@ -157,8 +166,8 @@ def _add(one: float, other: float) -> float:
 @compiled
 def _search(
     log_probs: Array, languages: Languages, weight: float, bonus: float, beams: int, sway: float
-) -> tuple[Array, Array, Array]:
-    """The tree of prefixes, those that are left at the end, and their scores."""
+) -> tuple[Array, Array, Array, Array]:
+    """The tree of prefixes, those that are left at the end, and what CTC and the language models give them."""
     room = beams * (_MOST_CANDIDATES + 1)
     prefixes = np.empty((len(log_probs) * room + 1, _STATES + len(languages.roots)), np.int32)
     # What the language models add for a prefix's finished words, and for its last one.
@@ -207,12 +216,12 @@ def _search(
         best = np.flatnonzero(scores >= scores.max() - _HOPELESS)
         best = best[np.argsort(-scores[best])[:beams]] if len(best) > beams else best
         live, paths = following[best], reached[best]
-    scores = np.empty(len(live))
+    seen, added = np.empty(len(live)), np.empty(len(live))
     for beam, prefix in enumerate(live):
         ending = weight * advance(languages, prefixes[prefix, _STATES:], languages.space)
-        prior = priors[prefix, 0] + _limited(priors[prefix, 1] + ending, prefixes[prefix, _WORD], sway)
-        scores[beam] = _add(paths[beam, 0], paths[beam, 1]) + prior
-    return prefixes, live, scores
+        added[beam] = priors[prefix, 0] + _limited(priors[prefix, 1] + ending, prefixes[prefix, _WORD], sway)
+        seen[beam] = _add(paths[beam, 0], paths[beam, 1])
+    return prefixes, live, seen, added
 
 
 @compiled

@@ -18,6 +18,8 @@ class Hypothesis(NamedTuple):
     classes: list[int]
     score: float
     """CTC's log-probability, plus what the language models add."""
+    prior: float = 0
+    """What they add."""
 
 
 def best_paths(log_probs: Tensor, inside: Tensor) -> list[list[int]]:

@@ -39,6 +39,7 @@ def without_rare_strings(model: LanguageModel) -> LanguageModel:
         model.log_probs[kept],
         backoffs[kept].astype(np.float16),
         COMMON,
+        model.lang,
     )
 
 

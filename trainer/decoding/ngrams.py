@@ -36,6 +36,8 @@ class LanguageModel:
     """Log of the share that it leaves to shorter contexts."""
     least_count: int = 1
     """Every n-gram of several characters was seen at least this often."""
+    lang: str | None = None
+    """What `--lang` calls its language, if it is to have little say in the others."""
 
     def __post_init__(self) -> None:
         """Compiled code trusts these arrays, and they may come from a file."""

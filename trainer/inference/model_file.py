@@ -48,6 +48,7 @@ class ModelFile:
             "normal_form": NORMAL_FORM,
             "preprocessing": asdict(self.recogniser.preprocessing),
             "languages": [language.characters for language in languages],
+            "langs": [language.lang for language in languages],
             "least_count": COMMON,
             "calibration": self.recogniser.calibration,
             "run": self.run,
@@ -162,10 +163,12 @@ def _take(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
 
 
 def _take_languages(tensors: dict[str, Tensor], description: Mapping[str, Any]) -> tuple[LanguageModel, ...]:
+    langs = description.get("langs", [None] * len(description["languages"]))
     return tuple(
         LanguageModel(
             characters,
             least_count=description.get("least_count", 1),
+            lang=langs[number],
             **{name: each.numpy() for name, each in _take(tensors, f"{_LANGUAGE}{number}.").items()},
         )
         for number, characters in enumerate(description["languages"])

@@ -45,6 +45,7 @@ _UNCALIBRATED = Calibration()
 _SORTED_TOGETHER = 256
 _BATCH_COLUMNS = 12_288
 _NO_REGIONS: Mapping[str, str] = MappingProxyType({})
+type _Search = Callable[[Array], list[Hypothesis]]
 type _Finish[Item] = Callable[[list[int], Array, Pixels, tuple[int, ...]], Item]
 """Makes a result of a line's classes, its CTC log-probabilities, its ink and the shape of its picture."""
 
@@ -165,15 +166,18 @@ class Recogniser(ABC):
         """Beam search, with the language models if the decoder uses them."""
         from trainer.decoding.beam import beam_search  # numba is slow to import
 
-        languages = self.trie(lang) if decoder in _WITH_LANGUAGES else self._trie_of(())
+        models = self._models_for(lang) if decoder in _WITH_LANGUAGES else ()
+        languages = self._trie_of(models).favouring([each.lang in (None, lang) for each in models])
         return partial(beam_search, languages=languages, **self.search)
 
     def trie(self, lang: str = NO_LANGUAGE) -> "Languages":
-        """The model's own language models, and the included one of that name."""
+        """The model's own language models and the included one of that name, in equal shares."""
+        return self._trie_of(self._models_for(lang))
+
+    def _models_for(self, lang: str) -> tuple[LanguageModel, ...]:
         from trainer.decoding.included import included_language
 
-        included = () if lang in (ANY_LANGUAGE, NO_LANGUAGE) else (included_language(lang),)
-        return self._trie_of((*self.languages, *included))
+        return self.languages + (() if lang in (ANY_LANGUAGE, NO_LANGUAGE) else (included_language(lang),))
 
     def _trie_of(self, models: tuple[LanguageModel, ...]) -> "Languages":
         from trainer.decoding.beam import Languages
@@ -187,6 +191,7 @@ class Recogniser(ABC):
 class _Scored(NamedTuple):
     """What the network has made of a batch of lines."""
 
+    inks: Sequence[Pixels]
     outputs: tuple[Tensor, Tensor, Tensor]
     scores: list[Array]
     best_paths: list[list[int]]
@@ -268,7 +273,7 @@ class LineRecogniser(Recogniser):
         _, log_probs, inside = outputs = self.network(*inputs)
         counts = inside.sum(1).tolist()
         scores = [line[:count] for line, count in zip(log_probs.cpu().numpy(), counts, strict=True)]
-        return _Scored(outputs, scores, best_paths(log_probs, inside))
+        return _Scored(inks, outputs, scores, best_paths(log_probs, inside))
 
     def _languages_of(self, lines: Sequence[Sequence[int]], decoder: str) -> list[str]:
         if self.lang != ANY_LANGUAGE or decoder not in _WITH_LANGUAGES:
@@ -288,12 +293,24 @@ class LineRecogniser(Recogniser):
         if decoder in _WITHOUT_BEAMS:
             written = batch.best_paths if decoder == "greedy" else network.spell(*batch.outputs)
             return [[Hypothesis(classes, 0)] for classes in written]
-        best = rescoring.PROPOSALS if self.rescorer else PROPOSALS if decoder == "joint" else 1
-        found = [
-            self._searcher(decoder, lang)(line, best=best)
-            for line, lang in zip(batch.scores, langs, strict=True)
-        ]
+        best = rescoring.PROPOSALS if self.rescorer else PROPOSALS
+        searches = [partial(self._searcher(decoder, lang), best=best) for lang in langs]
+        found = list(map(operator.call, searches, batch.scores))
+        if decoder in _WITH_LANGUAGES:
+            found = [line[:best] for line in self._looked_at_again(batch, found, searches)]
         return rescore(found, partial(network.likelihoods, *batch.outputs)) if decoder == "joint" else found
+
+    def _looked_at_again(
+        self, batch: _Scored, found: list[list[Hypothesis]], searches: Sequence[_Search]
+    ) -> list[list[Hypothesis]]:
+        from trainer.decoding.second_look import is_doubtful, other_shape, pooled  # numba is slow to import
+
+        if not (doubtful := [line for line, proposals in enumerate(found) if is_doubtful(proposals)]):
+            return found
+        again, found = self._score([other_shape(batch.inks[line]) for line in doubtful]), list(found)
+        for line, scores in zip(doubtful, again.scores, strict=True):
+            found[line] = pooled([(batch.scores[line], found[line]), (scores, searches[line](scores))])
+        return found
 
 
 class PageRecogniser(Recogniser):

@@ -9,13 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from synthgen import compiled
-from trainer.core.alphabet import BLANK
 from trainer.decoding.ngrams import Array
+from trainer.decoding.path_sums import forward_backward
 
-_NEVER = -1e30  # compiled code assumes that there is no infinity
-_NEGLIGIBLE, _STEPS = 16, 256
 _SAMPLES_A_ROW = 8
-_SOFTPLUS = np.log1p(np.exp(-np.arange(_NEGLIGIBLE * _STEPS + 2) / _STEPS))
 
 
 class Ctc(torch.autograd.Function):
@@ -24,71 +21,14 @@ class Ctc(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, log_probs: Tensor, labels: Tensor, frames: Tensor, lengths: Tensor) -> Tensor:
         arrays = (each.detach().contiguous().numpy() for each in (log_probs, labels, frames, lengths))
-        log_likelihood, alignment = _forward_backward(_SOFTPLUS, *arrays)
+        log_likelihood, alignment = forward_backward(*arrays)
         context.alignment = torch.from_numpy(alignment)
         # The last term is 0, unless a score is not finite, which compiled code would not pass on.
-        return (
-            log_probs.new_tensor(-log_likelihood if log_likelihood > _NEVER / 2 else np.inf)
-            + 0 * log_probs.sum()
-        )
+        return log_probs.new_tensor(-log_likelihood) + 0 * log_probs.sum()
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         return context.alignment * -gradient, None, None, None
-
-
-@compiled
-def _log_add(one: float, other: float, softplus: Array) -> float:
-    """Interpolated in a table, to within a millionth."""
-    place = min(abs(one - other), _NEGLIGIBLE) * _STEPS
-    below = min(max(int(place), 0), _NEGLIGIBLE * _STEPS)
-    return float(
-        max(one, other) + softplus[below] + (place - below) * (softplus[below + 1] - softplus[below])
-    )
-
-
-@compiled
-def _sweep(log_probs: Array, label: Array, softplus: Array) -> Array:
-    """For each frame and state, the log-probability of arriving there. Odd states are characters."""
-    states = 2 * len(label) + 1
-    arriving, before = np.full((len(log_probs), states), _NEVER), np.full(states, _NEVER)
-    before[0] = 0
-    for frame in range(len(log_probs)):
-        now, scores = arriving[frame], log_probs[frame]
-        now[0] = before[0]
-        for character in range(min(len(label), frame + 1)):
-            state = 2 * character + 1
-            repeats = character > 0 and label[character] == label[character - 1]
-            now[state] = _log_add(before[state], before[state - 1] if repeats else now[state - 1], softplus)
-            now[state + 1] = _log_add(before[state + 1], before[state], softplus)
-        before[0] = now[0] + scores[BLANK]
-        for character in range(len(label)):
-            before[2 * character + 1] = now[2 * character + 1] + scores[label[character]]
-            before[2 * character + 2] = now[2 * character + 2] + scores[BLANK]
-    return arriving
-
-
-@compiled
-def _forward_backward(
-    softplus: Array, log_probs: Array, labels: Array, frames: Array, lengths: Array
-) -> tuple[float, Array]:
-    """The labels' log-likelihood, and for each frame the probability that it is aligned to each class."""
-    total, alignment = 0.0, np.zeros_like(log_probs)
-    for line in range(len(log_probs)):
-        scores, label = log_probs[line, : frames[line]], labels[line, : lengths[line]]
-        ahead = _sweep(scores, label, softplus)
-        behind = _sweep(scores[::-1], label[::-1], softplus)[::-1, ::-1]
-        likelihood = ahead[-1, -1] + scores[-1, BLANK]
-        if len(label):
-            likelihood = _log_add(likelihood, ahead[-1, -2] + scores[-1, label[-1]], softplus)
-        total += likelihood
-        for frame in range(len(scores)):
-            for state in range(ahead.shape[1]):
-                written = label[state // 2] if state % 2 else BLANK
-                share = ahead[frame, state] + behind[frame, state] + scores[frame, written] - likelihood
-                if share > -_NEGLIGIBLE:
-                    alignment[line, frame, written] += np.exp(share)
-    return total, alignment
 
 
 class NeighbourConvolution(torch.autograd.Function):
