@@ -10,7 +10,7 @@ from synthgen import UserError, is_offline
 from trainer.core.alphabet import Alphabet
 from trainer.decoding.ctc import Hypothesis
 
-PROPOSALS, WEIGHT, CHARACTER_BONUS = 16, 0.5, 0.0
+PROPOSALS, WEIGHT = 16, 0.5
 _MOST_GAP, _MOST_GAP_FOR_A_NAME = 8.0, 1.0  # behind the best reading, in nats
 _CONTEXT_LINES, _CONTEXT_TOKENS = 3, 48
 
@@ -40,10 +40,7 @@ class Rescorer:
             rivals = _allowed(line, alphabet)
             texts = list(rivals)
             scores = self.log_probs(" ".join(before[-_CONTEXT_LINES:]), texts) if texts[1:] else [0.0]
-            totals = [
-                rivals[text].score + WEIGHT * score + CHARACTER_BONUS * len(text)
-                for text, score in zip(texts, scores, strict=True)
-            ]
+            totals = [rivals[text].score + WEIGHT * score for text, score in zip(texts, scores, strict=True)]
             before.append(texts[totals.index(max(totals))])
             chosen.append(rivals[before[-1]].classes)
         return chosen
