@@ -90,6 +90,7 @@ def users_files(tmp_path_factory):
         shutil.copy(files / "line.png", within(files / name))
     for name in ("en.txt", "letters/letters.txt"):
         shutil.copy(ROOT / "corpora/starter/letters.txt", within(files / name))
+    (files / "ru.txt").write_text("Мы шли на вокзал под дождём и долго ждали поезда.\n\n" * 20, "utf-8")
     (files / "novels.txt.gz").write_bytes(gzip.compress((ROOT / "corpora/starter/stories.txt").read_bytes()))
     for name in ("test-labels.txt", "sentences.txt", "test-set/line.gt.txt"):
         within(files / name).write_text("A sentence from the test set stays out.")
