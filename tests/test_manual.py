@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 import fontpkg_delius
+import fontpkg_ibm_plex_mono
 import pytest
 from click.testing import CliRunner
 from PIL import Image, ImageDraw, ImageFont
@@ -102,6 +103,8 @@ def users_files(tmp_path_factory):
     (files / "marks.toml").write_text("remove = ['>[^<>]*<']")
     for name in ("pen-fonts", "DIR"):
         shutil.copy(next(Path(fontpkg_delius.__path__[0]).rglob("*.ttf")), within(files / name / "font.ttf"))
+    cyrillic = next(Path(fontpkg_ibm_plex_mono.__path__[0]).rglob("*Regular.ttf"))
+    shutil.copy(cyrillic, within(files / "cyrillic-fonts/font.ttf"))
     trainer.export("pretrained", files / "runs/lines/best.safetensors")
     return files
 
