@@ -13,7 +13,7 @@ from trainer.decoding.ngrams import Array
 
 SURE = 0.92
 """A line with more confidence is taken to be right, however odd it is."""
-_FEWEST_LETTERS, _MOST_COST = 8, 3.5  # the cost of a letter, in nats
+_FEWEST_LETTERS, _MOST_COST = 8, 3.2  # the cost of a letter, in nats
 
 
 def is_odd(text: str, languages: Languages, alphabet: Alphabet) -> bool:
