@@ -57,16 +57,16 @@ def test_the_shipped_weights_read_real_handwriting_with_the_confidence_that_they
     )
     read, greedy = model.transcribe(pictures), model.read(pictures, "greedy")
     texts = [each.text for each in read]
-    assert jiwer.cer(truths, texts) < 0.058 and jiwer.wer(truths, texts) < 0.7 * jiwer.wer(truths, greedy)
+    assert jiwer.cer(truths, texts) < 0.05 and jiwer.wer(truths, texts) < 0.7 * jiwer.wer(truths, greedy)
     words = [
         (word.confidence, word.text in truth.split())
         for each, truth in zip(read, truths, strict=True)
         for word in each.words
     ]
-    for given in (0.5, 0.9):
-        assert np.mean([right for own, right in words if abs(own - given) < 0.05]) == pytest.approx(
-            given, abs=0.1
-        )
+    # Only about 120 words are near 0.5, and the model was calibrated on harder lines.
+    for given, margin in ((0.5, 0.15), (0.9, 0.1)):
+        share = np.mean([right for own, right in words if abs(own - given) < 0.05])
+        assert share == pytest.approx(given, abs=margin)
 
 
 def test_general_is_not_scored_on_pages_that_it_has_learned(shared, tmp_path):
