@@ -16,24 +16,24 @@ _TABLES = (".csv", ".tsv", ".xls", ".xlsx", ".ods", ".json", ".jsonl", ".parquet
 _LINE_END, _COLUMNS = re.compile(r"\r\n?|\n"), re.compile(r'\t|^\{".*\}$')
 
 
-def _is_table(path: Path) -> bool:
-    """By its name, or because most of its rows have tabs or are JSON records."""
-    if path.suffix.lower() in _TABLES:
-        return True
-    rows = [row.strip() for row in _LINE_END.split(read_text(path)) if row]
-    return sum(bool(_COLUMNS.search(row)) for row in rows) > len(rows) / 2
+def _rows_of(path: Path) -> list[str]:
+    """A table is refused: by its name, or because most of its rows have tabs or are JSON records."""
+    if path.suffix.lower() not in _TABLES:
+        rows = _LINE_END.split(read_text(path))
+        with_columns = sum(bool(_COLUMNS.search(row.strip())) for row in rows)
+        if with_columns <= sum(map(bool, rows)) / 2:
+            return rows
+    raise UserError(
+        f"{path} is a table, whose headings and quotes would become labels. "
+        "Copy its column of labels into a text file, one on each line."
+    )
 
 
 def store_labels(path: Path) -> Corpus:
     """One label on each line of the file. Each is stored as an article that is named by its line."""
     if not path.is_file():
         raise UserError(f"There is no file {path}. Give --labels a text file with one label on each line.")
-    if _is_table(path):
-        raise UserError(
-            f"{path} is a table, whose headings and quotes would become labels. "
-            "Copy its column of labels into a text file, one on each line."
-        )
-    rows = _LINE_END.split(read_text(path))
+    rows = _rows_of(path)
     labels = {number: label for number, label in enumerate(map(normalise, rows), 1) if label}
     if not labels:
         raise UserError(f"{path} holds no text. Write one label on each line.")
