@@ -1,6 +1,8 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
+# pip compiles nothing, so Python must keep what it compiles. Otherwise each process spends seconds on torch.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-slow
 
@@ -16,7 +18,7 @@ install: .venv/installed
 	touch $@
 
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile -m "not slow"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "not slow"
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -q -m slow

@@ -6,5 +6,5 @@
 leg light-pretrain-1 pretrain --model light-transformer --fonts "$fonts" --corpus "$text" --minutes 35
 leg with-pretraining finetune --real iam --from runs/light-pretrain-1 --minutes 25
 leg without-pretraining finetune --real iam --from scratch --model light-transformer --minutes 60
-score with-pretraining joint lm attention greedy
-score without-pretraining joint lm attention greedy
+score with-pretraining joint greedy
+score without-pretraining joint greedy

@@ -23,6 +23,28 @@ TINY_SIZES = {
     },
     "easter": {"stem": 8, "blocks": [[8, 4]], "context": [8, 3], "hidden": 16},
 }
+_SMALL_DAN_DECODER = {"size": 48, "heads": 4, "hidden": 96, "layers": 2, "window": []}
+THIN = {
+    "light-transformer": {"sizes": {"layers": 1, "decoder_layers": 1}},
+    "transformer-encoder": {"sizes": {"layers": 1}},
+    "windows": {"sizes": {"channels": [16, 32, 64, 64], "size": 128}},
+    "g-cnn": {"sizes": {"channels": [8, 8, 16, 16], "dense": [32, 16]}},
+    "dan": {
+        "sizes": {
+            "channels": [4, 8, 16, 32, 32, 32],
+            "features": 48,
+            "decoder": _SMALL_DAN_DECODER,
+            "errors": 0.02,
+        },
+        "height": 48,
+        "learning_rate": 6e-3,
+    },
+    "mdlstm-collapse": {
+        "sizes": {"units": [2, 8, 24], "channels": [8, 16, 32], "attention": 8, "decoder": 32},
+        "height": 48,
+        "learning_rate": 1.5e-2,
+    },
+}
 
 _PAGE = """<PcGts xmlns="http://schema.primaresearch.org/PAGE/gts/pagecontent/2019-07-15">
 <Page imageFilename="{image}" imageWidth="{w}" imageHeight="{h}"><TextRegion id="r"><Coords points="0,0 9,9"/>
@@ -59,6 +81,18 @@ LAYOUTS = {
 def shrink(name):
     full = trainer.ARCHITECTURES[name]
     return replace(full, sizes={**full.sizes, **TINY_SIZES[full.family]}, height=32, batch_lines=4)
+
+
+@pytest.fixture(scope="session")
+def thinned():
+    """Gives the architectures that are slow on a CPU fewer or narrower layers, and the others as they are."""
+
+    def thinned(name):
+        full = trainer.ARCHITECTURES[name]
+        changes = THIN.get(full.family, {"sizes": {}})
+        return replace(full, **changes | {"sizes": full.sizes | changes["sizes"]})
+
+    return thinned
 
 
 @pytest.fixture(scope="session")

@@ -105,12 +105,13 @@ def test_our_depthwise_convolution_is_torchs_own(frames):
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW_TO_OVERFIT)) for name in LINE_MODELS]
 )
-def test_overfits_a_few_lines(name, device, draw, on_device):
+def test_overfits_a_few_lines(name, device, draw, on_device, thinned):
     if name == "large-transformer" and device == "cpu":
         pytest.skip("the light Transformer's code, at a size that takes minutes on a CPU")
     texts, steps = ["hello", "we"] if name == "g-cnn" else ["hello", "old 42", "we"], 40
     pictures = [draw(text) for text in texts]
-    model = Recogniser.untrained(ARCHITECTURES[name], "".join(texts)).to(torch.device(device))
+    architecture = thinned(name) if device == "cpu" and name not in SLOW_TO_OVERFIT else ARCHITECTURES[name]
+    model = Recogniser.untrained(architecture, "".join(texts)).to(torch.device(device))
     batch = collate(list(map(model.preprocessing, pictures)), list(map(model.alphabet.encode, texts)))
     optimiser = Optimiser(model.network, 0, torch.float32)
     for step in range(steps):

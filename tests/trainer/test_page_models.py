@@ -1,7 +1,5 @@
 """The networks that read whole pages."""
 
-from dataclasses import replace
-
 import cv2
 import jiwer
 import numpy as np
@@ -33,19 +31,6 @@ TYPES = {"date": "", "body": ""}
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
-
-
-def shrunk(name):
-    """The published layouts with fewer and narrower layers; the others as they are."""
-    full = ARCHITECTURES[name]
-    if full.family == "dan":
-        decoder = full.sizes["decoder"] | {"size": 48, "hidden": 96, "layers": 2}
-        sizes = {"channels": [4, 8, 16, 32, 32, 32], "features": 48, "decoder": decoder, "errors": 0.02}
-        return replace(full, sizes=full.sizes | sizes, height=48, learning_rate=6e-3)
-    if full.family == "mdlstm-collapse":
-        sizes = {"units": [2, 8, 24], "channels": [8, 16, 32], "attention": 8, "decoder": 32}
-        return replace(full, sizes=full.sizes | sizes, height=48, learning_rate=1.5e-2)
-    return full
 
 
 @pytest.mark.parametrize(
@@ -127,9 +112,9 @@ def test_writing_asks_exactly_what_training_teaches(in_parallel):
 
 @pytest.mark.parametrize("name", DANS)
 @torch.no_grad()
-def test_cached_decoding_equals_the_training_pass(name):
+def test_cached_decoding_equals_the_training_pass(name, thinned):
     """The page has more tokens than DAN's history, and shares its batch with a longer one."""
-    network, random = shrunk(name).build(7).eval(), np.random.default_rng(0)
+    network, random = thinned(name).build(7).eval(), np.random.default_rng(0)
     pages = [[Token(OPEN)], [Token(OPEN)]]
     for page, lines in zip(pages, (7, 9), strict=True):
         for row in range(lines):
@@ -170,9 +155,9 @@ def test_injected_errors_hit_a_fifth_of_the_input(name):
     assert (changed[:, 2] < A).any() == (name == "dan")
 
 
-def test_the_second_pass_sees_every_line_up_to_its_own_place_but_not_the_start():
+def test_the_second_pass_sees_every_line_up_to_its_own_place_but_not_the_start(thinned):
     times = torch.tensor([[0, 1, SECOND_PASS, SECOND_PASS + 1, SECOND_PASS]])
-    seen = shrunk("faster-dan").build(7).decoder.mask(times)[0, 0] == 0
+    seen = thinned("faster-dan").build(7).decoder.mask(times)[0, 0] == 0
     assert seen.int().tolist() == [
         [1, 0, 0, 0, 0],
         [1, 1, 0, 0, 0],
@@ -186,8 +171,8 @@ def test_the_second_pass_sees_every_line_up_to_its_own_place_but_not_the_start()
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.slow] * ("mdlstm" in name)) for name in PAGE_MODELS]
 )
-def test_overfits_two_pages_and_stops_after_each_ones_last_line(name, device, draw, on_device):
-    architecture, pictures, layouts, prepared = shrunk(name), [], [], []
+def test_overfits_two_pages_and_stops_after_each_ones_last_line(name, device, draw, on_device, thinned):
+    architecture, pictures, layouts, prepared = thinned(name), [], [], []
     for texts in (["one", "hello", "we"], ["now", "whole"]):
         pictures.append(np.full((64 * len(texts), 130), 240, np.uint8))
         lines = []

@@ -197,8 +197,8 @@ def test_onnxruntime_gives_the_same_text_for_any_width_and_batch(run, model, lin
 
 
 @pytest.mark.parametrize("name", ["light-transformer", "crnn", "easter-3x3", "cnn-dense", "g-cnn"])
-def test_every_family_exports_to_onnx(name, tmp_path):
-    recogniser = trainer.Recogniser.untrained(trainer.ARCHITECTURES[name], "abc")
+def test_every_family_exports_to_onnx(name, thinned, tmp_path):
+    recogniser = trainer.Recogniser.untrained(thinned(name), "abc")
     ModelFile(recogniser).write(tmp_path / "model")
     trainer.export(tmp_path / "model", tmp_path / "model.onnx")
     height = recogniser.preprocessing.height

@@ -63,10 +63,9 @@ def batches(monkeypatch):
 
 
 @pytest.mark.parametrize("name", [name for name in trainer.ARCHITECTURES if name != "detector"])
-def test_every_model_trains_and_reads(name, pairs, pages, draw, steps, tmp_path):
-    architecture, out = trainer.ARCHITECTURES[name], tmp_path / "run"
-    if name == "large-transformer":
-        architecture = replace(architecture, sizes=architecture.sizes | {"layers": 1, "decoder_layers": 1})
+def test_every_model_trains_and_reads(name, pairs, pages, draw, steps, thinned, tmp_path):
+    architecture = trainer.ARCHITECTURES[name] if name == "light-transformer" else thinned(name)
+    out = tmp_path / "run"
     data = pages if architecture.reads_pages else pairs
     outcome = trainer.finetune(data, start="scratch", model=architecture, out=out, settings=SHORT)
     assert outcome.skipped_steps == 0
