@@ -11,4 +11,4 @@ for collection; do shift; set -- "$@" --real "$collection"; done
 trainer finetune --from "$start" "$@" --marks "$here/marks.toml" $(printf -- '--synthetic %s ' "$mix"/*) \
     --synthetic-share 0.4 --minutes "$minutes" --batch-lines 32 --learning-rate "${RATE:-0.002}" \
     --validations 1 --out runs/general
-python "$here/publish.py" runs/general general.safetensors "$@"
+python "$here/publish.py" runs/general general.safetensors --from "$start" "$@"

@@ -3,6 +3,7 @@
 With --mix, the model is calibrated on that mix, and one small language model of its prose replaces all that it has.
 That one is for the languages that have no included model, and the one of the real labels is for French.
 With --real, a .pages file lists the hashes of those scans that it has learned from, so that `evaluate` knows them.
+It takes over those of the .pages file beside --from.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from trainer.inference.model_file import ModelFile
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("run", type=Path)
 parser.add_argument("out", type=Path)
+parser.add_argument("--from", dest="start", type=Path)
 parser.add_argument("--mix", type=Path)
 parser.add_argument("--real", dest="collections", type=Path, action="append")
 options = parser.parse_args()
@@ -37,4 +39,6 @@ if options.collections:
     marks = Path(__file__).with_name("marks.toml")
     parts = (open_real(trainer.RealData(each, marks=marks)).split("train") for each in options.collections)
     scans = {line.page for part in parts for line in each_line(part)}
+    if options.start and (earlier := options.start.with_suffix(".pages")).exists():
+        scans.update(earlier.read_text().split())
     options.out.with_suffix(".pages").write_text("\n".join(sorted(scans)) + "\n")

@@ -1,7 +1,8 @@
 #!/bin/sh
 # Render a mix of hands for all European languages in Latin script. The included weights learn from it.
 # FONTS has the folders pen, old and print. TEXT is as for languages.py beside this file.
-# Usage: benchmarks/pretrained/render.sh FONTS TEXT OUT THOUSANDS_OF_LINES [options of `synthgen render`]
+# With PAGES, it also writes the lines that the detector finds on so many pages to OUT-crops.
+# Usage: [PAGES=500] benchmarks/pretrained/render.sh FONTS TEXT OUT THOUSANDS_OF_LINES [options of `synthgen render`]
 set -eu
 here=$(dirname "$0") fonts=$1 text=$2 out=$3 thousands=$4
 shift 4
@@ -11,11 +12,11 @@ alphabet="${alphabet}ÀÁÂÃÄÅĀĂĄÆÇĆČĎĐÈÉÊËĒĖĘĚĞĢÌÍÎÏ�
 prose="en.txt:15 novels-en.txt:27 fr.jsonl:6 novels-fr.txt:12 de.txt:1 novels-de.txt:6 pl.txt:3 novels-pl.txt:4"
 prose="$prose novels-es.txt:3 novels-it.txt:3 novels-pt.txt:3 novels-nl.txt:3 novels-cs.txt:2 novels-hu.txt:2"
 prose="$prose novels-ro.txt:2 novels-sv.txt:2 words.txt:6"
+all_prose=$(for each in $prose; do echo "--corpus $text/$each"; done)
 
 seed=0
 for part in modern:27 old:27 words:20 fields:13 kurrent:7 print:6; do
-    name=${part%:*} seed=$((seed + 1))
-    corpora=$(for each in $prose; do echo "--corpus $text/$each"; done)
+    name=${part%:*} seed=$((seed + 1)) corpora=$all_prose
     case $name in
         old | words) hands="--fonts $fonts/pen --fonts $fonts/old" ;;
         print) hands="--fonts $fonts/print" ;;
@@ -25,3 +26,8 @@ for part in modern:27 old:27 words:20 fields:13 kurrent:7 print:6; do
     synthgen render --out "$out/$name" --lines $((thousands * 10 * ${part#*:})) --seed $seed \
         --recipe "$here/$name.toml" --alphabet "$alphabet" $hands $corpora "$@"
 done
+if [ "${PAGES:-}" ]; then
+    synthgen pages --out "$out-pages" --pages "$PAGES" --validation 0 --recipe "$here/../detector/old.toml" --height 48 \
+        --alphabet "$alphabet" --fonts "$fonts/pen" --fonts "$fonts/old" $all_prose "$@"
+    python "$here/crops.py" "$out-pages" "$out-crops"
+fi

@@ -3,7 +3,8 @@
 python texts.py SOURCES OUT [--scale 1]
 
 SOURCES holds clones of ELTeC's collections and of openboek. Languages without novels there get words drawn by their
-frequency in the package wordfreq, which teaches their letters but not their grammar.
+frequency in the package wordfreq, which teaches their letters but not their grammar. The files held-out-* are for
+scoring, and share no paragraph with the others.
 """
 
 import argparse
@@ -24,6 +25,7 @@ NOVELS = {
 NOVELS |= {"pt": ("por", 2), "pl": ("pol", 3), "cs": ("cze", 1), "hu": ("hun", 1), "ro": ("rom", 1)}
 NOVELS |= {"sv": ("swe", 1)}
 WORD_LISTS = ["tr", "tr", "tr", "da", "nb", "fi", "is", "lt", "lv", "sk", "sl", "sh", "ca"]
+HELD_OUT, HELD_OUT_PARAGRAPHS = ("cs", "hu", "ro", "sv"), 400
 SHORTEST, LONGEST = 60, 1500
 TYPED = str.maketrans(dict(zip("ſ‘’“”„–—…_", ["s", *"''", *'"""', " - ", " - ", "...", ""], strict=True)))
 ROMANIAN = str.maketrans("şţŞŢ", "șțȘȚ")
@@ -51,11 +53,14 @@ def drawn_words(language: str, paragraphs: int) -> Iterator[str]:
         )
 
 
-def write(file: Path, texts: Iterable[str], megabytes: float) -> None:
+def write(file: Path, texts: Iterable[str], megabytes: float, held_out: Path | None = None) -> None:
     """A sample of the paragraphs, with the signs that a keyboard has."""
     typed = {" ".join(text.replace("--", "—").translate(TYPED).split()) for text in texts}
     paragraphs = sorted(text for text in typed if SHORTEST < len(text) < LONGEST)
     random.Random(0).shuffle(paragraphs)
+    if held_out:
+        paragraphs, last = paragraphs[:-HELD_OUT_PARAGRAPHS], paragraphs[-HELD_OUT_PARAGRAPHS:]
+        held_out.write_text("\n\n".join(last), "utf-8")
     room = megabytes * 1e6
     file.write_text("\n\n".join(text for text in paragraphs if (room := room - len(text)) > 0), "utf-8")
 
@@ -69,7 +74,9 @@ options.out.mkdir(parents=True, exist_ok=True)
 for language, (code, size) in NOVELS.items():
     texts = novels(options.sources / f"ELTeC-{code}")
     texts = (text.translate(ROMANIAN) if language == "ro" else text for text in texts)
-    write(options.out / f"novels-{language}.txt", texts, size * options.scale)
+    held_out = options.out / f"held-out-{language}.txt" if language in HELD_OUT else None
+    write(options.out / f"novels-{language}.txt", texts, size * options.scale, held_out)
+write(options.out / "held-out-tr.txt", drawn_words("tr", HELD_OUT_PARAGRAPHS), 1)
 books = sorted((options.sources / "openboek" / "original").glob("*.txt"))
 write(
     options.out / "novels-nl.txt",

@@ -167,7 +167,8 @@ class Recogniser(ABC):
         from trainer.decoding.beam import beam_search  # numba is slow to import
 
         models = self._models_for(lang) if decoder in _WITH_LANGUAGES else ()
-        languages = self._trie_of(models).favouring([each.lang in (None, lang) for each in models])
+        own = [lang == ANY_LANGUAGE or each.lang in (None, lang) for each in models]
+        languages = self._trie_of(models).favouring(own)
         return partial(beam_search, languages=languages, **self.search)
 
     def trie(self, lang: str = NO_LANGUAGE) -> "Languages":
