@@ -19,18 +19,19 @@ import synthgen
 import trainer
 
 
-def measure(options: argparse.Namespace) -> tuple[float, float]:
-    """Lines a second in training and in reading, without the start."""
+def measure(options: argparse.Namespace) -> tuple[float, float, float]:
+    """Lines a second in training and in reading, without the start, and how many cores reading keeps busy."""
     with tempfile.TemporaryDirectory() as run:
         settings = trainer.Training(steps=options.steps, validations=1, device="cpu")
         trainer.pretrain(options.shards, model=options.model, out=run, settings=settings)
         records = [json.loads(row) for row in Path(run, "metrics.jsonl").read_text().splitlines()]
         first, last, model = records[len(records) // 3], records[-1], trainer.load(run, "cpu")
     list(trainer.predict(model, options.shards, limit=32, details=False))
-    started = time.perf_counter()
+    started, used = time.perf_counter(), time.process_time()
     count = sum(1 for _ in trainer.predict(model, options.shards, limit=options.lines, details=False))
-    reading = count / (time.perf_counter() - started)
-    return (last["lines"] - first["lines"]) / (last["seconds"] - first["seconds"]), reading
+    seconds, used = time.perf_counter() - started, time.process_time() - used
+    training = (last["lines"] - first["lines"]) / (last["seconds"] - first["seconds"])
+    return training, count / seconds, used / seconds
 
 
 def total(options: argparse.Namespace, processes: int, cores: int) -> list[float]:
@@ -49,8 +50,11 @@ def main() -> None:
     alone = total(options, 1, 1)
     print(f"One core trains on {alone[0]:.0f} lines a second, and reads {alone[1]:.0f}.")
     for name, shape in {f"{cores} cores": (1, cores), f"{cores} separate processes": (cores, 1)}.items():
-        training, reading = (each / one for each, one in zip(total(options, *shape), alone, strict=True))
-        print(f"{name}: {training:.2f} times as fast in training, and {reading:.2f} times in reading.")
+        training, reading, busy = total(options, *shape)
+        print(
+            f"{name}: {training / alone[0]:.2f} times as fast in training, and {reading / alone[1]:.2f} times in "
+            f"reading, which keeps {busy:.2f} cores busy."
+        )
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ if options.mix:
     prose = ShardLines(options.mix / "modern").texts()
     language = LanguageModel.learn(prose, most_ngrams=250_000, least_count=COMMON)
     model = replace(model, languages=(replace(language, lang=NO_LANGUAGE),))
-    model = calibrated_on(model, open_synthetic(sorted(options.mix.iterdir()))[1])
+    model, _ = calibrated_on(model, open_synthetic(sorted(options.mix.iterdir()))[1])
 if options.collections:
     model = replace(model, languages=(model.languages[0], replace(model.languages[-1], lang="fr")))
 ModelFile(model).write(options.out, half=True)

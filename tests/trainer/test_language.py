@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -90,6 +90,43 @@ def test_a_wide_beam_finds_the_best_of_all_texts(seed, models):
     )
     assert [each.classes for each in found] == best
     assert [each.score for each in found] == pytest.approx(list(map(total, best)), abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_narrow_beam_keeps_what_a_plain_search_keeps(seed):
+    frames = (2 * random_frames(seed, 14)).log_softmax(-1).clamp(min=-8).numpy()
+    languages = Languages.of([LanguageModel.learn(babble(each), order=3) for each in range(2)], ALPHABET)
+
+    def prior(text):
+        ends = [*(index + 1 for index, each in enumerate(text) if each == 3), len(text)]
+        gains = [0.7 * log_probability(languages, text[:end]) + 0.9 * end for end in ends]
+        return np.maximum(np.diff(gains, prepend=0), -2).sum()
+
+    beams = {(): np.array([1.0, 0])}  # the probabilities of ending in a blank and in a character
+    for frame in np.exp(frames):
+        reached = defaultdict(lambda: np.zeros(2))
+        for text, (blank, character) in beams.items():
+            reached[text] += (blank + character) * frame[0], character * frame[text[-1] if text else 0]
+            for each in (1, 2, 3):
+                reached[(*text, each)][1] += (blank + character * (text[-1:] != (each,))) * frame[each]
+        ranked = sorted(reached, key=lambda text: -np.log(reached[text].sum() + 1e-99) - prior(text))
+        beams = {text: reached[text] for text in ranked[:5]}
+    found = beam_search(frames, languages, 0.7, 0.9, 5, best=5)
+    assert {tuple(each.classes): each.score - each.prior for each in found} == pytest.approx(
+        {text: np.log(paths.sum()) for text, paths in beams.items()}, abs=1e-3
+    )
+
+
+def test_a_language_model_has_less_say_only_when_another_language_is_chosen():
+    own, other = (LanguageModel.learn([text] * 50) for text in ("aab", "abb"))
+    model = trainer.Recogniser.untrained(trainer.ARCHITECTURES["easter-3x3"], "ab ")
+    model = replace(model, languages=(replace(own, lang="fr"), other))
+    frames = doubtful_frames("aab", "abb", model.alphabet)
+    read = {
+        lang: model.alphabet.decode(model._searcher("lm", lang)(frames)[0].classes)
+        for lang in ("auto", "none")
+    }
+    assert read == {"auto": "aab", "none": "abb"}
 
 
 def doubtful_frames(text, rival, alphabet):

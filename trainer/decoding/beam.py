@@ -22,6 +22,10 @@ _FOREIGN_SHARE = 0.04  # of a model of another language, beside 1 for each of th
 _NEVER = -1e30  # compiled code assumes that there is no infinity
 _PARENT, _CLASS, _FIRST_CHILD, _SIBLING, _SLOT, _WORD, _STATES = range(7)
 """The columns of a prefix. From `_STATES` on, its entry in each language model."""
+_FINISHED, _LAST_WORD, _TOTAL, _ANSWER = range(4)
+"""What the language models add for a prefix's finished words, for its last one, and in all once that is limited.
+The last is their log-probability of its last character."""
+_REMEMBERED = 1024
 _NO_WORD, _PLAIN, _NAME, _NUMBER = range(4)
 """What the last word of a prefix is so far."""
 _MOST_COSTS = (2.0, 2.0, 1.0)
@@ -170,58 +174,106 @@ def _search(
     """The tree of prefixes, those that are left at the end, and what CTC and the language models give them."""
     room = beams * (_MOST_CANDIDATES + 1)
     prefixes = np.empty((len(log_probs) * room + 1, _STATES + len(languages.roots)), np.int32)
-    # What the language models add for a prefix's finished words, and for its last one.
-    priors = np.empty((len(prefixes), 2))
+    priors, remembered = np.empty((len(prefixes), 4)), np.zeros(_REMEMBERED, np.int32)
     prefixes[0, :_STATES], prefixes[0, _STATES:], priors[0] = -1, languages.roots, 0
     prefixes[0, _CLASS], prefixes[0, _WORD] = BLANK, _NO_WORD
     advance(languages, prefixes[0, _STATES:], languages.space)
-    # For each beam: its prefix, and the log-probabilities of its paths that end in a blank and in a character.
-    live, paths, used = np.zeros(1, np.int64), np.array([[0.0, _NEVER]]), 1
+    # Each beam's prefix, and the log-probabilities of its paths that end in a blank, a character, or either.
+    live, paths, used = np.zeros(1, np.int64), np.array([[0.0, _NEVER, 0.0]]), 1
+    following, reached, scores = np.empty(room, np.int64), np.empty((room, 3)), np.empty(room)
     for frame in log_probs:
-        candidates = np.flatnonzero(frame[1:] > _UNLIKELY) + 1
-        if len(candidates) > _MOST_CANDIDATES:
-            candidates = candidates[np.argsort(-frame[candidates])[:_MOST_CANDIDATES]]
-        count = len(live)
-        following, reached = np.empty(room, np.int64), np.full((count * (len(candidates) + 1), 2), _NEVER)
+        count, floor = len(live), _NEVER
         for beam, prefix in enumerate(live):
             following[beam], prefixes[prefix, _SLOT] = prefix, beam
-        for beam, prefix in enumerate(live):
-            both, last = _add(paths[beam, 0], paths[beam, 1]), prefixes[prefix, _CLASS]
-            reached[beam, 0] = both + frame[BLANK]
-            reached[beam, 1] = _add(reached[beam, 1], paths[beam, 1] + frame[last])
-            for written in candidates:
+            reached[beam, 0] = paths[beam, 2] + frame[BLANK]
+            reached[beam, 1] = paths[beam, 1] + frame[prefixes[prefix, _CLASS]]
+            reached[beam, 2] = _add(reached[beam, 0], reached[beam, 1])
+            scores[beam] = reached[beam, 2] + priors[prefix, _TOTAL]
+        candidates = np.flatnonzero(frame[1:] > _UNLIKELY) + 1
+        for rank, written in enumerate(candidates[np.argsort(-frame[candidates])[:_MOST_CANDIDATES]]):
+            floor = _cut_off(scores[:count], beams) if rank < 2 else floor
+            for beam, prefix in enumerate(live):
+                arriving = paths[beam, 0 if written == prefixes[prefix, _CLASS] else 2] + frame[written]
                 child = prefixes[prefix, _FIRST_CHILD]
                 while child >= 0 and prefixes[child, _CLASS] != written:
                     child = prefixes[child, _SIBLING]
                 if child < 0:
+                    # Most would be dropped whatever the language models say, and asking them is the slow part.
+                    _weigh(prefixes, priors, prefix, used, languages.begins[written], bonus, sway)
+                    if arriving + priors[used, _TOTAL] < floor:
+                        continue
                     child, used = used, used + 1
                     _extend(prefixes, int(prefix), int(written), child)
-                    cost = advance(languages, prefixes[child, _STATES:], int(written))
-                    word, gain = prefixes[prefix, _WORD], priors[prefix, 1] + weight * cost + bonus
-                    begun = languages.begins[written]
-                    prefixes[child, _WORD] = _NO_WORD if begun == _NO_WORD else max(word, begun)
-                    if prefixes[child, _WORD] == _NO_WORD:
-                        priors[child, 0], priors[child, 1] = priors[prefix, 0] + _limited(gain, word, sway), 0
-                    else:
-                        priors[child, 0], priors[child, 1] = priors[prefix, 0], gain
+                    gain = weight * _ask(languages, prefixes, priors, remembered, child) + bonus
+                    _weigh(prefixes, priors, prefix, child, languages.begins[written], gain, sway)
                 if prefixes[child, _SLOT] < 0:
+                    reached[count, 0], reached[count, 1] = _NEVER, _NEVER
                     following[count], prefixes[child, _SLOT], count = child, count, count + 1
-                slot, ready = prefixes[child, _SLOT], paths[beam, 0] if written == last else both
-                reached[slot, 1] = _add(reached[slot, 1], ready + frame[written])
-        scores = np.empty(count)
+                slot = prefixes[child, _SLOT]
+                reached[slot, 1] = _add(reached[slot, 1], arriving)
+                reached[slot, 2] = _add(reached[slot, 0], reached[slot, 1])
+                scores[slot] = reached[slot, 2] + priors[child, _TOTAL]
         for slot in range(count):
-            prefix = following[slot]
-            prior = priors[prefix, 0] + _limited(priors[prefix, 1], prefixes[prefix, _WORD], sway)
-            scores[slot], prefixes[prefix, _SLOT] = _add(reached[slot, 0], reached[slot, 1]) + prior, -1
-        best = np.flatnonzero(scores >= scores.max() - _HOPELESS)
+            prefixes[following[slot], _SLOT] = -1
+        best = np.flatnonzero(scores[:count] >= _cut_off(scores[:count], beams))
         best = best[np.argsort(-scores[best])[:beams]] if len(best) > beams else best
         live, paths = following[best], reached[best]
-    seen, added = np.empty(len(live)), np.empty(len(live))
+    added = np.empty(len(live))
     for beam, prefix in enumerate(live):
-        ending = weight * advance(languages, prefixes[prefix, _STATES:], languages.space)
-        added[beam] = priors[prefix, 0] + _limited(priors[prefix, 1] + ending, prefixes[prefix, _WORD], sway)
-        seen[beam] = _add(paths[beam, 0], paths[beam, 1])
-    return prefixes, live, seen, added
+        gain = priors[prefix, _LAST_WORD] + weight * advance(
+            languages, prefixes[prefix, _STATES:], languages.space
+        )
+        added[beam] = priors[prefix, _FINISHED] + _limited(gain, prefixes[prefix, _WORD], sway)
+    return prefixes, live, paths[:, 2], added
+
+
+@compiled
+def _cut_off(scores: Array, beams: int) -> float:
+    """The score below which a prefix is dropped. numba would take six seconds to compile `np.partition`."""
+    highest = np.full(beams, _NEVER)
+    for score in scores:
+        place = beams - 1
+        if score > highest[place]:
+            while place and score > highest[place - 1]:
+                highest[place], place = highest[place - 1], place - 1
+            highest[place] = score
+    return float(max(highest[0] - _HOPELESS, highest[-1]))
+
+
+@compiled
+def _weigh(
+    prefixes: Array, priors: Array, prefix: int, child: int, begun: int, gain: float, sway: float
+) -> None:
+    """Set a child's word and priors, if its character begins that kind of word and gains so much."""
+    word, finished, last = (
+        prefixes[prefix, _WORD],
+        priors[prefix, _FINISHED],
+        priors[prefix, _LAST_WORD] + gain,
+    )
+    if begun == _NO_WORD:
+        word, finished, last = _NO_WORD, finished + _limited(last, word, sway), 0.0
+    prefixes[child, _WORD] = max(word, begun)
+    priors[child, _FINISHED], priors[child, _LAST_WORD] = finished, last
+    priors[child, _TOTAL] = finished + _limited(last, prefixes[child, _WORD], sway)
+
+
+@compiled
+def _ask(languages: Languages, prefixes: Array, priors: Array, remembered: Array, child: int) -> float:
+    """`advance` for a new prefix. Beams mostly differ in earlier words, so another has often asked the same."""
+    key = np.int64(prefixes[child, _CLASS])
+    for column in range(_STATES, prefixes.shape[1]):
+        key = (key * 31 + prefixes[child, column]) % _REMEMBERED
+    twin, remembered[key % _REMEMBERED] = remembered[key % _REMEMBERED], child
+    same = twin > 0 and prefixes[twin, _CLASS] == prefixes[child, _CLASS]
+    for column in range(_STATES, prefixes.shape[1]):
+        same = same and prefixes[prefixes[twin, _PARENT], column] == prefixes[child, column]
+    if same:
+        for column in range(_STATES, prefixes.shape[1]):
+            prefixes[child, column] = prefixes[twin, column]
+        priors[child, _ANSWER] = priors[twin, _ANSWER]
+    else:
+        priors[child, _ANSWER] = advance(languages, prefixes[child, _STATES:], prefixes[child, _CLASS])
+    return float(priors[child, _ANSWER])
 
 
 @compiled

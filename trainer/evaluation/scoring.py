@@ -15,7 +15,7 @@ from trainer.evaluation.metrics import Score
 from trainer.evaluation.page_metrics import score_page
 from trainer.inference.recogniser import LineRecogniser, Recogniser, chunks
 
-_FEWEST_TO_CALIBRATE, _MOST_TO_CALIBRATE = 20, 1500
+_FEWEST_TO_CALIBRATE = 20
 Judged = tuple[Sample, str, Score]
 """A line or page, what was read in it, and its score."""
 
@@ -46,16 +46,17 @@ def score_on(recogniser: Recogniser, source: LineSource, decoder: str | None = N
     return sum((score for _, _, score in judged), Score())
 
 
-def calibrated_on(recogniser: Recogniser, source: LineSource) -> Recogniser:
-    """A copy whose word confidences hold on some of these lines. Too few of them leave it as it is."""
+def calibrated_on(recogniser: Recogniser, source: LineSource) -> tuple[Recogniser, Score]:
+    """A copy whose word confidences hold on these lines, and its score there. Too few leave it as it is."""
     if not isinstance(recogniser, LineRecogniser) or len(source) < _FEWEST_TO_CALIBRATE:
-        return recogniser
+        return recogniser, score_on(recogniser, source)
     raw, signs, right = replace(recogniser, calibration=Calibration()), list[Array](), list[Array]()
-    for index in range(0, source.group_count, len(source) // _MOST_TO_CALIBRATE + 1):
-        lines = source.read_group(index)
-        read = raw.transcribe(line.grey() for line in lines)
+    score = Score()
+    for chunk in chunks(each_line(source)):
+        read = raw.transcribe(side_by_side(lambda line: line.grey(), chunk))
         signs += raw.signs(read)
-        right += map(right_words, read, (line.text for line in lines))
-    return replace(
-        recogniser, calibration=recogniser.calibration.refitted(*map(np.concatenate, (signs, right)))
-    )
+        for line, transcript in zip(chunk, read, strict=True):
+            right.append(right_words(transcript, line.text))
+            score.add(line.text, transcript.text)
+    calibration = recogniser.calibration.refitted(*map(np.concatenate, (signs, right)))
+    return replace(recogniser, calibration=calibration), score

@@ -103,6 +103,6 @@ class Recognition:
         ModelFile(self._recogniser, run, optimiser).write(path)
 
     def finish(self, model: Path, device: torch.device) -> Score:
-        recogniser = calibrated_on(ModelFile.read(model).recogniser.to(device), self._stage.val)
+        recogniser, score = calibrated_on(ModelFile.read(model).recogniser.to(device), self._stage.val)
         ModelFile(recogniser).write(model)
-        return score_on(recogniser, self._stage.val)
+        return score
