@@ -124,6 +124,7 @@ def parse(command, arguments):
 def test_the_examples_run(page, users_files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(users_files, tmp_path / "files"))
     monkeypatch.setattr("trainer.training.defaults._length", lambda *_: Budget(1, "steps"))
+    monkeypatch.setattr("trainer.data.sources.synthetic._MOST_HELD_OUT_GROUPS", 1)
     names = {"synthgen": synthgen, "__name__": "__main__"}
     for example in EXAMPLE.finditer(page.read_text("utf-8")):
         text = example["python"] or example["command"]
