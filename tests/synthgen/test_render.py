@@ -224,6 +224,7 @@ def test_synthgen_never_imports_torch(tmp_path):
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
 
 
+@pytest.mark.slow
 def test_freshly_compiled_code_draws_what_cached_code_does(unbroken, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "compiled"))
     start(tmp_path / "set").communicate(timeout=400)

@@ -25,6 +25,7 @@ DEVICES = [
 ]
 PAGE_MODELS = [name for name, each in ARCHITECTURES.items() if each.reads_pages]
 DANS = [name for name in PAGE_MODELS if "dan" in name]
+SLOW_TO_OVERFIT = "weighted-collapse-mdlstm", "weighted-collapse-joined", "faster-dan", "dan-small"
 TYPES = {"date": "", "body": ""}
 
 
@@ -169,7 +170,7 @@ def test_the_second_pass_sees_every_line_up_to_its_own_place_but_not_the_start(t
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * ("mdlstm" in name)) for name in PAGE_MODELS]
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW_TO_OVERFIT)) for name in PAGE_MODELS]
 )
 def test_overfits_two_pages_and_stops_after_each_ones_last_line(name, device, draw, on_device, thinned):
     architecture, pictures, layouts, prepared = thinned(name), [], [], []
