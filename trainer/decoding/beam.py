@@ -199,13 +199,13 @@ def _search(
                     child = prefixes[child, _SIBLING]
                 if child < 0:
                     # Most would be dropped whatever the language models say, and asking them is the slow part.
-                    _weigh(prefixes, priors, prefix, used, languages.begins[written], bonus, sway)
+                    _weigh(prefixes, priors, int(prefix), used, languages.begins[written], bonus, sway)
                     if arriving + priors[used, _TOTAL] < floor:
                         continue
                     child, used = used, used + 1
                     _extend(prefixes, int(prefix), int(written), child)
                     gain = weight * _ask(languages, prefixes, priors, remembered, child) + bonus
-                    _weigh(prefixes, priors, prefix, child, languages.begins[written], gain, sway)
+                    _weigh(prefixes, priors, int(prefix), child, languages.begins[written], gain, sway)
                 if prefixes[child, _SLOT] < 0:
                     reached[count, 0], reached[count, 1] = _NEVER, _NEVER
                     following[count], prefixes[child, _SLOT], count = child, count, count + 1
