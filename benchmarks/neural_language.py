@@ -2,8 +2,8 @@
 
     python benchmarks/neural_language.py TEXT... [--minutes 2]
 
-One is as large as the n-grams would be with a byte for each weight. The other is recurrent, and small enough to be
-about as fast. They are timed on thousands of characters at once, which a beam search could not do.
+At a byte for each weight, one would be as large as the n-grams. The other is a small LSTM. They are timed on
+thousands of characters at once, which a beam search could not do.
 """
 
 import argparse
