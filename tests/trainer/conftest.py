@@ -12,7 +12,7 @@ import synthgen
 import trainer
 from trainer.cli import main
 
-TINY_SIZES = {
+_TINY_SIZES = {
     "light-transformer": {
         "stem": [[4, 5, 2, 2], [8, 3, 2, 2], [8, 3, 2, 2], [8, 3, 2, 1]],
         "size": 16,
@@ -23,6 +23,7 @@ TINY_SIZES = {
     },
     "easter": {"stem": 8, "blocks": [[8, 4]], "context": [8, 3], "hidden": 16},
 }
+TINY = {family: {"sizes": sizes, "height": 32, "batch_lines": 4} for family, sizes in _TINY_SIZES.items()}
 _SMALL_DAN_DECODER = {"size": 48, "heads": 4, "hidden": 96, "layers": 2, "window": []}
 THIN = {
     "light-transformer": {"sizes": {"layers": 1, "decoder_layers": 1}},
@@ -78,31 +79,26 @@ LAYOUTS = {
 }
 
 
-def shrink(name):
+def changed(name, changes):
     full = trainer.ARCHITECTURES[name]
-    return replace(full, sizes={**full.sizes, **TINY_SIZES[full.family]}, height=32, batch_lines=4)
+    own = changes.get(full.family, {"sizes": {}})
+    return replace(full, **own | {"sizes": full.sizes | own["sizes"]})
 
 
 @pytest.fixture(scope="session")
 def thinned():
     """Gives the architectures that are slow on a CPU fewer or narrower layers, and the others as they are."""
-
-    def thinned(name):
-        full = trainer.ARCHITECTURES[name]
-        changes = THIN.get(full.family, {"sizes": {}})
-        return replace(full, **changes | {"sizes": full.sizes | changes["sizes"]})
-
-    return thinned
+    return lambda name: changed(name, THIN)
 
 
 @pytest.fixture(scope="session")
 def tiny_easter():
-    return shrink("easter-3x3")
+    return changed("easter-3x3", TINY)
 
 
 @pytest.fixture(scope="session")
 def tiny_transformer():
-    return shrink("light-transformer")
+    return changed("light-transformer", TINY)
 
 
 @pytest.fixture(scope="session")
