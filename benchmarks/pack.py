@@ -1,6 +1,6 @@
 """Pack all that gpu.py needs on a Linux machine that has torch but no network.
 
-    python benchmarks/pack.py --fonts DIR --text FILE --iam DIR [--out pack] [--python 3.12] [--wheels NAME...]
+    python benchmarks/pack.py [--fonts DIR] [--text FILE] [--iam DIR] [--out pack] [--python 3.12] [--wheels NAME...]
 
 The pack holds the project, its tests and benchmarks, the data, and wheels of the smaller libraries. It is cut into
 pieces of at most 64 MiB. Copy them all into one folder there, together with gpu.py, and run `python gpu.py STEP...`.
@@ -65,9 +65,10 @@ def write_pieces(files: Mapping[str, Path], out: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    for name in ("fonts", "text", "iam"):
-        parser.add_argument(f"--{name}", type=Path)
-    parser.add_argument("--out", type=Path, default=Path("pack"))
+    parser.add_argument("--fonts", type=Path, help="a folder of fonts to render with")
+    parser.add_argument("--text", type=Path, help="the text to render")
+    parser.add_argument("--iam", type=Path, help="IAM's folder, for the steps that train on it")
+    parser.add_argument("--out", type=Path, default=Path("pack"), help="an empty folder for the pieces")
     parser.add_argument("--python", default="3.12", help="the version on the other machine")
     parser.add_argument("--wheels", nargs="*", default=WHEELS.split(), help="in place of the usual ones")
     options = parser.parse_args()

@@ -466,7 +466,7 @@ def models() -> None:
     """List the models, with their sizes and sources."""
     for name, architecture in trainer.ARCHITECTURES.items():
         size = f"{architecture.parameter_count() / 1e6:4.1f}M parameters"
-        default = " (default)" if name in (DEFAULT_MODEL, DEFAULT_PAGE_MODEL) else ""
+        default = f" (default for {architecture.unit})" if name in (DEFAULT_MODEL, DEFAULT_PAGE_MODEL) else ""
         click.echo(
             f"{name:<27}{architecture.unit}  {size}  {architecture.height} px  {architecture.source}{default}"
         )

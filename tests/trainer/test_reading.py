@@ -134,6 +134,10 @@ def test_scores_agree_with_jiwer(pairs):
     assert result.confusions.total() == result.score.character_edits
 
 
+def test_one_line_gives_no_interval():
+    assert confidence_intervals([Score(1, 40, 4, 8, 2)]) == (None, None)
+
+
 def test_the_interval_holds_the_true_rate_19_times_in_20():
     random, hits = np.random.default_rng(0), 0
     for _ in range(100):

@@ -26,6 +26,7 @@ from trainer.data.lines import each_line
 from trainer.data.sources.real import open_real
 from trainer.data.sources.synthetic import open_synthetic
 from trainer.decoding.ngrams import ANY_DIGIT
+from trainer.evaluation.metrics import Score
 from trainer.inference.model_file import ModelFile
 from trainer.training.optimiser import Optimiser
 
@@ -162,7 +163,7 @@ def test_a_run_is_not_continued_with_other_settings_or_data(pairs, pretrained, t
         finetune(SHORT)
     with pytest.raises(UserError, match="is unfinished"):
         trainer.finetune(pairs, start=tmp_path / "run", out=tmp_path / "next", settings=SHORT)
-    with pytest.raises(UserError, match="differs in length, seed"):
+    with pytest.raises(UserError, match=r"differs in length \(it has 12 steps\), seed \(it has 0\)"):
         finetune(replace(SHORT, steps=13, seed=1))
     (pairs / "page0-0.gt.txt").write_text("corrected")
     with pytest.raises(UserError, match=r"differs in data.* --from .*last"):
@@ -197,8 +198,23 @@ def test_validation_and_a_later_evaluation_agree(pairs, tiny_transformer, tmp_pa
     out = tmp_path / "run"
     outcome = trainer.finetune(pairs, start="scratch", model=tiny_transformer, out=out, settings=SHORT)
     assert trainer.evaluate(out, pairs, split="val", device="cpu").score == outcome.score
-    best = min(row["cer"] for row in records(out, "cer"))
-    assert trainer.evaluate(out, pairs, split="val", decoder="greedy", device="cpu").score.cer == best
+    latest = records(out, "cer")[-1]["cer"]
+    assert trainer.evaluate(out, pairs, split="val", decoder="greedy", device="cpu").score.cer == latest
+
+
+@pytest.mark.parametrize(("lines", "keeps_latest"), [(9, True), (10, False)])
+def test_a_handful_of_lines_does_not_choose_the_model(
+    lines, keeps_latest, pairs, pretrained, tmp_path, monkeypatch
+):
+    worsening = (Score(lines, 100, edits, 20, edits) for edits in (5, 6))
+    monkeypatch.setattr("trainer.training.recognition.score_on", lambda *_: next(worsening))
+    outcome = trainer.finetune(
+        pairs, start=pretrained, out=tmp_path / "run", settings=replace(SHORT, steps=2)
+    )
+    kept, latest = (
+        trainer.load(tmp_path / "run" / name) for name in (outcome.model.name, "last.safetensors")
+    )
+    assert torch.equal(kept.network.head.weight, latest.network.head.weight) == keeps_latest
 
 
 def test_only_training_labels_grow_the_alphabet(pairs, pretrained, tmp_path, caplog):

@@ -49,6 +49,9 @@ class Training:
         for name in ("seed", "workers"):
             if (value := getattr(self, name)) is not None and value < 0:
                 raise UserError(f"--{name} is {value}. Give 0 or more.")
+        for name in ("steps", "batch_lines", "validations", "seed", "workers"):
+            if (value := getattr(self, name)) is not None and value % 1:
+                raise UserError(f"--{name.replace('_', '-')} is {value}. Give a whole number.")
         _check_choice("precision", self.precision, PRECISIONS)
         _check_choice("augment", self.augment or "none", AUGMENTATIONS)
 

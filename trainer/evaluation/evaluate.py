@@ -14,7 +14,7 @@ from trainer.data.lines import LineSource, Sample
 from trainer.data.sources.drawn_pages import open_drawn
 from trainer.data.sources.real import open_real
 from trainer.evaluation.found_lines import LinesFound, score_detector
-from trainer.evaluation.metrics import MOST_PARTS, Interval, Score, confidence_intervals
+from trainer.evaluation.metrics import MOST_PARTS, Interval, Score, confidence_intervals, describe_interval
 from trainer.evaluation.scoring import JUDGES
 from trainer.evaluation.unseen import unseen_split
 from trainer.inference.loading import load, load_detector
@@ -26,8 +26,9 @@ _FEWEST_PAGES = 20
 @dataclass(frozen=True)
 class Evaluation:
     score: Score
-    cer_interval: Interval
-    wer_interval: Interval
+    cer_interval: Interval | None
+    wer_interval: Interval | None
+    """A single line or page gives no intervals."""
     resampled: str
     """What the 95% intervals resample: "pages", whose lines err together, if there are enough; else "lines"."""
     data: str
@@ -46,10 +47,10 @@ class Evaluation:
         return {**figures, **counts, **self.score.layout} | {name: getattr(self, name) for name in facts}
 
     def __str__(self) -> str:
-        cer, wer = (f"{low:.2f} to {high:.2f}" for low, high in (self.cer_interval, self.wer_interval))
         summary = f"{self.score}: split {self.split} of {self.data}, {self.decoder} decoder."
-        if (self.score.pages or self.score.lines) == 1:
+        if not (self.cer_interval and self.wer_interval):
             return summary
+        cer, wer = map(describe_interval, (self.cer_interval, self.wer_interval))
         return f"{summary}\n95% intervals, resampling {self.resampled}: CER {cer}, WER {wer}."
 
 

@@ -63,15 +63,18 @@ class Score:
 
     def __str__(self) -> str:
         layout = f", LOER {self.loer:.2f}%, mAP_CER {self.map_cer:.2f}%" if self.graph_size else ""
-        pages = f"{self.pages:,} pages of " if self.pages else ""
-        return f"CER {self.cer:.2f}%, WER {self.wer:.2f}%{layout} on {pages}{self.lines:,} lines"
+        pages = f"{self.pages:,} page{'s' * (self.pages > 1)} of " if self.pages else ""
+        lines = f"{self.lines:,} line{'s' * (self.lines != 1)}"
+        return f"CER {self.cer:.2f}%, WER {self.wer:.2f}%{layout} on {pages}{lines}"
 
 
 Interval = tuple[float, float]
 
 
-def confidence_intervals(parts: Sequence[Score]) -> tuple[Interval, Interval]:
-    """95% intervals of CER and WER, from resampling the parts."""
+def confidence_intervals(parts: Sequence[Score]) -> tuple[Interval, Interval] | tuple[None, None]:
+    """95% intervals of CER and WER, from resampling the parts. One part says nothing of the spread."""
+    if len(parts) < 2:
+        return None, None
     counts = np.array([[p.character_edits, p.word_edits, p.characters, p.words] for p in parts], np.float64)
     # Beyond this many, parts are pooled, which changes the time taken and not the spread.
     counts = np.add.reduceat(counts, np.arange(0, len(counts), -(-len(counts) // MOST_PARTS)))
@@ -81,3 +84,7 @@ def confidence_intervals(parts: Sequence[Score]) -> tuple[Interval, Interval]:
     totals = draws @ counts
     cer, wer = np.quantile(100 * totals[:, :2] / totals[:, 2:], [0.025, 0.975], axis=0).T.tolist()
     return (cer[0], cer[1]), (wer[0], wer[1])
+
+
+def describe_interval(interval: Interval | None) -> str:
+    return f"{interval[0]:.2f} to {interval[1]:.2f}" if interval else "unknown"

@@ -11,6 +11,7 @@ from rapidfuzz.distance import Levenshtein
 from synthgen import UserError, atomic_path
 from trainer.data.lines import Sample
 from trainer.evaluation.evaluate import Evaluation
+from trainer.evaluation.metrics import describe_interval
 
 _CONFUSIONS, _LINE_HEIGHT, _PAGE_HEIGHT = 30, 64, 700
 _HEAD = """<!doctype html>
@@ -43,8 +44,8 @@ def write_report(evaluation: Evaluation, path: str | Path) -> None:
         f"{evaluation.decoder} decoder. Total edits over total label length, case kept, spaces counted.</p><table>",
         f"<tr><th><th>%<th>95% interval, resampling {evaluation.resampled}",
         *(
-            f"<tr><td>{name}<td>{rate:.2f}<td>{low:.2f} to {high:.2f}"
-            for name, (rate, (low, high)) in figures.items()
+            f"<tr><td>{name}<td>{rate:.2f}<td>{describe_interval(interval)}"
+            for name, (rate, interval) in figures.items()
         ),
         f"<tr><td>LOER<td>{score.loer:.2f}<tr><td>mAP_CER<td>{score.map_cer:.2f}" if score.graph_size else "",
         '</table><h2>Confusions</h2><p>Label → reading, and how often.</p><ol class="confusions">',

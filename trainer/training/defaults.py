@@ -50,6 +50,8 @@ class Stage:
     """Whether pages grow line by line, for a model that learns better so."""
     language_from: LineSource | None = None
     """The lines whose labels the language model learns, if not all that are trained on. It may be empty."""
+    endless: bool = False
+    """Whether more can be rendered than a run would use."""
 
     def identity(self, architecture: Architecture) -> dict[str, Any]:
         return {
@@ -61,9 +63,10 @@ class Stage:
         }
 
     def describe(self, architecture: Architecture, hardware: Hardware, length: str) -> str:
+        training = "freshly rendered" if self.endless else f"{len(self.train):,}"
         return (
             f"Training {architecture.name} on {hardware} for {length}: "
-            f"{len(self.train):,} training and {len(self.val):,} validation {architecture.unit}."
+            f"{training} training and {len(self.val):,} validation {architecture.unit}."
         )
 
 

@@ -9,6 +9,7 @@ import torch
 from synthgen import usable_cores
 from trainer.core.cores import core_count
 from trainer.core.devices import choose_device, memory_of
+from trainer.core.notices import log
 from trainer.core.settings import Training
 from trainer.training.ranks import Ranks
 
@@ -40,6 +41,8 @@ class Hardware:
         own_gpu = ranks.count > 1 and settings.device != "cpu" and torch.cuda.device_count()
         device = choose_device(f"cuda:{ranks.local}" if own_gpu else settings.device)
         precision = _fastest_precision(device) if settings.precision == "auto" else settings.precision
+        if settings.cuda_graphs and device.type != "cuda":
+            log.warning(f"--cuda-graphs has no effect on {device}.")
         cores = core_count()
         if device.type == "cpu":
             workers = -(-cores // _CORES_A_WORKER) if cores > 1 else 0

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from trainer.core.notices import log
 from trainer.core.settings import Training
 from trainer.data.batches import Batch
 from trainer.data.line_batches import LineBatches
@@ -26,6 +27,7 @@ from trainer.training.task import Validation
 
 _ORDINARY_ASPECT = 15
 _BATCH_LINES_A_GROUP = 4  # a window then holds about 25 batches, enough to sort by width
+_FEWEST_TO_CHOOSE_BY = 10  # lines; on fewer, an early model often wins by luck
 _GROWTH_IN_A_RUN = 200  # lines, at the least
 
 
@@ -97,12 +99,20 @@ class Recognition:
         decoder = "greedy" if "greedy" in decoders else decoders[0]  # the quickest
         score = score_on(self._recogniser, self._stage.val, decoder)
         metrics = {"cer": score.cer, "wer": score.wer, "decoder": decoder, **score.layout}
-        return Validation(score.cer, metrics, f"{score} ({decoder} decoder)")
+        summary = f"{score} ({decoder} decoder)"
+        if score.lines < _FEWEST_TO_CHOOSE_BY:
+            return Validation(
+                0, metrics, f"{summary}. That is too few to judge by, so the latest model is kept."
+            )
+        return Validation(score.cer, metrics, summary)
 
     def save(self, path: Path, run: Mapping[str, Any], optimiser: Mapping[str, Tensor]) -> None:
         ModelFile(self._recogniser, run, optimiser).write(path)
 
     def finish(self, model: Path, device: torch.device) -> Score:
-        recogniser, score = calibrated_on(ModelFile.read(model).recogniser.to(device), self._stage.val)
+        recogniser = ModelFile.read(model).recogniser.to(device)
+        if len(self._stage.val):
+            log.info(f"Scoring the model with its default decoder, {recogniser.choose_decoder(None)}.")
+        recogniser, score = calibrated_on(recogniser, self._stage.val)
         ModelFile(recogniser).write(model)
         return score

@@ -15,7 +15,7 @@ from synthgen import UserError
 from trainer.inference.loading import BEST, LAST
 from trainer.inference.model_file import read_run
 from trainer.training.curves import Board, draw_curves
-from trainer.training.schedule import Progress
+from trainer.training.schedule import Budget, Progress
 
 IdentityBeside = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 """Given a stored run's identity, that of the run which the user asks for."""
@@ -64,8 +64,8 @@ class RunFolder:
                 if not overwrite:
                     raise
                 checkpoint = None
-                self.best.unlink(missing_ok=True)
-                self.last.unlink(missing_ok=True)
+                for name in (BEST, LAST, _CURVES):
+                    (self.path / name).unlink(missing_ok=True)
             # Records made after the checkpoint are about to be made again.
             self._metrics.touch()
             kept = checkpoint.progress.metrics_bytes if checkpoint else 0
@@ -82,8 +82,9 @@ class RunFolder:
             raise UserError(f"{self.path} holds a finished run. {remedy}")
         stored, wanted = run["identity"], json.loads(json.dumps(identity(run["identity"])))
         if changed := [name for name, value in wanted.items() if not _agrees(stored.get(name), value)]:
+            differences = ", ".join(name + _former(name, stored.get(name)) for name in changed)
             raise UserError(
-                f"{self.path} holds an unfinished run that differs in {', '.join(changed)}. {remedy} "
+                f"{self.path} holds an unfinished run that differs in {differences}. {remedy} "
                 f"To keep what it has learned, give another --out and --from {self.last}."
             )
         return Checkpoint(stored, Progress(**run["progress"]), optimiser)
@@ -103,6 +104,16 @@ class RunFolder:
         """The `run` of a checkpoint that is written now."""
         progress.metrics_bytes = self._metrics.stat().st_size
         return {"identity": identity, "progress": asdict(progress)}
+
+
+def _former(name: str, value: Any) -> str:
+    """What the user must give again to continue. Hashes of data and weights would tell them nothing."""
+    match name, value:
+        case "length", {"amount": amount, "unit": unit}:
+            return f" (it has {Budget(amount, unit).describe('samples')})"
+        case ("model", {"name": shown}) | ("augmentation", shown) | (_, int(shown) | float(shown)):
+            return f" (it has {shown})"
+    return ""
 
 
 def _agrees(stored: Any, wanted: Any) -> bool:

@@ -76,15 +76,17 @@ def pretrain(
     initial = InitialWeights.of(start, architecture if model or pages else None, Path(out))
     _check_unit(initial.architecture, pages, data)
     training, validation = open_synthetic(data)
-    endless = _RENDERED_LINES / (_LINES_A_PAGE if pages else 1)
+    usual_length = _RENDERED_LINES / (_LINES_A_PAGE if pages else 1)
+    endless = is_rendered(data) and len(training) > usual_length
     stage = Stage(
         "pretrain",
         training,
         validation,
-        passes=min(1, endless / len(training)) if is_rendered(data) else 1,
+        passes=usual_length / len(training) if endless else 1,
         real=False,
         initial_weights=initial.fingerprint,
         curriculum=not initial.knows_pages,
+        endless=endless,
     )
     torch.manual_seed(settings.seed)
     task = Recognition(initial.recogniser(training.characters, region_types_of(data)), stage)

@@ -16,7 +16,7 @@ from trainer.training.hardware import Hardware
 
 class Validation(NamedTuple):
     error: float
-    """The model with the lowest is kept."""
+    """The latest model with the lowest is kept."""
     metrics: Mapping[str, Any]
     summary: str
 
