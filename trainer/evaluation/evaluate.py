@@ -93,10 +93,10 @@ def evaluate(
             keep = heapq.heappush if len(worst) < WORST_LINES else heapq.heappushpop
             keep(worst, (len(edits), -number, line, text))
     by_page = _FEWEST_PAGES <= len(pages) < len(source)
-    intervals = confidence_intervals(list(pages.values() if by_page else parts.values()))
+    cer, wer = confidence_intervals(list(pages.values() if by_page else parts.values()))
     lines_shown = [(line, text) for _, _, line, text in sorted(worst, reverse=True)]
     resampled = "pages" if by_page else unit
-    return Evaluation(score, *intervals, resampled, data.description, split, decoder, confusions, lines_shown)
+    return Evaluation(score, cer, wer, resampled, data.description, split, decoder, confusions, lines_shown)
 
 
 def evaluate_detector(
