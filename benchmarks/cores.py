@@ -47,8 +47,10 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=200)
     parser.add_argument("--lines", type=int, default=2000)
     options, cores = parser.parse_args(), synthgen.usable_cores()
-    if options.steps <= 20:
-        parser.error("A run logs its speed every 20 steps, so --steps must be larger.")
+    if options.steps <= 40:
+        parser.error(
+            "Timing starts at a run's second report, at step 40 or later, so --steps must be larger."
+        )
     alone = total(options, 1, 1)
     print(f"One core trains on {alone[0]:.0f} lines a second, and reads {alone[1]:.0f}.")
     for name, shape in {f"{cores} cores": (1, cores), f"{cores} separate processes": (cores, 1)}.items():
