@@ -162,6 +162,7 @@ class Scan(Settings):
     jpeg_quality: Range = between(60, 85, (20, 100))
     tight: float = rare_share()
     crowded: float = rare_share()
+    clipped: float = rare_share()
     coarseness: Range = rare_range(2)
     thresholded: float = rare_share()
 

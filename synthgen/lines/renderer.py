@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from synthgen.core.randomness import Floats, Ints, subkey
 from synthgen.core.recipe import Recipe
 from synthgen.core.style import StyleSampler
+from synthgen.fonts.outlines import Y
 from synthgen.paper.scan import encode, scan_line
+from synthgen.paper.wear import clip
 from synthgen.text.corpus import GIVEN
 from synthgen.text.cutting import code_points
 from synthgen.text.sampler import Label
@@ -80,6 +82,8 @@ class LineRenderer:
             edit.arrange(line)
         frame = place(line, style, recipe.height, subkey(key, 3))
         ink = line.rasterise(recipe.height, frame.width)
+        if style[0]["clipped"]:
+            clip(ink, line.points[:, Y], line.owners, frame.x_height, frame.baseline, style, subkey(key, 6))
         characters = words = None
         if recipe.labels.boxes:
             characters, words = find_boxes(line.points, line.owners, line.filled, code_points(drawn), ink)

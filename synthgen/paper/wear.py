@@ -1,4 +1,4 @@
-"""What archives add: ink that runs dry or blots, the hatching of cheques, crowded pages, and poor copies."""
+"""What archives add: ink that runs dry or blots, the hatching of cheques, crowded pages, and poor crops and copies."""
 
 import cv2
 import numpy as np
@@ -88,6 +88,34 @@ def crowd(ink: Floats, x_height: float, level: float, key: int) -> None:
             for block in range(width // step + 1):
                 if tops[block + 1] - margin <= row <= bottoms[block + 1] + margin:
                     overlay(target, other, shift, block * step, min((block + 1) * step, width))
+
+
+@compiled
+def clip(
+    ink: Floats, rows: Floats, owners: Ints, x_height: float, baseline: Floats, style: Style, key: int
+) -> None:
+    """Cut the ends off long strokes, as a box or an outline that is drawn too close does.
+
+    `rows` and `owners` are those of the points of the line, so that even an apostrophe keeps some of its ink.
+    """
+    writer, tops, feet = (
+        style[0],
+        np.full(owners.max() + 1, np.float32(len(ink))),
+        np.zeros(owners.max() + 1, np.float32),
+    )
+    for i, owner in enumerate(owners):
+        tops[owner], feet[owner] = min(tops[owner], rows[i]), max(feet[owner], rows[i])
+    drawn, spared = tops <= feet, 0.25 * x_height
+    highest, lowest = feet[drawn].min() - spared, tops[drawn].max() + spared
+    above = x_height * (1 + writer.ascenders**0.7 * (0.65 + 0.5 * uniform(key, 0) ** 2))
+    below = x_height * writer.descenders**0.7 * (0.4 + 0.7 * uniform(key, 1) ** 2)
+    following = 0
+    for x in range(ink.shape[1]):
+        while following < len(baseline) - 1 and baseline[following, 0] < x:
+            following += 1
+        level = baseline[following, 1]
+        ink[: max(int(min(level - above, highest)), 0), x] = 0
+        ink[int(max(level + below, lowest)) + 1 :, x] = 0
 
 
 @compiled

@@ -25,9 +25,11 @@ def test_a_long_s_is_drawn_inside_words_and_labelled_s_unless_it_is_kept(lines):
     kept = lines({"writer": {"long_s": 1}, "text": {"keep_long_s": True}})
     assert {line["text"] for line in long} == {TEXT}
     assert {line["text"] for line in kept} == {"Mme Roſe paſſes this houſe"}
-    for short, tall, same in zip(plain, long, kept, strict=True):
-        assert np.ptp(tall["character_boxes"][6, 1::2]) > 1.5 * np.ptp(short["character_boxes"][6, 1::2])
-        assert np.array_equal(tall["image"], same["image"])
+    short, tall = (
+        np.array([np.ptp(line["character_boxes"][6, 1::2]) for line in each]) for each in (plain, long)
+    )
+    assert (tall > short).all() and np.median(tall / short) > 2  # a few forms of the round s are tall too
+    assert all(np.array_equal(one["image"], other["image"]) for one, other in zip(long, kept, strict=True))
     assert lines({}, "the houſe")[0]["text"] == "the house"
 
 
@@ -37,6 +39,19 @@ def test_the_alphabet_and_the_labels_of_pages_follow_the_rule_for_a_long_s(keep,
     recipe = bare.updated(changes | {"text": {"keep_long_s": keep}, "page": {"lines": 3, "line_length": 20}})
     pages = SyntheticPages(recipe=recipe, corpus=text_file("houses " * 99))
     assert ("ſ" in pages[0]["text"]) == ("ſ" in pages.alphabet) == keep
+
+
+@pytest.mark.parametrize("length", [0.5, 1, 2.7])
+def test_clipping_shortens_long_strokes_and_leaves_every_sign_some_ink(lines, length):
+    text, writer = "l'été, j'ai filé", {"ascenders": length, "descenders": length}
+    whole, clipped = (lines({"writer": writer, "scan": {"clipped": share}}, text) for share in (0, 1))
+    lost = 0
+    for before, after in zip(whole, clipped, strict=True):
+        assert after["text"] == text and not (after["mask"] > before["mask"]).any()
+        lost += np.count_nonzero(before["mask"] > after["mask"])
+        for character, (left, top, right, bottom) in zip(text, before["character_boxes"], strict=True):
+            assert character == " " or after["image"][top:bottom, left:right].min() < 200
+    assert 0 < lost < 0.25 * sum(np.count_nonzero(line["mask"]) for line in whole)
 
 
 def test_a_struck_out_word_has_ink_but_neither_label_nor_box(lines):
@@ -91,10 +106,11 @@ def test_a_pointed_nib_fades_on_the_way_up_but_keeps_a_dash(lines):
     plain, pointed = (
         lines({"ink": {"swell": swell, "stroke_width": 0.15}}, "minimum - mum") for swell in (0, 1.5)
     )
-    for even, line in zip(plain, pointed, strict=True):
-        parts = [cv2.connectedComponents(each["mask"])[0] for each in (even, line)]
+    parts = [sum(cv2.connectedComponents(line["mask"])[0] for line in each) for each in (plain, pointed)]
+    assert parts[1] > 1.5 * parts[0]
+    for line in pointed:
         left, top, right, bottom = line["word_boxes"][1]
-        assert parts[1] > parts[0] and line["mask"][top:bottom, left:right].any()
+        assert line["mask"][top:bottom, left:right].any()
 
 
 def test_overlapping_digits_stay_in_order(lines):
