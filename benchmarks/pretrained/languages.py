@@ -1,8 +1,8 @@
 """Remake the included language models.
 
-python languages.py TEXT
+python languages.py TEXT [LANGUAGE...]
 
-TEXT is a folder from `texts.py --scale 3`, with the Wikipedia text en.txt, fr.jsonl, de.txt and pl.txt added.
+TEXT is a folder from `texts.py --scale 3`, with en.txt, fr.jsonl, de.txt and pl.txt added.
 """
 
 import sys
@@ -13,19 +13,19 @@ from trainer.core.settings import LANGUAGES, NO_LANGUAGE
 from trainer.decoding.included import FOLDER, write_compact
 from trainer.decoding.ngrams import COMMON, LanguageModel
 
-NGRAMS = {"en": 1_500_000, "fr": 900_000, "de": 700_000} | dict.fromkeys(
-    ("es", "it", "pt", "nl", "pl"), 400_000
+NGRAMS = {"en": 1_500_000, "fr": 900_000, "de": 900_000} | dict.fromkeys(
+    ("es", "it", "pt", "nl", "pl"), 550_000
 )
-FEW_NGRAMS, GUESS_NGRAMS, MOST_CHARACTERS = 150_000, 12_000, 20_000_000
+FEW_NGRAMS, GUESS_NGRAMS, MOST_CHARACTERS = 200_000, 12_000, 20_000_000
 LETTERS = set("".join(map(chr, range(32, 0x180))) + "șțȘȚ€")
 
 folder = Path(sys.argv[1])
 FOLDER.mkdir(exist_ok=True)
-for name in (*LANGUAGES, NO_LANGUAGE):
+for name in sys.argv[2:] or (*LANGUAGES, NO_LANGUAGE):
     files = (
         [folder / "words.txt"]
         if name == NO_LANGUAGE
-        else [*folder.glob(f"{name}.*"), folder / f"novels-{name}.txt"]
+        else [*folder.glob(f"{name}.*"), *folder.glob(f"modern-{name}.txt"), folder / f"novels-{name}.txt"]
     )
     texts = [
         " ".join(word for word in paragraph.replace("’", "'").split() if LETTERS.issuperset(word))

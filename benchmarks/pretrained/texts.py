@@ -2,12 +2,13 @@
 
 python texts.py SOURCES OUT [--scale 1]
 
-SOURCES holds clones of ELTeC's collections and of openboek. Languages without novels there get words drawn by their
-frequency in the package wordfreq, which teaches their letters but not their grammar. The files held-out-* are for
-scoring, and share no paragraph with the others.
+SOURCES holds clones of ELTeC's collections, of openboek and of common-voice. Languages without novels there get words
+drawn by their frequency in the package wordfreq, which teaches their letters but not their grammar. The files modern-*
+are for the language models. The files held-out-* are for scoring, and share no paragraph with the others.
 """
 
 import argparse
+import itertools
 import random
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -24,6 +25,13 @@ NOVELS = {
 }  # megabytes
 NOVELS |= {"pt": ("por", 2), "pl": ("pol", 3), "cs": ("cze", 1), "hu": ("hun", 1), "ro": ("rom", 1)}
 NOVELS |= {"sv": ("swe", 1)}
+FROM_WIKIPEDIA = {
+    "de": "wiki.de.rerun-2022-08",
+    "it": "wiki.it.rerun-2021-10",
+    "cs": "wiki.cs",
+    "hu": "wiki.hu",
+}
+MODERN, MODERN_MEGABYTES = ("de", "es", "it", "pt", "nl", "pl", "cs", "hu", "ro", "sv"), 3
 WORD_LISTS = ["tr", "tr", "tr", "da", "nb", "fi", "is", "lt", "lv", "sk", "sl", "sh", "ca"]
 HELD_OUT, HELD_OUT_PARAGRAPHS = ("cs", "hu", "ro", "sv"), 400
 SHORTEST, LONGEST = 60, 1500
@@ -35,6 +43,15 @@ def novels(collection: Path) -> Iterator[str]:
     for file in sorted((collection / "level1").glob("*.xml")):
         for paragraph in etree.parse(file, etree.XMLParser(recover=True)).iterfind(".//{*}body//{*}p"):
             yield "".join(paragraph.itertext())
+
+
+def modern(common_voice: Path, language: str) -> Iterator[str]:
+    """Common Voice's sentences, in paragraphs of five. Some of its files are sorted."""
+    folder = common_voice / "server" / "data" / language.replace("sv", "sv-SE")
+    for name in filter(None, ["sentence-collector", FROM_WIKIPEDIA.get(language)]):
+        sentences = (folder / f"{name}.txt").read_text("utf-8").splitlines()
+        random.Random(0).shuffle(sentences)
+        yield from map(" ".join, itertools.batched(sentences[:40_000], 5, strict=False))
 
 
 def drawn_words(language: str, paragraphs: int) -> Iterator[str]:
@@ -76,6 +93,10 @@ for language, (code, size) in NOVELS.items():
     texts = (text.translate(ROMANIAN) if language == "ro" else text for text in texts)
     held_out = options.out / f"held-out-{language}.txt" if language in HELD_OUT else None
     write(options.out / f"novels-{language}.txt", texts, size * options.scale, held_out)
+for language in MODERN:
+    texts = modern(options.sources / "common-voice", language)
+    texts = (text.translate(ROMANIAN) if language == "ro" else text for text in texts)
+    write(options.out / f"modern-{language}.txt", texts, MODERN_MEGABYTES)
 write(options.out / "held-out-tr.txt", drawn_words("tr", HELD_OUT_PARAGRAPHS), 1)
 books = sorted((options.sources / "openboek" / "original").glob("*.txt"))
 write(
