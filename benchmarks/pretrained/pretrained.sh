@@ -12,6 +12,6 @@ if [ "${CROPS:-}" ]; then
 else
     set -- pretrain $(printf -- '--data %s ' "$mix"/*)
 fi
-trainer "$@" --from "$start" --minutes "$minutes" --batch-lines 32 --learning-rate 0.003 --augment standard \
+trainer "$@" --from "$start" --minutes "$minutes" --batch-lines 48 --learning-rate 0.0025 --augment standard \
     --validations 3 --seed "$seed" --out "runs/pretrained-$seed"
 python "$here/publish.py" "runs/pretrained-$seed" pretrained.safetensors --mix "$mix"

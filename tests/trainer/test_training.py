@@ -170,6 +170,16 @@ def test_a_run_is_not_continued_with_other_settings_or_data(pairs, pretrained, t
         finetune(SHORT)
 
 
+def test_evaluate_says_that_a_run_is_unfinished(pairs, pretrained, tmp_path, before_step, caplog):
+    trainer.evaluate(pretrained, pairs)
+    assert "unfinished" not in caplog.text
+    before_step(interrupt_at(2))
+    with pytest.raises(KeyboardInterrupt):
+        trainer.finetune(pairs, start=pretrained, out=tmp_path / "run", settings=SHORT)
+    trainer.evaluate(tmp_path / "run", pairs)
+    assert "is unfinished" in caplog.text
+
+
 def test_a_finished_run_is_replaced_only_on_request(shards, pretrained, tiny_easter, tmp_path):
     out = shutil.copytree(pretrained, tmp_path / "run")
     with pytest.raises(UserError, match="finished run"):

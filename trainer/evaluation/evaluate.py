@@ -17,7 +17,7 @@ from trainer.evaluation.found_lines import LinesFound, score_detector
 from trainer.evaluation.metrics import MOST_PARTS, Interval, Score, confidence_intervals, describe_interval
 from trainer.evaluation.scoring import JUDGES
 from trainer.evaluation.unseen import unseen_split
-from trainer.inference.loading import load, load_detector
+from trainer.inference.loading import is_unfinished, load, load_detector
 
 WORST_LINES = 40
 _FEWEST_PAGES = 20
@@ -68,6 +68,7 @@ def evaluate(
 ) -> Evaluation:
     """Score a model on a split: by default, on lines that it has not been trained on."""
     recogniser = load(model, device, lm, lang=lang, rescore=rescore, detector=detector)
+    _say_if_unfinished(model)
     decoder = recogniser.choose_decoder(decoder)
     data = open_real(real, recogniser.architecture.reads_pages)
     split, source = (split, data.split(split)) if split else unseen_split(model, data)
@@ -104,7 +105,15 @@ def evaluate_detector(
 ) -> LinesFound:
     """Score a line detector on pages with drawn lines: by default, on those that it has not been trained on."""
     detector, data = load_detector(model, device), open_drawn(real)
+    _say_if_unfinished(model)
     return score_detector(detector, data.split(split) if split else unseen_split(model, data)[1])
+
+
+def _say_if_unfinished(model: str | Path) -> None:
+    if is_unfinished(Path(model)):
+        log.warning(
+            f"The run in {model} is unfinished, so this scores its model so far. Repeat its command to finish it."
+        )
 
 
 def _say_if_unreadable(source: LineSource, known: str) -> None:

@@ -11,7 +11,7 @@ from synthgen import UserError
 from trainer.core.devices import choose_device
 from trainer.core.settings import ANY_LANGUAGE, LANGUAGES, NO_LANGUAGE
 from trainer.decoding.rescoring import Rescorer
-from trainer.inference.model_file import ModelFile, holds_detector, read_detector, read_language
+from trainer.inference.model_file import ModelFile, holds_detector, read_detector, read_language, read_run
 from trainer.inference.recogniser import Recogniser
 from trainer.segmentation.detector import Detector
 
@@ -40,6 +40,10 @@ def find_model(model: str | Path) -> Path:
         if path.is_file():
             return path
     raise UserError(f"There is no model at {model}. Name a run folder or a .safetensors file from one.")
+
+
+def is_unfinished(folder: Path) -> bool:
+    return (folder / LAST).is_file() and bool(read_run(folder / LAST)[1])
 
 
 def model_hash(model: str | Path) -> str:

@@ -11,6 +11,7 @@ from trainer.inference.loading import (
     find_model,
     is_detector,
     is_included,
+    is_unfinished,
     load,
     model_hash,
 )
@@ -18,7 +19,6 @@ from trainer.inference.model_file import read_detector
 from trainer.inference.recogniser import Recogniser
 from trainer.models.registry import DEFAULT_MODEL, Architecture, find_architecture
 from trainer.segmentation.detector import Detector
-from trainer.training.run_folder import is_unfinished
 
 # Stands for the included weights of every release, so that an upgrade does not stop a run that began from them.
 # It is the hash of those that came with version 0.2.0.

@@ -24,10 +24,6 @@ _RUN_FILES = BEST, LAST, _METRICS, _CURVES, _BOARD
 _LOCK_WAIT_SECONDS = 10  # the workers of a killed run hold its lock for up to five seconds
 
 
-def is_unfinished(folder: Path) -> bool:
-    return (folder / LAST).is_file() and bool(read_run(folder / LAST)[1])
-
-
 @dataclass(frozen=True)
 class Checkpoint:
     """What an unfinished run's checkpoint holds beside its model."""

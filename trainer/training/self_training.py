@@ -25,13 +25,12 @@ from trainer.core.settings import Training
 from trainer.data.lines import Line, LineSource, ListedLines, stable_hash
 from trainer.data.windows import SyntheticMix
 from trainer.inference.found_lines import FoundLine, FoundLines
-from trainer.inference.loading import BEST, LAST, load, model_hash
+from trainer.inference.loading import BEST, LAST, is_unfinished, load, model_hash
 from trainer.inference.nonsense import letter_costs
 from trainer.inference.recogniser import LineRecogniser, chunks
 from trainer.training.defaults import Stage
 from trainer.training.loop import train
 from trainer.training.recognition import Recognition
-from trainer.training.run_folder import is_unfinished
 
 _MOST_LINES, _LINES_A_STEP, _STEPS_A_MINUTE = (
     50_000,
