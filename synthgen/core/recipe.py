@@ -79,6 +79,7 @@ class Alphabets(Settings):
     cursive: float = share(0.0)
     kurrent: float = share(0.0)
     fields: float = share(0.0)
+    school: float = share(0.0)
     cyrillic: float = share(1.0)
     greek: float = share(1.0)
     without_fonts: bool = True

@@ -25,11 +25,9 @@ def test_a_long_s_is_drawn_inside_words_and_labelled_s_unless_it_is_kept(lines):
     kept = lines({"writer": {"long_s": 1}, "text": {"keep_long_s": True}})
     assert {line["text"] for line in long} == {TEXT}
     assert {line["text"] for line in kept} == {"Mme Roſe paſſes this houſe"}
-    short, tall = (
-        np.array([np.ptp(line["character_boxes"][6, 1::2]) for line in each]) for each in (plain, long)
-    )
-    assert (tall > short).all() and np.median(tall / short) > 2  # a few forms of the round s are tall too
-    assert all(np.array_equal(one["image"], other["image"]) for one, other in zip(long, kept, strict=True))
+    for short, tall, same in zip(plain, long, kept, strict=True):
+        assert np.ptp(tall["character_boxes"][6, 1::2]) > 1.5 * np.ptp(short["character_boxes"][6, 1::2])
+        assert np.array_equal(tall["image"], same["image"])
     assert lines({}, "the houſe")[0]["text"] == "the house"
 
 
@@ -106,11 +104,10 @@ def test_a_pointed_nib_fades_on_the_way_up_but_keeps_a_dash(lines):
     plain, pointed = (
         lines({"ink": {"swell": swell, "stroke_width": 0.15}}, "minimum - mum") for swell in (0, 1.5)
     )
-    parts = [sum(cv2.connectedComponents(line["mask"])[0] for line in each) for each in (plain, pointed)]
-    assert parts[1] > 1.5 * parts[0]
-    for line in pointed:
+    for even, line in zip(plain, pointed, strict=True):
+        parts = [cv2.connectedComponents(each["mask"])[0] for each in (even, line)]
         left, top, right, bottom = line["word_boxes"][1]
-        assert line["mask"][top:bottom, left:right].any()
+        assert parts[1] > parts[0] and line["mask"][top:bottom, left:right].any()
 
 
 def test_overlapping_digits_stay_in_order(lines):

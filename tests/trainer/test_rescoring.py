@@ -74,7 +74,7 @@ def test_it_mends_words_and_leaves_numbers_and_clear_names_to_the_ink(rescorer):
 
 def test_the_option_is_used_or_refused_with_its_cause(run, folder, pairs):
     result = run("predict", "pretrained", pairs / "page1-2.png", "--rescore", folder)
-    assert result.exit_code == 0 and "1" in result.stdout.split("\t")[1]
+    assert result.exit_code == 0 and result.stdout.endswith("line 2\n")
     assert (
         "--rescore needs a line model"
         in run("predict", "pretrained", pairs, "--rescore", folder, "--decoder", "greedy").stderr
