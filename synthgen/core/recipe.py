@@ -88,7 +88,7 @@ class Alphabets(Settings):
     @property
     def irreplaceable(self) -> bool:
         """Whether most weight is on kinds of writing that fonts do not have."""
-        return self.cursive + self.kurrent + self.fields > self.latin
+        return self.cursive + self.kurrent + self.fields > self.latin + self.school
 
 
 @dataclass(frozen=True)
