@@ -387,7 +387,7 @@ def evaluate(
 @click.option("--world-size", default=1, help="How many jobs the array has.")
 @click.option("--limit", type=click.IntRange(min=1), help="Stop after this many lines.")
 @_decoding
-@_always_offline
+@_offline
 def predict(
     model: str,
     paths: tuple[Path, ...],

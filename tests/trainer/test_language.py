@@ -206,6 +206,15 @@ def test_a_document_gets_its_language_and_a_foreign_line_its_own():
     )
 
 
+def test_lines_that_are_in_doubt_alone_together_show_a_second_language():
+    french, english = (
+        [SENTENCES["fr"]] * 12,
+        ["be able to", "at the funeral", "he is still", "to his bed", "with love"],
+    )
+    assert guess(*french, english[0])[-1] == "fr"
+    assert guess(*english[:2], *french, *english[2:]) == ["en"] * 2 + ["fr"] * 12 + ["en"] * 3
+
+
 def test_the_language_is_chosen_unless_it_is_named(shared):
     real = shared / "data/copiste-lines"
     pictures = [read_grey(file, "") for file in sorted(real.glob("*.jpg"))[:40]]
@@ -217,6 +226,19 @@ def test_the_language_is_chosen_unless_it_is_named(shared):
     assert cer["auto"] == pytest.approx(cer["FR"], abs=0.003) and cer["FR"] < cer["pl"]
     with pytest.raises(UserError, match="Choose from auto, none, en"):
         trainer.load("pretrained", lang="xx")
+
+
+def test_the_language_is_named_in_the_output_and_can_be_set_for_a_loaded_model(draw, tmp_path, caplog):
+    caplog.set_level("INFO")
+    cv2.imwrite(line := tmp_path / "line.png", draw(SENTENCES["en"]))
+    line.with_suffix(".gt.txt").write_text(SENTENCES["en"])
+    model = trainer.load("pretrained")
+    list(trainer.predict(model, line, lang="pt-BR"))
+    assert "Language of the text" not in caplog.text
+    list(trainer.predict(model, line))
+    assert "Language of the text: en." in caplog.text
+    for lang, used in {"auto": ["en"], "pt_BR": ["pt"], "none": []}.items():
+        assert trainer.evaluate("pretrained", tmp_path, split="all", lang=lang).as_dict()["languages"] == used
 
 
 def test_a_second_look_mends_real_lines(shared, monkeypatch):

@@ -1,5 +1,8 @@
 """A causal language model that chooses among readings."""
 
+import shutil
+
+import huggingface_hub
 import pytest
 import tokenizers
 import torch
@@ -45,7 +48,23 @@ def rescorer(folder):
     return Rescorer(folder, torch.device("cpu"))
 
 
-def test_texts_scored_together_get_what_the_model_gives_each_alone(rescorer, folder):
+def untrained(kind, folder, out, **settings):
+    """A tiny model of another family, with the tokeniser in `folder`."""
+    sizes = {"vocab_size": 32, "hidden_size": 16, "num_hidden_layers": 2, "intermediate_size": 16}
+    sizes |= {"num_attention_heads": 2, "num_key_value_heads": 2, "initializer_range": 0.5}
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(kind, **sizes, **settings)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(out)
+    transformers.AutoTokenizer.from_pretrained(folder).save_pretrained(out)
+    return out
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"), [(None, {}), ("mamba", {}), ("lfm2", {"layer_types": ["conv", "full_attention"]})]
+)
+def test_texts_scored_together_get_what_the_model_gives_each_alone(kind, settings, folder, tmp_path):
+    folder = untrained(kind, folder, tmp_path, **settings) if kind else folder
+    rescorer = Rescorer(folder, torch.device("cpu"))
     model = transformers.AutoModelForCausalLM.from_pretrained(folder)
     encode, texts = transformers.AutoTokenizer.from_pretrained(folder).encode, ["the cat", "a", "he fed the"]
 
@@ -79,5 +98,36 @@ def test_the_option_is_used_or_refused_with_its_cause(run, folder, pairs):
         "--rescore needs a line model"
         in run("predict", "pretrained", pairs, "--rescore", folder, "--decoder", "greedy").stderr
     )
-    with pytest.raises(synthgen.UserError, match="Cannot load the language model"):
-        trainer.load("pretrained", rescore="nobody/nothing")
+
+
+def test_an_unsuitable_folder_is_refused_with_its_cause(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "bare", ignore=shutil.ignore_patterns("tokenizer*"))
+    causes = {
+        tmp_path / "nowhere": "There is no folder",
+        tmp_path: "has no config.json",
+        tmp_path / "bare": "lacks the files of its tokeniser",
+        untrained("bert", folder, tmp_path / "bert"): "not a causal language model",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(synthgen.UserError, match=cause):
+            trainer.load("pretrained", rescore=name)
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_offline_a_name_is_looked_for_in_the_cache_alone(
+    command, run, serve, folder, pairs, tmp_path, monkeypatch
+):
+    asked = []
+    server = serve(lambda request: asked.append(request.path) or (404, b""))
+    monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    shutil.copytree(folder, (cached := tmp_path / "models--some--model") / "snapshots/1")
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text("1")
+    data = [pairs / "page1-2.png"] if command == "predict" else ["--real", pairs, "--no-report"]
+    assert run(command, "pretrained", *data, "--offline", "--rescore", "some/model").exit_code == 0
+    assert (
+        "neither a folder nor"
+        in run(command, "pretrained", *data, "--offline", "--rescore", "no/model").stderr
+    )
+    assert not asked

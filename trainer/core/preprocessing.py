@@ -22,6 +22,10 @@ _DOUBT = 10  # steps of the usual size that are counted in, so that a lone lette
 
 
 def check_grey(grey: Pixels) -> None:
+    if not isinstance(grey, np.ndarray):
+        raise UserError(
+            f"A picture is a {type(grey).__name__}. Give 2-D uint8 arrays, or files to `predict`."
+        )
     if grey.ndim != 2 or grey.dtype != np.uint8 or not grey.size:
         raise UserError(f"A picture is {grey.dtype} of shape {grey.shape}. Give 2-D uint8 arrays.")
 

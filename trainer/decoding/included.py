@@ -9,14 +9,16 @@ import numpy as np
 from trainer.core.alphabet import Alphabet
 from trainer.core.settings import LANGUAGES, NO_LANGUAGE
 from trainer.decoding.beam import Languages, costs_of
-from trainer.decoding.ngrams import LanguageModel
+from trainer.decoding.ngrams import Array, LanguageModel
 
 FOLDER = Path(__file__).parents[1] / "weights" / "languages"
 _STEPS_A_NAT = 8  # log-probabilities are stored as bytes
-_OTHER_HANDICAP = (
-    0.2  # nats a letter. The model of all other languages is vague, and so suits any poor reading.
-)
-_DOCUMENT_WEIGHT = 20.0  # in nats, which a line must gain to leave its document's language
+# In nats a letter. The model of all other languages is vague, and so suits any poor reading.
+_OTHER_HANDICAP = 0.2
+# In nats, which a line must gain to leave its document's main language for a further one of it, or for any other.
+_TO_A_FURTHER, _TO_ANY = 2.0, 20.0
+# What a further language must gain in all, and for each line, to be more than the chance of poor readings.
+_LEAST_GAIN, _LEAST_GAIN_A_LINE = 15.0, 1.0
 
 
 def write_compact(language: LanguageModel, path: Path) -> None:
@@ -64,5 +66,16 @@ class Guesser:
             [np.bincount(owners, costs_of(trie, classes).clip(0, 7) * letters) for trie in self._tries]
         )
         costs[-1] += _OTHER_HANDICAP * np.bincount(owners, letters)
-        costs[costs.sum(1).argmin()] -= _DOCUMENT_WEIGHT
-        return [self._NAMES[index] for index in costs.argmin(0)]
+        return [self._NAMES[index] for index in (costs + _handicaps(costs)[:, None]).argmin(0)]
+
+
+def _handicaps(costs: Array) -> Array:
+    """For each language, given (languages, lines). Lines that are in doubt alone can together show a further one."""
+    handicaps = np.full(len(costs), _TO_ANY)
+    handicaps[costs.sum(1).argmin()] = 0
+    while True:
+        so_far = (costs + handicaps[:, None])[handicaps < _TO_ANY].min(0)
+        gains = (so_far - costs - _TO_A_FURTHER).clip(0).sum(1)
+        if gains.max() <= _LEAST_GAIN + _LEAST_GAIN_A_LINE * costs.shape[1]:
+            return handicaps
+        handicaps[gains.argmax()] = _TO_A_FURTHER

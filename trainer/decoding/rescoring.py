@@ -1,5 +1,6 @@
 """Choosing among the best readings of each line with a large language model, which sees the lines before it."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,10 +14,11 @@ from trainer.decoding.ctc import Hypothesis
 PROPOSALS, WEIGHT = 16, 0.5
 _MOST_GAP, _MOST_GAP_FOR_A_NAME = 8.0, 1.0  # behind the best reading, in nats
 _CONTEXT_LINES, _CONTEXT_TOKENS = 3, 48
+_ROUNDING = 0.02
 
 
 class Rescorer:
-    def __init__(self, name: str | Path, device: torch.device) -> None:
+    def __init__(self, name: str | Path, device: torch.device, offline: bool = False) -> None:
         """`name` is a causal model on the Hugging Face Hub, or its folder. No code that comes with it is run."""
         try:
             import transformers
@@ -25,13 +27,26 @@ class Rescorer:
                 "--rescore needs more packages. Install synthgen with its [rescore] extra."
             ) from None
         transformers.utils.logging.disable_progress_bar()
-        options = {"local_files_only": is_offline(False), "trust_remote_code": False}
+        source = _locate(name, is_offline(offline))
         try:
-            self._tokeniser = transformers.AutoTokenizer.from_pretrained(name, **options)
-            self._model = transformers.AutoModelForCausalLM.from_pretrained(name, **options).to(device).eval()
+            self._model = transformers.AutoModelForCausalLM.from_pretrained(source, trust_remote_code=False)
+            self._tokeniser = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         except (OSError, ValueError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise UserError(f"Cannot load the language model {name} ({cause}). Check --rescore.") from error
+        self._model.to(device).eval()
+        if not self._tokeniser.encode("a", add_special_tokens=False):
+            raise UserError(f"{name} lacks the files of its tokeniser. Save them into the same folder.")
+        with torch.inference_mode():
+            trial = self._model(torch.tensor([[1, 2], [1, 3]], device=device), use_cache=True)
+        # transformers also loads models such as BERT, whose guess at a token depends on the tokens after it.
+        first_change, last_change = trial.logits.float().diff(dim=0)[0].norm(dim=1)
+        if first_change > _ROUNDING * last_change:
+            raise UserError(f"{name} is not a causal language model. Give --rescore one such as GPT-2.")
+        # The cache of a recurrent layer, as in Mamba, cannot be copied for each text.
+        plain = transformers.DynamicLayer, transformers.cache_utils.DynamicSlidingWindowLayer
+        layers = getattr(trial.get("cache"), "layers", [None])
+        self._shares_context = all(type(layer) in plain for layer in layers)
 
     def choose(self, proposals: Sequence[Sequence[Hypothesis]], alphabet: Alphabet) -> list[list[int]]:
         """The classes of each line. The lines are in reading order, and the proposals of each have the best first."""
@@ -53,13 +68,37 @@ class Rescorer:
         start = [each for each in [self._tokeniser.bos_token_id] if each is not None] + start
         endings = [torch.tensor([start[-1], *encode(f" {text}", add_special_tokens=False)]) for text in texts]
         tokens = torch.nn.utils.rnn.pad_sequence(endings, batch_first=True, padding_value=-100).to(device)
-        cache = None
-        if start[1:]:  # the context is worked through once for all texts
-            cache = self._model.base_model(torch.tensor([start[:-1]], device=device), use_cache=True).cache
+        inputs, count = tokens[:, :-1].clamp(min=0), tokens.shape[1] - 1
+        before = torch.tensor([start[:-1]], dtype=torch.int64, device=device)
+        if self._shares_context and start[1:]:
+            cache = self._model.base_model(before, use_cache=True).cache
             cache.batch_repeat_interleave(len(texts))
-        logits = self._model(tokens[:, :-1].clamp(min=0), cache=cache).logits.float()
+            output = self._model(inputs, cache=cache)
+        else:
+            output = self._model(torch.hstack([before.expand(len(texts), -1), inputs]), logits_to_keep=count)
+        logits = output.logits[:, -count:].float()
         costs = functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten(), reduction="none")
         return (-costs.view(len(texts), -1).sum(1)).tolist()
+
+
+def _locate(name: str | Path, offline: bool) -> str | Path:
+    """Offline, a name becomes its folder in the cache, because `local_files_only` does not stop every request."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if Path(name).is_dir():
+        if not Path(name, "config.json").is_file():
+            raise UserError(f"{name} has no config.json. Give --rescore the folder of a Hugging Face model.")
+        return name
+    if not re.fullmatch(r"\w([\w.-]*\w)?(/\w([\w.-]*\w)?)?", str(name)):
+        raise UserError(f"There is no folder {name}. Check --rescore.")
+    if not offline:
+        return name
+    if not isinstance(config := try_to_load_from_cache(str(name), "config.json"), str):
+        raise UserError(
+            f"{name} is neither a folder nor a model that has been downloaded. Check --rescore, "
+            "or leave out --offline and unset SYNTHGEN_OFFLINE."
+        )
+    return Path(config).parent
 
 
 def _allowed(line: Sequence[Hypothesis], alphabet: Alphabet) -> dict[str, Hypothesis]:

@@ -2,6 +2,7 @@
 
 import heapq
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from tqdm import tqdm
 
 from trainer.core.notices import log
-from trainer.core.settings import ANY_LANGUAGE, Real
+from trainer.core.settings import ANY_LANGUAGE, Real, RealData
 from trainer.data.lines import LineSource, Sample
 from trainer.data.sources.drawn_pages import open_drawn
 from trainer.data.sources.real import open_real
@@ -39,15 +40,29 @@ class Evaluation:
     """(written, read). One of them is empty for a character that was missed or invented."""
     worst: list[tuple[Sample, str]]
     """The lines with the most errors, and what was read in them."""
+    languages: Sequence[str] = ()
+    """The included language models that were named, or else chosen, with the commonest first."""
+    rescore: str | None = None
 
     def as_dict(self) -> dict[str, object]:
         figures = {"cer": self.score.cer, "wer": self.score.wer, "lines": self.score.lines}
         counts = {"pages": self.score.pages} if self.score.pages else {}
-        facts = ("cer_interval", "wer_interval", "resampled", "data", "split", "decoder")
+        facts = (
+            "cer_interval",
+            "wer_interval",
+            "resampled",
+            "data",
+            "split",
+            "decoder",
+            "languages",
+            "rescore",
+        )
         return {**figures, **counts, **self.score.layout} | {name: getattr(self, name) for name in facts}
 
     def __str__(self) -> str:
-        summary = f"{self.score}: split {self.split} of {self.data}, {self.decoder} decoder."
+        summary = f"{self.score}: split {self.split} of {self.data}, {self.decoder} decoder"
+        summary += f" with the language model {self.languages[0]}" if self.languages else ""
+        summary += f", rescored by {self.rescore}." if self.rescore else "."
         if not (self.cer_interval and self.wer_interval):
             return summary
         cer, wer = map(describe_interval, (self.cer_interval, self.wer_interval))
@@ -67,7 +82,8 @@ def evaluate(
     device: str = "auto",
 ) -> Evaluation:
     """Score a model on a split: by default, on lines that it has not been trained on."""
-    recogniser = load(model, device, lm, lang=lang, rescore=rescore, detector=detector)
+    offline = isinstance(real, RealData) and real.offline
+    recogniser = load(model, device, lm, lang=lang, rescore=rescore, detector=detector, offline=offline)
     _say_if_unfinished(model)
     decoder = recogniser.choose_decoder(decoder)
     data = open_real(real, recogniser.architecture.reads_pages)
@@ -97,7 +113,10 @@ def evaluate(
     cer, wer = confidence_intervals(list(pages.values() if by_page else parts.values()))
     lines_shown = [(line, text) for _, _, line, text in sorted(worst, reverse=True)]
     resampled = "pages" if by_page else unit
-    return Evaluation(score, cer, wer, resampled, data.description, split, decoder, confusions, lines_shown)
+    how = recogniser.languages_used(decoder), str(rescore) if rescore else None
+    return Evaluation(
+        score, cer, wer, resampled, data.description, split, decoder, confusions, lines_shown, *how
+    )
 
 
 def evaluate_detector(

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,7 +40,9 @@ def find_model(model: str | Path) -> Path:
     for path in _files_of(model):
         if path.is_file():
             return path
-    raise UserError(f"There is no model at {model}. Name a run folder or a .safetensors file from one.")
+    raise UserError(
+        f"There is no model at {model}. Name a run folder, a .safetensors file, {GENERAL} or {PRETRAINED}."
+    )
 
 
 def is_unfinished(folder: Path) -> bool:
@@ -51,37 +54,53 @@ def model_hash(model: str | Path) -> str:
 
 
 def load(
-    model: str | Path,
+    model: str | Path | Recogniser,
     device: str = "auto",
     lm: str | Path | None = None,
     *,
     lang: str = ANY_LANGUAGE,
     rescore: str | Path | None = None,
     detector: str | Path | None = None,
+    offline: bool = False,
 ) -> Recogniser:
     """Load a model file, the best model of a run folder, "general" or "pretrained".
 
     `lang` names an included language model. By default a line model chooses one for each document, unless `lm` adds
     a language model of your own. `rescore` names a causal Hugging Face model that chooses among the best readings.
-    `detector` replaces the included line detector.
+    `detector` replaces the included line detector. A model that is loaded already stays on its device, and a copy of
+    it gets these settings.
     """
-    if (lang := lang.lower()) not in (choices := (ANY_LANGUAGE, NO_LANGUAGE, *LANGUAGES)):
-        raise UserError(
-            f"No language model for {lang!r} is included. Choose from {', '.join(choices)}, or give --lm."
-        )
-    recogniser = ModelFile.read(find_model(model)).recogniser.to(choose_device(device))
+    lang = _language_code(lang)
+    if isinstance(model, Recogniser):
+        recogniser, device = model, str(model.network.head.weight.device)
+    else:
+        recogniser = ModelFile.read(find_model(model)).recogniser.to(choose_device(device))
     if (lm or lang in LANGUAGES) and "lm" not in recogniser.network.decoders:
         raise UserError(
             f"{recogniser.architecture.name} does not decode with a language model. Leave out --lm and --lang."
         )
-    recogniser = replace(recogniser, lang=NO_LANGUAGE if lm and lang == ANY_LANGUAGE else lang)
+    if lang != ANY_LANGUAGE:
+        recogniser = replace(recogniser, lang=lang)
+    elif lm and recogniser.lang == ANY_LANGUAGE:
+        recogniser = replace(recogniser, lang=NO_LANGUAGE)
     if detector and recogniser.architecture.reads_pages:
         raise UserError(f"{recogniser.architecture.name} finds its own lines. Leave out --detector.")
     if detector:
         recogniser = replace(recogniser, detector=load_detector(detector, device))
     if rescore:
-        recogniser = replace(recogniser, rescorer=Rescorer(rescore, recogniser.network.head.weight.device))
+        rescorer = Rescorer(rescore, recogniser.network.head.weight.device, offline)
+        recogniser = replace(recogniser, rescorer=rescorer)
     return recogniser.knowing(read_language(Path(lm))) if lm else recogniser
+
+
+def _language_code(lang: str) -> str:
+    """Without a region, as in pt-BR."""
+    choices = ANY_LANGUAGE, NO_LANGUAGE, *LANGUAGES
+    if (code := re.split("[-_]", lang.lower())[0]) not in choices:
+        raise UserError(
+            f"{lang!r} is not the code of an included language model. Choose from {', '.join(choices)}, or give --lm."
+        )
+    return code
 
 
 def is_detector(model: str | Path) -> bool:

@@ -66,6 +66,7 @@ def predict(
     rescore: str | Path | None = None,
     detector: str | Path | None = None,
     device: str = "auto",
+    offline: bool = False,
 ) -> Iterator[Reading]:
     """Read pictures of lines or pages, PDFs, and PAGE or ALTO files, given singly or in folders, zip files or shards.
 
@@ -75,11 +76,7 @@ def predict(
     >>> for line in trainer.predict("general", "page.jpg"):
     ...     print(line.text)
     """
-    recogniser = (
-        model
-        if isinstance(model, Recogniser)
-        else load(model, device, lm, lang=lang, rescore=rescore, detector=detector)
-    )
+    recogniser = load(model, device, lm, lang=lang, rescore=rescore, detector=detector, offline=offline)
     name = recogniser.architecture.name if isinstance(model, Recogniser) else model_name(model)
     corrected = Corrections(corrections)
     reader = Reader(recogniser, recogniser.choose_decoder(decoder), details or bool(corrected), name)
@@ -119,7 +116,7 @@ class Reader(NamedTuple):
 
     def read(self, paths: Iterable[Path], limit: int | None) -> Iterator[Reading]:
         unreadable, count = list[str](), 0
-        poor = dict[str, None]()
+        poor, chosen_before = dict[str, None](), self.recogniser.chosen.copy()
         for chunk in _together(itertools.islice(self._jobs(paths), limit)):
             for _, document in itertools.groupby(
                 (job for job in chunk if job.pending), lambda job: job.document
@@ -130,6 +127,8 @@ class Reader(NamedTuple):
             poor |= {job.poor_page: None for job in chunk if job.poor_page}
             count += sum(not job.reading.error for job in chunk)
             yield from (job.reading for job in chunk)
+        if chosen := [name for name, _ in (self.recogniser.chosen - chosen_before).most_common()]:
+            log.info(f"Language of the text: {', '.join(chosen)}. Give --lang if that is wrong.")
         if unreadable:
             log.warning(nonsense.describe(unreadable, count))
         if poor:

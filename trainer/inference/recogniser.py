@@ -21,7 +21,7 @@ from trainer.core.alphabet import Alphabet
 from trainer.core.cores import side_by_side
 from trainer.core.devices import place, upload
 from trainer.core.preprocessing import Pixels, Preprocessing, check_grey
-from trainer.core.settings import ANY_LANGUAGE, NO_LANGUAGE
+from trainer.core.settings import ANY_LANGUAGE, LANGUAGES, NO_LANGUAGE
 from trainer.core.transcript import PageTranscript, Transcript
 from trainer.data.batches import fill_by_pixels, stack_images
 from trainer.data.page_batches import stack_pages
@@ -79,6 +79,8 @@ class Recogniser(ABC):
     calibration: Calibration = _UNCALIBRATED
     search: Mapping[str, Any] = field(default_factory=dict)
     """Arguments of `beam_search` that differ from its defaults."""
+    chosen: Counter[str] = field(default_factory=Counter, init=False, repr=False, compare=False)
+    """How often it has chosen each included language for a line."""
     _tries: dict[tuple[LanguageModel, ...], "Languages"] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -149,6 +151,11 @@ class Recogniser(ABC):
                 "--rescore needs a line model, and its decoder lm, joint or beam. Leave it out, or name one."
             )
         return name or self.decoders[0]
+
+    def languages_used(self, decoder: str) -> list[str]:
+        """The included language model that is named, or else those that it has chosen, with the commonest first."""
+        names = [name for name, _ in self.chosen.most_common()] or [self.lang]
+        return [name for name in names if name in LANGUAGES and decoder in _WITH_LANGUAGES]
 
     @abstractmethod
     def read(self, pictures: Iterable[Pixels], decoder: str | None = None) -> list[str]:
@@ -258,7 +265,9 @@ class LineRecogniser(Recogniser):
         share: Callable[..., Iterable[Any]] = side_by_side if self.network.head.weight.is_cpu else map
         batches = fill_by_pixels([ink.shape[1] for ink in inks], _BATCH_COLUMNS)
         scored = list(share(self._score, [[inks[index] for index in members] for members in batches]))
-        langs = iter(self._languages_of([path for each in scored for path in each.best_paths], decoder))
+        chosen = self._languages_of([path for each in scored for path in each.best_paths], decoder)
+        self.chosen.update(name for name in chosen if name != self.lang)
+        langs = iter(chosen)
         jobs = [partial(self._search, each, [next(langs) for _ in each.scores], decoder) for each in scored]
         scores, proposals = (
             [line for each in scored for line in each.scores],

@@ -36,6 +36,7 @@ def predict_into(
     rescore: str | Path | None = None,
     detector: str | Path | None = None,
     device: str = "auto",
+    offline: bool = False,
     rank: int = 0,
     world_size: int = 1,
 ) -> Iterator[Reading]:
@@ -49,7 +50,7 @@ def predict_into(
     out, inputs, recogniser = (
         Path(out),
         list(listed(paths)),
-        load(model, device, lm, lang=lang, rescore=rescore, detector=detector),
+        load(model, device, lm, lang=lang, rescore=rescore, detector=detector, offline=offline),
     )
     decoder, rows, part = (
         recogniser.choose_decoder(decoder),
