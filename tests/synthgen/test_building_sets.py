@@ -164,6 +164,12 @@ def test_a_validation_split_has_the_script_of_its_recipe(tmp_path):
     assert not any(held_out.covers(origin) for origin in training.origins(0) if origin.articles)
 
 
+def test_held_out_fonts_stand_in_for_school_letters(tmp_path):
+    recipe = synthgen.Recipe().updated({"alphabets": {"latin": 0, "school": 1, "cursive": 0.3}})
+    synthgen.render(tmp_path / "set", lines=8, validation=16, recipe=recipe, workers=1)
+    assert not rows(tmp_path / "set", "validation").font.str.contains("pen alphabet").any()
+
+
 def test_training_keeps_a_font_that_forms_conjuncts(shared, tmp_path):
     options = {"lines": 30, "validation": 4, "fonts": shared / "fonts/pen", "workers": 1}
     synthgen.render(tmp_path / "set", corpus=shared / "text/languages/hi.txt", **options)

@@ -11,9 +11,20 @@ from trainer.core.devices import choose_device
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="the real GPU's tests run instead")
-def test_the_loop_on_a_pretend_gpu(tmp_path):
+@pytest.mark.parametrize("marks", ["not slow", pytest.param("slow", marks=pytest.mark.slow)])
+def test_the_loop_on_a_pretend_gpu(marks, tmp_path):
     folder = Path(__file__).parent / "pretend"
-    command = [sys.executable, "-m", "pytest", "-q", "--basetemp", tmp_path, folder / "checks.py"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-m",
+        marks,
+        "--basetemp",
+        tmp_path,
+        folder / "checks.py",
+    ]
     paths = os.pathsep.join([str(folder), *sys.path])
     result = subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout

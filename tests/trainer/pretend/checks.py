@@ -21,6 +21,9 @@ SHORT = trainer.Training(
     steps=2, batch_lines=1, validations=1, workers=0, precision="bf16", augment="standard"
 )
 ONE_SHORT_LINE = {"letter": 0, "manuscript": 0, "double": 0, "lines": 1, "line_length": 10}
+READERS = {name: each.family for name, each in trainer.ARCHITECTURES.items() if not each.finds_lines}
+# The other sizes of a family are left to the slow tests.
+QUICK = {family: name for name, family in reversed(READERS.items())}.values()
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +65,9 @@ def batches(monkeypatch):
     return seen
 
 
-@pytest.mark.parametrize("name", [name for name in trainer.ARCHITECTURES if name != "detector"])
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name not in QUICK)) for name in READERS]
+)
 def test_every_model_trains_and_reads(name, pairs, pages, draw, steps, thinned, tmp_path):
     architecture = trainer.ARCHITECTURES[name] if name == "light-transformer" else thinned(name)
     out = tmp_path / "run"
