@@ -34,6 +34,6 @@ for part in modern:15 old:17 words:40 fields:21 kurrent:4 print:3; do
 done
 if [ "${PAGES:-}" ]; then
     synthgen pages --out "$out-pages" --pages "$PAGES" --validation 0 --recipe "$here/../detector/old.toml" --height 48 \
-        --alphabet "$alphabet" --fonts "$fonts/pen" --fonts "$fonts/old" $all_prose "$@"
+        --seed "${SEED:-0}" --alphabet "$alphabet" --fonts "$fonts/pen" --fonts "$fonts/old" $all_prose "$@"
     python "$here/crops.py" "$out-pages" "$out-crops"
 fi

@@ -36,7 +36,7 @@ WORD_LISTS = ["tr", "tr", "tr", "da", "nb", "fi", "is", "lt", "lv", "sk", "sl", 
 HELD_OUT, HELD_OUT_PARAGRAPHS = ("cs", "hu", "ro", "sv"), 400
 SHORTEST, LONGEST = 60, 1500
 TYPED = str.maketrans(dict(zip("ſ‘’“”„–—…_", ["s", *"''", *'"""', " - ", " - ", "...", ""], strict=True)))
-ROMANIAN = str.maketrans("şţŞŢ", "șțȘȚ")
+ROMANIAN = str.maketrans("şţŞŢ", "șțȘȚ")  # older files have cedillas for its commas
 
 
 def novels(collection: Path) -> Iterator[str]:
@@ -52,6 +52,10 @@ def modern(common_voice: Path, language: str) -> Iterator[str]:
         sentences = (folder / f"{name}.txt").read_text("utf-8").splitlines()
         random.Random(0).shuffle(sentences)
         yield from map(" ".join, itertools.batched(sentences[:40_000], 5, strict=False))
+
+
+def spelled(texts: Iterable[str], language: str) -> Iterator[str]:
+    return (text.translate(ROMANIAN) if language == "ro" else text for text in texts)
 
 
 def drawn_words(language: str, paragraphs: int) -> Iterator[str]:
@@ -89,13 +93,11 @@ parser.add_argument("--scale", type=float, default=1)
 options = parser.parse_args()
 options.out.mkdir(parents=True, exist_ok=True)
 for language, (code, size) in NOVELS.items():
-    texts = novels(options.sources / f"ELTeC-{code}")
-    texts = (text.translate(ROMANIAN) if language == "ro" else text for text in texts)
+    texts = spelled(novels(options.sources / f"ELTeC-{code}"), language)
     held_out = options.out / f"held-out-{language}.txt" if language in HELD_OUT else None
     write(options.out / f"novels-{language}.txt", texts, size * options.scale, held_out)
 for language in MODERN:
-    texts = modern(options.sources / "common-voice", language)
-    texts = (text.translate(ROMANIAN) if language == "ro" else text for text in texts)
+    texts = spelled(modern(options.sources / "common-voice", language), language)
     write(options.out / f"modern-{language}.txt", texts, MODERN_MEGABYTES)
 write(options.out / "held-out-tr.txt", drawn_words("tr", HELD_OUT_PARAGRAPHS), 1)
 books = sorted((options.sources / "openboek" / "original").glob("*.txt"))
