@@ -1,10 +1,10 @@
 """Turn a run into a file for trainer/weights.
 
+With --towards, the weights are first averaged with those of a model that the run descends from.
 With --mix, the model is calibrated on that mix, and one small language model of its prose replaces all that it has.
 That one is for the languages that have no included model, and the one of the real labels is for French.
-With --real, the weights are moved part of the way back to the included `pretrained`, and then calibrated on those
-collections. A .pages file lists the hashes of the scans that it has learned from, so that `evaluate` knows them.
-It takes over those of the .pages file beside --from.
+With --real, it is calibrated on those collections, and a .pages file lists the hashes of the scans that it has learned
+from, so that `evaluate` knows them. It takes over those of the .pages file beside --from.
 """
 
 import argparse
@@ -33,8 +33,8 @@ def for_pretrained(model: Recogniser, mix: Path) -> Recogniser:
 
 
 def move_towards(model: Recogniser, other: Recogniser, share: float) -> None:
-    """Weights between the two read other languages and scripts better than those that have learned French hands."""
-    assert model.alphabet == other.alphabet, "marks.toml must leave no character that the mix lacks"
+    """On writing that neither has learned from, weights between two models often read better than both."""
+    assert model.alphabet == other.alphabet, "the run has learned new characters"
     theirs = other.network.state_dict()
     for name, weights in model.network.state_dict().items():
         if weights.is_floating_point():
@@ -47,15 +47,17 @@ parser.add_argument("out", type=Path)
 parser.add_argument("--from", dest="start", type=Path)
 parser.add_argument("--mix", type=Path)
 parser.add_argument("--real", dest="collections", type=Path, action="append")
-parser.add_argument("--pretrained-share", type=float, default=0.35)
+parser.add_argument("--towards", metavar="MODEL")
+parser.add_argument("--share", type=float, default=0.5, help="of that model in the average")
 options = parser.parse_args()
 model = trainer.load(options.run, "cpu")
+if options.towards:
+    move_towards(model, trainer.load(options.towards, "cpu"), options.share)
 if options.mix:
     model = for_pretrained(model, options.mix)
 if options.collections:
     marks = Path(__file__).with_name("marks.toml")
     sets = [open_real(trainer.RealData(each, marks=marks)) for each in options.collections]
-    move_towards(model, trainer.load("pretrained", "cpu"), options.pretrained_share)
     model = replace(model, languages=(model.languages[0], replace(model.languages[-1], lang="fr")))
     held_out = [line for each in sets for line in each_line(each.split("val"))]
     model, _ = calibrated_on(model, ListedLines(held_out[::CALIBRATING_EVERY]))
