@@ -1,6 +1,5 @@
 """Choosing among the best readings of each line with a large language model, which sees the lines before it."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -84,13 +83,16 @@ class Rescorer:
 def _locate(name: str | Path, offline: bool) -> str | Path:
     """Offline, a name becomes its folder in the cache, because `local_files_only` does not stop every request."""
     from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub.utils import validate_repo_id
 
     if Path(name).is_dir():
         if not Path(name, "config.json").is_file():
             raise UserError(f"{name} has no config.json. Give --rescore the folder of a Hugging Face model.")
         return name
-    if not re.fullmatch(r"\w([\w.-]*\w)?(/\w([\w.-]*\w)?)?", str(name)):
-        raise UserError(f"There is no folder {name}. Check --rescore.")
+    try:
+        validate_repo_id(str(name))
+    except ValueError:
+        raise UserError(f"There is no folder {name}. Check --rescore.") from None
     if not offline:
         return name
     if not isinstance(config := try_to_load_from_cache(str(name), "config.json"), str):
