@@ -13,7 +13,7 @@ from trainer.decoding.ctc import Hypothesis
 PROPOSALS, WEIGHT = 16, 0.5
 _MOST_GAP, _MOST_GAP_FOR_A_NAME = 8.0, 1.0  # behind the best reading, in nats
 _CONTEXT_LINES, _CONTEXT_TOKENS = 3, 48
-_ROUNDING = 0.02
+_ROUNDING = 0.02  # the share of a change in the logits that may come from 16-bit arithmetic
 
 
 class Rescorer:
