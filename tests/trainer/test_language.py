@@ -39,6 +39,11 @@ def log_probability(languages, classes):
     return sum(advance(languages, states, each) for each in classes)
 
 
+def limited(gains):
+    """Of what the language models hold against a word in lower case, only half counts beyond the first nat."""
+    return sum(gain if gain > -1 else (gain - 1) / 2 for gain in np.diff(gains, prepend=0))
+
+
 def random_frames(seed, frames=5):
     return torch.randn(frames, 4, generator=torch.Generator().manual_seed(seed)).log_softmax(-1)
 
@@ -81,7 +86,7 @@ def test_a_wide_beam_finds_the_best_of_all_texts(seed, models):
         gains = [
             0.7 * log_probability(languages, [*text, 3][:end]) + 0.4 * min(end, len(text)) for end in ends
         ]
-        return seen + bool(models) * np.maximum(np.diff(gains, prepend=0), -2).sum()  # no word costs more
+        return seen + bool(models) * limited(gains)
 
     every = [list(text) for length in range(6) for text in itertools.product([1, 2, 3], repeat=length)]
     found, best = (
@@ -100,7 +105,7 @@ def test_a_narrow_beam_keeps_what_a_plain_search_keeps(seed):
     def prior(text):
         ends = [*(index + 1 for index, each in enumerate(text) if each == 3), len(text)]
         gains = [0.7 * log_probability(languages, text[:end]) + 0.9 * end for end in ends]
-        return np.maximum(np.diff(gains, prepend=0), -2).sum()
+        return limited(gains)
 
     beams = {(): np.array([1.0, 0])}  # the probabilities of ending in a blank and in a character
     for frame in np.exp(frames):
@@ -111,10 +116,21 @@ def test_a_narrow_beam_keeps_what_a_plain_search_keeps(seed):
                 reached[(*text, each)][1] += (blank + character * (text[-1:] != (each,))) * frame[each]
         ranked = sorted(reached, key=lambda text: -np.log(reached[text].sum() + 1e-99) - prior(text))
         beams = {text: reached[text] for text in ranked[:5]}
-    found = beam_search(frames, languages, 0.7, 0.9, 5, best=5)
+    found = beam_search(frames, languages, 0.7, 0.9, 5, best=5, handicap=0)
     assert {tuple(each.classes): each.score - each.prior for each in found} == pytest.approx(
         {text: np.log(paths.sum()) for text, paths in beams.items()}, abs=1e-3
     )
+
+
+def test_doubts_about_early_words_do_not_crowd_out_the_right_spelling_of_a_later_one():
+    seen, rival = "11 22 33 44 55 66 and the lcnife", "77 88 99 00 11 22 and the lknife"
+    alphabet = Alphabet().grown(seen + rival)
+    frames = doubtful_frames(seen, rival, alphabet)
+    frames[2 * seen.index("l"), [0, *alphabet.encode("l")]] = np.log([0.02, 0.98])  # the l may be nothing
+    languages = Languages.of([included_language("en")], alphabet)
+    plain, default = (beam_search(frames, languages, **own)[0] for own in ({"handicap": 0}, {}))
+    assert alphabet.decode(default.classes) == "11 22 33 44 55 66 and the knife"
+    assert plain.score < default.score
 
 
 def test_a_language_model_has_less_say_only_when_another_language_is_chosen():

@@ -1,7 +1,10 @@
 """CTC prefix beam search (Hannun et al. 2014), with or without language models.
 
 A language model would turn an unknown name or a code into something that it knows. So what it may hold against a word
-is limited. All spellings beyond the limit cost the same, and the ink chooses between them.
+is limited. Beyond the limit, all spellings of a name cost the same, and the ink chooses between them.
+
+Left alone, the beams fill up with prefixes that differ in an early word and end alike. Such twins fare the same from
+there on, so all but the best of them give way to prefixes with other endings.
 """
 
 from collections.abc import Sequence
@@ -18,9 +21,14 @@ BEAMS, LANGUAGE_WEIGHT, CHARACTER_BONUS = 32, 0.8, 2.3
 _UNLIKELY = -9.0  # a class's log-probability
 _HOPELESS = 12.0  # a prefix's distance behind the best
 _MOST_CANDIDATES = 12
+_TWIN_HANDICAP = 10.0  # a prefix ranks lower by so many times its distance behind its best twin
+_ENDING_CLASSES, _ENDINGS = (
+    6,
+    1021,
+)  # twins end in so many equal classes, which are hashed to a prime number of values
 _FOREIGN_SHARE = 0.04  # of a model of another language, beside 1 for each of the others
 _NEVER = -1e30  # compiled code assumes that there is no infinity
-_PARENT, _CLASS, _FIRST_CHILD, _SIBLING, _SLOT, _WORD, _STATES = range(7)
+_PARENT, _CLASS, _FIRST_CHILD, _SIBLING, _SLOT, _WORD, _ENDING, _STATES = range(8)
 """The columns of a prefix. From `_STATES` on, its entry in each language model."""
 _FINISHED, _LAST_WORD, _TOTAL, _ANSWER = range(4)
 """What the language models add for a prefix's finished words, for its last one, and in all once that is limited.
@@ -28,8 +36,8 @@ The last is their log-probability of its last character."""
 _REMEMBERED = 1024
 _NO_WORD, _PLAIN, _NAME, _NUMBER = range(4)
 """What the last word of a prefix is so far."""
-_MOST_COSTS = (2.0, 2.0, 1.0)
-"""For the first three. A language model has no say in a word with a digit."""
+_MOST_COST = 1.0
+_SHARE_BEYOND = 0.5  # of the cost beyond the limit, for a word in lower case
 
 
 class Languages(NamedTuple):
@@ -95,13 +103,14 @@ def beam_search(
     beams: int = BEAMS,
     best: int = 1,
     sway: float = 1.0,
+    handicap: float = _TWIN_HANDICAP,
 ) -> list[Hypothesis]:
     """Up to `best` readings of one line's (frames, classes), the best first.
 
-    The bonus for each character offsets the language model's cost. `sway` multiplies the limits on that cost.
+    The bonus for each character offsets the language model's cost. `sway` multiplies the limit on that cost.
     """
     bonus *= bool(len(languages.roots))
-    prefixes, ends, seen, priors = _search(log_probs, languages, weight, bonus, beams, sway)
+    prefixes, ends, seen, priors = _search(log_probs, languages, weight, bonus, beams, sway, handicap)
     scores = seen + priors
     return [
         Hypothesis(_classes_of(prefixes, ends[beam]).tolist(), float(scores[beam]), float(priors[beam]))
@@ -169,18 +178,25 @@ def _add(one: float, other: float) -> float:
 
 @compiled
 def _search(
-    log_probs: Array, languages: Languages, weight: float, bonus: float, beams: int, sway: float
+    log_probs: Array,
+    languages: Languages,
+    weight: float,
+    bonus: float,
+    beams: int,
+    sway: float,
+    handicap: float,
 ) -> tuple[Array, Array, Array, Array]:
     """The tree of prefixes, those that are left at the end, and what CTC and the language models give them."""
     room = beams * (_MOST_CANDIDATES + 1)
     prefixes = np.empty((len(log_probs) * room + 1, _STATES + len(languages.roots)), np.int32)
     priors, remembered = np.empty((len(prefixes), 4)), np.zeros(_REMEMBERED, np.int32)
     prefixes[0, :_STATES], prefixes[0, _STATES:], priors[0] = -1, languages.roots, 0
-    prefixes[0, _CLASS], prefixes[0, _WORD] = BLANK, _NO_WORD
+    prefixes[0, _CLASS], prefixes[0, _WORD], prefixes[0, _ENDING] = BLANK, _NO_WORD, 0
     advance(languages, prefixes[0, _STATES:], languages.space)
     # Each beam's prefix, and the log-probabilities of its paths that end in a blank, a character, or either.
     live, paths, used = np.zeros(1, np.int64), np.array([[0.0, _NEVER, 0.0]]), 1
     following, reached, scores = np.empty(room, np.int64), np.empty((room, 3)), np.empty(room)
+    ranks, leaders = np.empty(room), np.empty(_ENDINGS)
     for frame in log_probs:
         count, floor = len(live), _NEVER
         for beam, prefix in enumerate(live):
@@ -190,8 +206,9 @@ def _search(
             reached[beam, 2] = _add(reached[beam, 0], reached[beam, 1])
             scores[beam] = reached[beam, 2] + priors[prefix, _TOTAL]
         candidates = np.flatnonzero(frame[1:] > _UNLIKELY) + 1
-        for rank, written in enumerate(candidates[np.argsort(-frame[candidates])[:_MOST_CANDIDATES]]):
-            floor = _cut_off(scores[:count], beams) if rank < 2 else floor
+        for turn, written in enumerate(candidates[np.argsort(-frame[candidates])[:_MOST_CANDIDATES]]):
+            if turn < 2:
+                floor = _rank(prefixes, following, scores[:count], beams, handicap, ranks, leaders)
             for beam, prefix in enumerate(live):
                 arriving = paths[beam, 0 if written == prefixes[prefix, _CLASS] else 2] + frame[written]
                 child = prefixes[prefix, _FIRST_CHILD]
@@ -215,8 +232,9 @@ def _search(
                 scores[slot] = reached[slot, 2] + priors[child, _TOTAL]
         for slot in range(count):
             prefixes[following[slot], _SLOT] = -1
-        best = np.flatnonzero(scores[:count] >= _cut_off(scores[:count], beams))
-        best = best[np.argsort(-scores[best])[:beams]] if len(best) > beams else best
+        floor = _rank(prefixes, following, scores[:count], beams, handicap, ranks, leaders)
+        best = np.flatnonzero(scores[:count] >= floor)
+        best = best[np.argsort(-ranks[best])[:beams]] if len(best) > beams else best
         live, paths = following[best], reached[best]
     added = np.empty(len(live))
     for beam, prefix in enumerate(live):
@@ -228,15 +246,29 @@ def _search(
 
 
 @compiled
-def _cut_off(scores: Array, beams: int) -> float:
-    """The score below which a prefix is dropped. numba would take six seconds to compile `np.partition`."""
-    highest = np.full(beams, _NEVER)
-    for score in scores:
+def _rank(
+    prefixes: Array,
+    following: Array,
+    scores: Array,
+    beams: int,
+    handicap: float,
+    ranks: Array,
+    leaders: Array,
+) -> float:
+    """Fill `ranks`, by which the beams are given out, and return a score below which no prefix gets one."""
+    for slot in range(len(scores)):
+        leaders[prefixes[following[slot], _ENDING]] = _NEVER
+    for slot, score in enumerate(scores):
+        ending = prefixes[following[slot], _ENDING]
+        leaders[ending] = max(leaders[ending], score)
+    highest = np.full(beams, _NEVER)  # numba would take six seconds to compile `np.partition`
+    for slot, score in enumerate(scores):
+        rank = ranks[slot] = score - handicap * (leaders[prefixes[following[slot], _ENDING]] - score)
         place = beams - 1
-        if score > highest[place]:
-            while place and score > highest[place - 1]:
+        if rank > highest[place]:
+            while place and rank > highest[place - 1]:
                 highest[place], place = highest[place - 1], place - 1
-            highest[place] = score
+            highest[place] = rank
     return float(max(highest[0] - _HOPELESS, highest[-1]))
 
 
@@ -278,7 +310,9 @@ def _ask(languages: Languages, prefixes: Array, priors: Array, remembered: Array
 
 @compiled
 def _limited(gain: float, word: int, sway: float) -> float:
-    return 0.0 if word == _NUMBER else max(gain, -sway * _MOST_COSTS[word])
+    """A language model has no say in a word with a digit."""
+    beyond = min(gain + sway * _MOST_COST, 0)
+    return 0.0 if word == _NUMBER else gain - beyond * (1 if word == _NAME else 1 - _SHARE_BEYOND)
 
 
 @compiled
@@ -297,3 +331,10 @@ def _extend(prefixes: Array, prefix: int, written: int, child: int) -> None:
     prefixes[child, _PARENT], prefixes[child, _CLASS], prefixes[child, _SLOT] = prefix, written, -1
     prefixes[child, _FIRST_CHILD], prefixes[child, _SIBLING] = -1, prefixes[prefix, _FIRST_CHILD]
     prefixes[prefix, _FIRST_CHILD] = child
+    ending, earlier = 0, child
+    for _ in range(_ENDING_CLASSES):
+        ending, earlier = (
+            (ending * 331 + prefixes[earlier, _CLASS]) % _ENDINGS,
+            max(prefixes[earlier, _PARENT], 0),
+        )
+    prefixes[child, _ENDING] = ending
