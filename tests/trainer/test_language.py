@@ -222,6 +222,11 @@ def test_a_document_gets_its_language_and_a_foreign_line_its_own():
     )
 
 
+def test_a_few_letters_among_numbers_show_no_language_but_the_words_of_a_ledger_do():
+    assert guess("1250", "36,50", "7o0", "18 de", "4500", "120") == ["none"] * 6
+    assert guess("12 1871 pour le pain 36,50", "13 1871 chez nous 120,00") == ["fr"] * 2
+
+
 def test_lines_that_are_in_doubt_alone_together_show_a_second_language():
     french, english = (
         [SENTENCES["fr"]] * 12,

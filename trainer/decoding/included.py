@@ -15,6 +15,7 @@ FOLDER = Path(__file__).parents[1] / "weights" / "languages"
 _STEPS_A_NAT = 8  # log-probabilities are stored as bytes
 # In nats a letter. The model of all other languages is vague, and so suits any poor reading.
 _OTHER_HANDICAP = 0.2
+_MISREAD_DIGITS = 0.2  # so many letters for each digit may be digits themselves
 # In nats, which a line must gain to leave its document's main language for a further one of it, or for any other.
 _TO_A_FURTHER, _TO_ANY = 2.0, 20.0
 # What a further language must gain in all, and for each line, to be more than the chance of poor readings.
@@ -49,8 +50,10 @@ class Guesser:
         models = [included_language(f"guess-{name}") for name in self._NAMES]
         self._tries = [Languages.of([model], alphabet) for model in models]
         known = set().union(*(model.characters for model in models))
-        self._letters = np.array([each.isalpha() for each in f"\0{alphabet.characters}"])
-        self._foreign = self._letters & [each not in known for each in f"\0{alphabet.characters}"]
+        classes = f"\0{alphabet.characters} "
+        self._letters = np.array([each.isalpha() for each in classes])
+        self._evidence = np.where(self._letters, [1 if each in known else -1 for each in classes], 0.0)
+        self._evidence[[each.isdecimal() for each in classes]] = -_MISREAD_DIGITS
 
     def __call__(self, lines: Sequence[Sequence[int]]) -> list[str]:
         """The language of each line of one document, given as classes."""
@@ -58,8 +61,8 @@ class Guesser:
             return []
         classes = np.array([each for line in lines for each in (*line, self._tries[0].space)], np.int64)
         owners = np.repeat(range(len(lines)), [len(line) + 1 for line in lines])
-        letters = np.append(self._letters, False)[classes]
-        if 2 * np.append(self._foreign, False)[classes].sum() >= letters.sum():
+        letters = self._letters[classes]
+        if self._evidence[classes].sum() <= 0:  # it is in another script, or nearly all numbers
             return [NO_LANGUAGE] * len(lines)
         # A misread letter is very unlikely in every language, and must not outweigh the rest.
         costs = np.array(
