@@ -76,6 +76,12 @@ def test_texts_scored_together_get_what_the_model_gives_each_alone(kind, setting
     assert rescorer.log_probs("we saw", texts) == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_model_that_is_stored_in_16_bits_runs_in_32_on_a_cpu(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16).save_pretrained(tmp_path)
+    assert Rescorer(tmp_path, torch.device("cpu"))._model.dtype == torch.float32
+
+
 def choose(rescorer, last, rival, gap):
     """After the known lines that come before it, from a reading that the ink prefers by `gap`, and its rival."""
     alphabet = Alphabet().grown("".join(KNOWN) + last)
@@ -89,6 +95,14 @@ def test_it_mends_words_and_leaves_numbers_and_clear_names_to_the_ink(rescorer):
     assert choose(rescorer, "paid 15 to Anae", KNOWN[2], 0.1) == KNOWN[2]
     assert choose(rescorer, "paid 15 to Anae", KNOWN[2], 1.5) == "paid 15 to Anae"
     assert choose(rescorer, "paid 51 to Anna", KNOWN[2], 0.01) == "paid 51 to Anna"
+
+
+def test_a_lead_that_comes_from_the_ngrams_counts_less_than_one_from_the_ink(rescorer):
+    first, second = "we saw the cat", "we saw the car"
+    alphabet = Alphabet().grown(first + second)
+    for prior, chosen in ((0, first), (100, second)):
+        line = [Hypothesis(alphabet.encode(first), 1, prior), Hypothesis(alphabet.encode(second), 0)]
+        assert alphabet.decode(rescorer.choose([line], alphabet)[0]) == chosen
 
 
 def test_the_option_is_used_or_refused_with_its_cause(run, folder, pairs):

@@ -10,8 +10,11 @@ from synthgen import UserError, is_offline
 from trainer.core.alphabet import Alphabet
 from trainer.decoding.ctc import Hypothesis
 
-PROPOSALS, WEIGHT = 16, 0.5
-_MOST_GAP, _MOST_GAP_FOR_A_NAME = 8.0, 1.0  # behind the best reading, in nats
+SEARCH = {"best": 16, "beams": 128, "handicap": 2.0}
+"""Arguments of `beam_search` that keep rivals for the early words too. It still costs little beside the large model."""
+_WEIGHT = 0.7
+_REPLACED = 0.5  # the share of the n-grams' say that is taken back, because the large model knows the same
+_MOST_GAP, _MOST_GAP_FOR_A_NAME = 6.0, 1.0  # behind the best reading, in nats
 _CONTEXT_LINES, _CONTEXT_TOKENS = 3, 48
 _ROUNDING = 0.02  # the share of a change in the logits that may come from 16-bit arithmetic
 
@@ -27,8 +30,12 @@ class Rescorer:
             ) from None
         transformers.utils.logging.disable_progress_bar()
         source = _locate(name, is_offline(offline))
+        # Many models are stored in 16 bits, in which most CPUs are several times slower.
+        dtype = torch.float32 if device.type == "cpu" else "auto"
         try:
-            self._model = transformers.AutoModelForCausalLM.from_pretrained(source, trust_remote_code=False)
+            self._model = transformers.AutoModelForCausalLM.from_pretrained(
+                source, trust_remote_code=False, dtype=dtype
+            )
             self._tokeniser = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         except (OSError, ValueError) as error:
             cause = str(error).strip().partition("\n")[0]
@@ -54,7 +61,10 @@ class Rescorer:
             rivals = _allowed(line, alphabet)
             texts = list(rivals)
             scores = self.log_probs(" ".join(before[-_CONTEXT_LINES:]), texts) if texts[1:] else [0.0]
-            totals = [rivals[text].score + WEIGHT * score for text, score in zip(texts, scores, strict=True)]
+            totals = [
+                each.score - _REPLACED * each.prior + _WEIGHT * score
+                for each, score in zip(rivals.values(), scores, strict=True)
+            ]
             before.append(texts[totals.index(max(totals))])
             chosen.append(rivals[before[-1]].classes)
         return chosen

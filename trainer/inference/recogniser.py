@@ -303,11 +303,11 @@ class LineRecogniser(Recogniser):
         if decoder in _WITHOUT_BEAMS:
             written = batch.best_paths if decoder == "greedy" else network.spell(*batch.outputs)
             return [[Hypothesis(classes, 0)] for classes in written]
-        best = rescoring.PROPOSALS if self.rescorer else PROPOSALS
-        searches = [partial(self._searcher(decoder, lang), best=best) for lang in langs]
+        options: Mapping[str, Any] = rescoring.SEARCH if self.rescorer else {"best": PROPOSALS}
+        searches = [partial(self._searcher(decoder, lang), **options) for lang in langs]
         found = list(map(operator.call, searches, batch.scores))
         if decoder in _WITH_LANGUAGES:
-            found = [line[:best] for line in self._looked_at_again(batch, found, searches)]
+            found = [line[: options["best"]] for line in self._looked_at_again(batch, found, searches)]
         return rescore(found, partial(network.likelihoods, *batch.outputs)) if decoder == "joint" else found
 
     def _looked_at_again(
