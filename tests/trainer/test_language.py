@@ -39,11 +39,6 @@ def log_probability(languages, classes):
     return sum(advance(languages, states, each) for each in classes)
 
 
-def limited(gains):
-    """Of what the language models hold against a word in lower case, only half counts beyond the first nat."""
-    return sum(gain if gain > -1 else (gain - 1) / 2 for gain in np.diff(gains, prepend=0))
-
-
 def random_frames(seed, frames=5):
     return torch.randn(frames, 4, generator=torch.Generator().manual_seed(seed)).log_softmax(-1)
 
@@ -86,7 +81,7 @@ def test_a_wide_beam_finds_the_best_of_all_texts(seed, models):
         gains = [
             0.7 * log_probability(languages, [*text, 3][:end]) + 0.4 * min(end, len(text)) for end in ends
         ]
-        return seen + bool(models) * limited(gains)
+        return seen + bool(models) * np.maximum(np.diff(gains, prepend=0), -2).sum()  # no word costs more
 
     every = [list(text) for length in range(6) for text in itertools.product([1, 2, 3], repeat=length)]
     found, best = (
@@ -105,7 +100,7 @@ def test_a_narrow_beam_keeps_what_a_plain_search_keeps(seed):
     def prior(text):
         ends = [*(index + 1 for index, each in enumerate(text) if each == 3), len(text)]
         gains = [0.7 * log_probability(languages, text[:end]) + 0.9 * end for end in ends]
-        return limited(gains)
+        return np.maximum(np.diff(gains, prepend=0), -2).sum()
 
     beams = {(): np.array([1.0, 0])}  # the probabilities of ending in a blank and in a character
     for frame in np.exp(frames):
@@ -168,6 +163,9 @@ def read_doubtful(text, rival, model):
         ("in Londen", "in London", "in London"),
         ("born in 1186 and", "born in 1986 and", "born in 1186 and"),
         ("paid 80,957", "paid 80,954", "paid 80,957"),
+        ("paid 6d on May", "paid 60 on May", "paid 6d on May"),
+        ("paid 60 on May", "paid 6d on May", "paid 60 on May"),
+        ("the 21sb of May", "the 21st of May", "the 21sb of May"),
         ("to Zvukqer Xhobl", "to Zvukger Xhoal", "to Zvukqer Xhobl"),
         ("code QX7T-K2ZO", "code QX7T-K2Z0", "code QX7T-K2ZO"),
     ],

@@ -1,7 +1,7 @@
 """CTC prefix beam search (Hannun et al. 2014), with or without language models.
 
 A language model would turn an unknown name or a code into something that it knows. So what it may hold against a word
-is limited. Beyond the limit, all spellings of a name cost the same, and the ink chooses between them.
+is limited. All spellings beyond the limit cost the same, and the ink chooses between them.
 
 Left alone, the beams fill up with prefixes that differ in an early word and end alike. Such twins fare the same from
 there on, so all but the best of them give way to prefixes with other endings.
@@ -36,8 +36,9 @@ The last is their log-probability of its last character."""
 _REMEMBERED = 1024
 _NO_WORD, _PLAIN, _NAME, _NUMBER = range(4)
 """What the last word of a prefix is so far."""
-_MOST_COST = 1.0
-_SHARE_BEYOND = 0.5  # of the cost beyond the limit, for a word in lower case
+_MOST_COSTS = (2.0, 2.0, 1.0)
+"""For the first three. A language model has no say in a word with a digit, so with a much higher limit, the search
+would slip digits and capitals into words that it does not know."""
 
 
 class Languages(NamedTuple):
@@ -107,7 +108,7 @@ def beam_search(
 ) -> list[Hypothesis]:
     """Up to `best` readings of one line's (frames, classes), the best first.
 
-    The bonus for each character offsets the language model's cost. `sway` multiplies the limit on that cost.
+    The bonus for each character offsets the language model's cost. `sway` multiplies the limits on that cost.
     """
     bonus *= bool(len(languages.roots))
     prefixes, ends, seen, priors = _search(log_probs, languages, weight, bonus, beams, sway, handicap)
@@ -221,8 +222,12 @@ def _search(
                         continue
                     child, used = used, used + 1
                     _extend(prefixes, int(prefix), int(written), child)
-                    gain = weight * _ask(languages, prefixes, priors, remembered, child) + bonus
-                    _weigh(prefixes, priors, int(prefix), child, languages.begins[written], gain, sway)
+                    if prefixes[child, _WORD] == _NUMBER:  # so that the next word favours no spelling of it
+                        for model, root in enumerate(languages.roots):
+                            prefixes[child, _STATES + model] = root
+                    else:
+                        gain = weight * _ask(languages, prefixes, priors, remembered, child) + bonus
+                        _weigh(prefixes, priors, int(prefix), child, languages.begins[written], gain, sway)
                 if prefixes[child, _SLOT] < 0:
                     reached[count, 0], reached[count, 1] = _NEVER, _NEVER
                     following[count], prefixes[child, _SLOT], count = child, count, count + 1
@@ -310,9 +315,7 @@ def _ask(languages: Languages, prefixes: Array, priors: Array, remembered: Array
 
 @compiled
 def _limited(gain: float, word: int, sway: float) -> float:
-    """A language model has no say in a word with a digit."""
-    beyond = min(gain + sway * _MOST_COST, 0)
-    return 0.0 if word == _NUMBER else gain - beyond * (1 if word == _NAME else 1 - _SHARE_BEYOND)
+    return 0.0 if word == _NUMBER else max(gain, -sway * _MOST_COSTS[word])
 
 
 @compiled
