@@ -34,7 +34,7 @@ from trainer.data.windows import SyntheticMix
 from trainer.evaluation.found_lines import LinesFound
 from trainer.evaluation.unseen import remember_training
 from trainer.inference.inputs import Paths
-from trainer.inference.loading import DETECTOR, GENERAL, PRETRAINED
+from trainer.inference.loading import DETECTOR, GENERAL, PRETRAINED, is_included
 from trainer.models.registry import DEFAULT_MODEL, DEFAULT_PAGE_MODEL, Architecture, find_architecture
 from trainer.training.defaults import Stage
 from trainer.training.detection import Detection
@@ -47,6 +47,7 @@ _DEFAULTS = Training()
 _MOST_PASSES = 100
 _LINES_A_PAGE = 15
 _LINES_FOR_FULL_RATE = 3000  # at that rate, a few hundred lines would wipe out what pretraining taught
+_LINES_TO_OUTWEIGH_INCLUDED = 20_000  # the same for the included weights, which hours have taught
 _LEAST_RATE_SHARE = 0.5  # with less, a hard hand is not learned in the time
 _RENDERED_LINES = 200_000  # the length of a run on an endless set
 _PASSES_TIMES_ROOT_LINES = 1600  # 20 passes over IAM, 72 over 500 lines
@@ -141,7 +142,8 @@ def finetune(
     for each in sets:
         regions |= each.region_types
     lines = len(training) * (_LINES_A_PAGE if pages else 1)
-    rate_share = min(max(lines / _LINES_FOR_FULL_RATE, _LEAST_RATE_SHARE), 1)
+    enough = _LINES_TO_OUTWEIGH_INCLUDED if is_included(start) else _LINES_FOR_FULL_RATE
+    rate_share = min(max(lines / enough, _LEAST_RATE_SHARE), 1)
     stage = Stage(
         "finetune",
         training,
