@@ -15,4 +15,4 @@ else
 fi
 trainer "$@" --from "$start" --minutes "$minutes" --batch-lines 48 --learning-rate 0.0025 --augment standard \
     --validations 3 --seed "$seed" --out "runs/pretrained-$seed"
-python "$here/publish.py" "runs/pretrained-$seed" pretrained.safetensors --mix "$mix" ${CROPS:+--towards "$start"}
+python "$here/publish.py" "runs/pretrained-$seed" pretrained.safetensors --mix "$mix" ${CROPS:+--crops "$CROPS" --towards "$start"}

@@ -3,6 +3,7 @@
 With --towards, the weights are first averaged with those of a model that the run descends from.
 With --mix, the model is calibrated on that mix, and one small language model of its prose replaces all that it has.
 That one is for the languages that have no included model, and the one of the real labels is for French.
+With --crops, it is then calibrated on those, whose mistakes are more like the ones in real scans.
 With --real, it is calibrated on those collections, and a .pages file lists the hashes of the scans that it has learned
 from, so that `evaluate` knows them. It takes over those of the .pages file beside --from.
 """
@@ -46,6 +47,7 @@ parser.add_argument("run", type=Path)
 parser.add_argument("out", type=Path)
 parser.add_argument("--from", dest="start", type=Path)
 parser.add_argument("--mix", type=Path)
+parser.add_argument("--crops", type=Path)
 parser.add_argument("--real", dest="collections", type=Path, action="append")
 parser.add_argument("--towards", metavar="MODEL")
 parser.add_argument("--share", type=float, default=0.5, help="of that model in the average")
@@ -55,6 +57,8 @@ if options.towards:
     move_towards(model, trainer.load(options.towards, "cpu"), options.share)
 if options.mix:
     model = for_pretrained(model, options.mix)
+if options.crops:
+    model, _ = calibrated_on(model, open_real(options.crops).split("val"))
 if options.collections:
     marks = Path(__file__).with_name("marks.toml")
     sets = [open_real(trainer.RealData(each, marks=marks)) for each in options.collections]
