@@ -22,10 +22,8 @@ _UNLIKELY = -9.0  # a class's log-probability
 _HOPELESS = 12.0  # a prefix's distance behind the best
 _MOST_CANDIDATES = 12
 _TWIN_HANDICAP = 10.0  # a prefix ranks lower by so many times its distance behind its best twin
-_ENDING_CLASSES, _ENDINGS = (
-    6,
-    1021,
-)  # twins end in so many equal classes, which are hashed to a prime number of values
+_ENDING_CLASSES = 6  # twins end in so many equal classes
+_ENDINGS = 1021  # the values that an ending is hashed to; a collision only costs a prefix its rank
 _FOREIGN_SHARE = 0.04  # of a model of another language, beside 1 for each of the others
 _NEVER = -1e30  # compiled code assumes that there is no infinity
 _PARENT, _CLASS, _FIRST_CHILD, _SIBLING, _SLOT, _WORD, _ENDING, _STATES = range(8)
@@ -109,6 +107,7 @@ def beam_search(
     """Up to `best` readings of one line's (frames, classes), the best first.
 
     The bonus for each character offsets the language model's cost. `sway` multiplies the limits on that cost.
+    A lower `handicap` keeps more twins, which gives more varied readings but less often the best.
     """
     bonus *= bool(len(languages.roots))
     prefixes, ends, seen, priors = _search(log_probs, languages, weight, bonus, beams, sway, handicap)
@@ -336,8 +335,6 @@ def _extend(prefixes: Array, prefix: int, written: int, child: int) -> None:
     prefixes[prefix, _FIRST_CHILD] = child
     ending, earlier = 0, child
     for _ in range(_ENDING_CLASSES):
-        ending, earlier = (
-            (ending * 331 + prefixes[earlier, _CLASS]) % _ENDINGS,
-            max(prefixes[earlier, _PARENT], 0),
-        )
+        ending = (ending * 331 + prefixes[earlier, _CLASS]) % _ENDINGS
+        earlier = max(prefixes[earlier, _PARENT], 0)
     prefixes[child, _ENDING] = ending
