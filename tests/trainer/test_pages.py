@@ -55,7 +55,8 @@ def test_found_lines_read_nearly_as_well_as_drawn_ones(shared, tmp_path):
         trainer.evaluate("pretrained", trainer.RealData(tmp_path, pages=pages)).score
         for pages in (False, True)
     )
-    assert found.lines == drawn.lines and found.cer < 1.3 * drawn.cer
+    # Finding the lines adds about as many errors to a good reader's as to a poor one's, so this is no ratio.
+    assert found.lines == drawn.lines and found.cer < drawn.cer + 3.1
 
 
 @pytest.mark.parametrize("format", ["xml", "page", "alto"])
